@@ -1,0 +1,118 @@
+//! The brief, `deliverable.md`: what must be true, and the check for each statement.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Brief {
+    pub title: String,
+    /// Where commands run, relative to the repository's root, with `/` and no `..`.
+    pub folder: Option<String>,
+    /// All that is not a definition, as Markdown, for the agents.
+    pub context: String,
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub serve: Option<String>,
+    /// Valid glob patterns, as typed.
+    pub protected: Vec<String>,
+    pub definitions: Vec<Definition>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Definition {
+    /// `D1`, however it was typed.
+    pub id: String,
+    pub title: String,
+    /// The prose under the heading, without the options and the check.
+    pub statement: String,
+    pub line: usize,
+    pub check: Check,
+    pub timeout: Duration,
+    pub bar: f64,
+    pub patience: u32,
+    pub rubric: Option<String>,
+    pub hidden: bool,
+    pub tooling: bool,
+}
+
+/// Paths are as typed.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Check {
+    Shell {
+        script: String,
+    },
+    Document {
+        path: String,
+        rules: Vec<Rule>,
+    },
+    /// `tolerance` is a share of the pixels, from 0 to 1.
+    Pixels {
+        script: String,
+        target: String,
+        tolerance: f64,
+    },
+    Judged {
+        capture: Capture,
+        standard: Standard,
+    },
+}
+
+/// How evidence for a judge is made.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Capture {
+    Script(String),
+    Steps(String),
+}
+
+/// What a judge holds the evidence against.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standard {
+    Statement,
+    Target(String),
+    Reference(String),
+}
+
+/// A line of a `document` block.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Rule {
+    Section(String),
+    Contains(String),
+    Any(Vec<String>),
+    Never(String),
+    DatesFrom(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Hard,
+    Soft,
+}
+
+impl Check {
+    pub fn kind(&self) -> Kind {
+        if matches!(self, Self::Judged { .. }) { Kind::Soft } else { Kind::Hard }
+    }
+
+    /// The shell that it runs, if any.
+    pub fn script(&self) -> Option<&str> {
+        match self {
+            Self::Shell { script }
+            | Self::Pixels { script, .. }
+            | Self::Judged { capture: Capture::Script(script), .. } => Some(script),
+            _ => None,
+        }
+    }
+
+    /// The `Target` or `Reference`, if any.
+    pub fn compared_with(&self) -> Option<&str> {
+        match self {
+            Self::Pixels { target: path, .. }
+            | Self::Judged {
+                standard: Standard::Target(path) | Standard::Reference(path), ..
+            } => Some(path),
+            _ => None,
+        }
+    }
+}

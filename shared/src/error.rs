@@ -1,0 +1,58 @@
+use std::fmt::Display;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong, and what the user can do about it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Bad usage, brief or settings: nothing was created.
+    Usage,
+    /// Could not go on.
+    Failed,
+}
+
+impl Error {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Usage, message: message.into(), hint: None }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Failed, message: message.into(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.kind {
+            ErrorKind::Usage => 2,
+            ErrorKind::Failed => 1,
+        }
+    }
+
+    /// The error as the programs print it, safe for a terminal.
+    pub fn render(&self) -> String {
+        let hint = self.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        crate::text::printable(&format!("error: {}{hint}", self.message))
+    }
+}
+
+/// Turns a foreign error into ours: `fs::write(..).context("write the report")`.
+pub trait Context<T> {
+    fn context(self, attempt: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+    fn context(self, attempt: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::failed(format!("could not {attempt}: {cause}")))
+    }
+}

@@ -1,0 +1,16 @@
+//! What the donewhen programs have in common. Nothing here prints, prompts or reads the
+//! environment: each program does that at its edge and passes values down.
+//!
+//! This crate is internal. Its items are public only so that the programs can reach them.
+#![doc(hidden)]
+
+pub mod agent;
+pub mod brief;
+pub mod check;
+pub mod env;
+mod error;
+pub mod process;
+pub mod settings;
+pub mod text;
+
+pub use error::{Context, Error, ErrorKind, Result};

@@ -1,0 +1,319 @@
+//! The one way to start a process: no terminal, no open stdin, a deadline, bounded output, and
+//! nothing left running afterwards, even if we are killed.
+
+mod cancel;
+mod descendants;
+mod output;
+mod watchdog;
+
+use std::ffi::OsString;
+use std::io::{Read, Seek, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal};
+
+pub use cancel::Cancel;
+pub use output::{Bounded, Lines};
+pub use watchdog::serve_as_watchdog_if_asked;
+
+use crate::env::Env;
+use crate::{Context, Error, Result};
+
+const TICK: Duration = Duration::from_millis(25);
+/// How long a pipe may stay open, and silent, after its process has gone.
+const DRAIN: Duration = Duration::from_millis(500);
+
+/// Starts processes.
+#[derive(Debug, Clone, Default)]
+pub struct Runner {
+    watchdog: Option<PathBuf>,
+    busy_lock: Option<PathBuf>,
+}
+
+/// A process to run.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub folder: PathBuf,
+    pub env: Env,
+    pub stdin: Vec<u8>,
+    pub timeout: Duration,
+    /// Ends the process once it has printed nothing for this long.
+    pub idle_timeout: Option<Duration>,
+    /// Bytes of each stream to keep, from its start and its end.
+    pub keep: usize,
+    /// Sends stderr down stdout, so that the two keep their order.
+    pub merge_stderr: bool,
+    pub cancel: Cancel,
+    pub supervision: Supervision,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Supervision {
+    /// A watchdog ends all that the process started, when it exits or when we die.
+    Watchdog,
+    /// For a command that runs no one else's code and soon ends by itself.
+    Group,
+    /// For a command that does harm if it stops midway: it is never signalled, and outlives us.
+    Finish,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// What a reader of the output wants next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    /// The result is in: end the process unless it exits within this time.
+    EndWithin(Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// Death by signal N reads as 128+N, as in a shell.
+    Exited(i32),
+    TimedOut,
+    Idle,
+    Cancelled,
+    /// Ended after [`Flow::EndWithin`].
+    Lingered,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: Bounded,
+    pub stderr: Bounded,
+    pub took: Duration,
+}
+
+impl Output {
+    pub fn success(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+}
+
+impl Job {
+    pub fn new(program: impl Into<PathBuf>, folder: &Path, env: Env, timeout: Duration) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            folder: folder.to_owned(),
+            env,
+            stdin: Vec::new(),
+            timeout,
+            idle_timeout: None,
+            keep: 64 << 10,
+            merge_stderr: false,
+            cancel: Cancel::default(),
+            supervision: Supervision::Watchdog,
+        }
+    }
+
+    pub fn args<A: Into<OsString>>(mut self, args: impl IntoIterator<Item = A>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+}
+
+enum Message {
+    Data(Stream, Vec<u8>),
+    Closed,
+    Exited(std::io::Result<ExitStatus>),
+}
+
+impl Runner {
+    /// A runner whose watchdogs are copies of this program, which must call
+    /// [`serve_as_watchdog_if_asked`] first thing. The default runner, for unit tests, has none.
+    pub fn for_this_program() -> Result<Self> {
+        // This link still works after an upgrade has replaced the program in mid-run.
+        let link = Path::new("/proc/self/exe");
+        let program = if link.exists() { Ok(link.to_owned()) } else { std::env::current_exe() };
+        Ok(Self { watchdog: Some(program.context("find this program")?), busy_lock: None })
+    }
+
+    /// Each watchdog holds a shared lock on this file until all its processes are gone, so
+    /// whoever takes over after a crash can wait for that.
+    pub fn with_busy_lock(self, path: PathBuf) -> Self {
+        Self { busy_lock: Some(path), ..self }
+    }
+
+    pub fn run(&self, job: Job) -> Result<Output> {
+        self.stream(job, &mut |_, _| Flow::Continue)
+    }
+
+    /// Runs a job, and shows `reader` the output as it comes.
+    pub fn stream(
+        &self,
+        mut job: Job,
+        reader: &mut dyn FnMut(Stream, &[u8]) -> Flow,
+    ) -> Result<Output> {
+        if job.supervision == Supervision::Finish {
+            return self.finish(&job);
+        }
+        let started = Instant::now();
+        let (sender, messages) = mpsc::sync_channel(16);
+        let (mut child, mut open_pipes) = self.spawn(&job, &sender)?;
+        let process = Pid::from_child(&child);
+        if let Some(mut stdin) = child.stdin.take() {
+            let input = std::mem::take(&mut job.stdin);
+            // A process is free not to read its input.
+            std::thread::spawn(move || stdin.write_all(&input).ok());
+        }
+        std::thread::spawn(move || sender.send(Message::Exited(child.wait())).ok());
+
+        let (mut stdout, mut stderr) = (Bounded::new(job.keep), Bounded::new(job.keep));
+        let (mut heard, mut linger_until) = (started, None);
+        let (mut ended, mut exited) = (None, None::<(ExitStatus, Instant)>);
+        while exited.is_none_or(|(_, at)| open_pipes > 0 && still_draining(at, heard)) {
+            match messages.recv_timeout(TICK) {
+                Ok(Message::Data(stream, bytes)) => {
+                    if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(&bytes);
+                    if let Flow::EndWithin(grace) = reader(stream, &bytes) {
+                        linger_until = Some(Instant::now() + grace);
+                    }
+                    heard = Instant::now();
+                }
+                Ok(Message::Closed) => open_pipes -= 1,
+                Ok(Message::Exited(status)) => {
+                    exited = Some((status.context("wait for a process")?, Instant::now()));
+                }
+                Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
+            }
+            if ended.is_none() && exited.is_none() {
+                ended = reason_to_end(&job, started, heard, linger_until);
+                if ended.is_some() {
+                    self.end(&job, process);
+                }
+            }
+        }
+        let status = exited.map(|(status, _)| status).unwrap_or_default();
+        if self.watchdog_for(&job).is_some() && status.signal().is_some() {
+            // Something killed the watchdog itself, so its work falls to us.
+            descendants::Finder::marked(&job.env, process).end_all();
+        }
+        let ending = ended.unwrap_or(Ending::Exited(exit_code(status)));
+        Ok(Output { ending, stdout, stderr, took: started.elapsed() })
+    }
+
+    fn spawn(&self, job: &Job, sender: &SyncSender<Message>) -> Result<(Child, usize)> {
+        let pipe = |stream| -> Result<std::io::PipeWriter> {
+            let (reader, writer) = std::io::pipe().context("make a pipe")?;
+            let sender = sender.clone();
+            std::thread::spawn(move || forward(reader, stream, &sender));
+            Ok(writer)
+        };
+        let stdout = pipe(Stream::Stdout)?;
+        let (stderr, pipes) = if job.merge_stderr {
+            (stdout.try_clone().context("make a pipe")?, 1)
+        } else {
+            (pipe(Stream::Stderr)?, 2)
+        };
+        let stdin = if job.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
+        let child = self.command(job)?.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
+        Ok((child.context(format_args!("start {}", job.program.display()))?, pipes))
+    }
+
+    /// Output goes to a file: were we to die, a write to our pipe would kill the process.
+    fn finish(&self, job: &Job) -> Result<Output> {
+        let started = Instant::now();
+        let mut command = self.command(job)?;
+        let mut run = || -> std::io::Result<(ExitStatus, Vec<u8>)> {
+            let mut log = tempfile::tempfile()?;
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+            let (status, mut printed) = (command.status()?, Vec::new());
+            log.rewind()?;
+            log.take(job.keep as u64).read_to_end(&mut printed)?;
+            Ok((status, printed))
+        };
+        let (status, printed) = run().context(format_args!("run {}", job.program.display()))?;
+        let (stdout, mut stderr) = (Bounded::new(0), Bounded::new(job.keep));
+        stderr.push(&printed);
+        let ending = Ending::Exited(exit_code(status));
+        Ok(Output { ending, stdout, stderr, took: started.elapsed() })
+    }
+
+    fn command(&self, job: &Job) -> Result<Command> {
+        let program = match job.program.to_str().filter(|name| !name.contains('/')) {
+            Some(name) => job.env.which(name).ok_or_else(|| {
+                Error::failed(format!("`{name}` is not on PATH")).hint("install it, or mend PATH")
+            })?,
+            None => job.program.clone(),
+        };
+        let mut command = match self.watchdog_for(job) {
+            Some(watchdog) => {
+                watchdog::command(watchdog, job.supervision, self.busy_lock.as_deref(), &program)
+            }
+            None => {
+                let mut command = Command::new(program);
+                command.process_group(0);
+                command
+            }
+        };
+        command.args(&job.args).current_dir(&job.folder).env_clear().envs(job.env.iter());
+        command.env("PWD", &job.folder);
+        Ok(command)
+    }
+
+    fn watchdog_for(&self, job: &Job) -> Option<&Path> {
+        self.watchdog.as_deref().filter(|_| job.supervision != Supervision::Group)
+    }
+
+    fn end(&self, job: &Job, process: Pid) {
+        // An error means that it has just gone by itself.
+        let _ = match self.watchdog_for(job) {
+            Some(_) => rustix::process::kill_process(process, Signal::TERM),
+            None => rustix::process::kill_process_group(process, Signal::KILL),
+        };
+    }
+}
+
+fn reason_to_end(
+    job: &Job,
+    started: Instant,
+    heard: Instant,
+    linger_until: Option<Instant>,
+) -> Option<Ending> {
+    if job.cancel.is_set() {
+        Some(Ending::Cancelled)
+    } else if linger_until.is_some_and(|deadline| Instant::now() >= deadline) {
+        Some(Ending::Lingered)
+    } else if started.elapsed() >= job.timeout {
+        Some(Ending::TimedOut)
+    } else {
+        job.idle_timeout.filter(|idle| heard.elapsed() >= *idle).map(|_| Ending::Idle)
+    }
+}
+
+fn still_draining(exited: Instant, heard: Instant) -> bool {
+    exited.max(heard).elapsed() < DRAIN && exited.elapsed() < DRAIN * 10
+}
+
+fn forward(mut pipe: impl Read, stream: Stream, sender: &SyncSender<Message>) {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match pipe.read(&mut buffer) {
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => break,
+            Ok(length) => {
+                if sender.send(Message::Data(stream, buffer[..length].to_vec())).is_err() {
+                    return;
+                }
+            }
+        }
+    }
+    let _ = sender.send(Message::Closed);
+}
+
+fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
