@@ -10,6 +10,7 @@ pub mod check;
 pub mod env;
 mod error;
 pub mod process;
+pub mod secrets;
 pub mod settings;
 pub mod text;
 

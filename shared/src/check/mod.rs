@@ -1,1 +1,8 @@
 //! Running checks, and reading what they print.
+
+pub mod command;
+pub mod document;
+pub mod gap;
+pub mod pixels;
+pub mod test_count;
+pub mod test_files;
