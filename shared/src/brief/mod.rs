@@ -1,10 +1,27 @@
 //! The brief, `deliverable.md`: what must be true, and the check for each statement.
 
+mod blocks;
+mod bundle;
+mod definition;
+mod describe;
+mod headings;
+mod options;
+mod parse;
+mod problem;
+mod protected;
+mod shell;
+mod typed;
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq)]
+pub use bundle::{Asset, Bundle, assets_folder, is_hidden_asset};
+pub use parse::{Parsed, parse};
+pub use problem::{Problem, Severity, render_problems};
+pub use protected::protected_set;
+
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Brief {
     pub title: String,
     /// Where commands run, relative to the repository's root, with `/` and no `..`.
