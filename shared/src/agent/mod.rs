@@ -1,16 +1,29 @@
 //! Agents: one trait over other people's programs, a user's command and our own client.
 
+mod catalog;
+mod cause;
+mod command;
+mod crew;
+mod json;
+mod picture;
+mod prices;
+mod program;
 mod role;
+mod ventilation;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use catalog::{Found, Readiness, survey};
+pub use crew::{Assignment, Crew, keys};
+pub use json::{read_json, schema_of};
 pub use role::Role;
 
 use crate::env::Env;
-use crate::process::{Cancel, Runner};
+use crate::process::{Cancel, Ending, Job, Runner};
+use crate::text;
 
 pub trait Agent: Send + Sync {
     /// As `--agent` takes it; `command` for `--agent-command`.
@@ -97,11 +110,85 @@ pub enum Cause {
 
 impl Failure {
     pub fn new(cause: Cause, message: &str) -> Self {
-        Self { cause, message: crate::text::one_line(message, 500), resets_at: None, hint: None }
+        Self { cause, message: text::one_line(message, 500), resets_at: None, hint: None }
+    }
+
+    fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    fn cancelled() -> Self {
+        Self::new(Cause::Cancelled, "the call was cancelled")
     }
 }
 
-/// The settings that choose and configure agents.
-pub fn keys() -> Vec<crate::settings::Key> {
-    Vec::new()
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        Self { hint: error.hint, ..Self::new(Cause::Passing, &error.message) }
+    }
+}
+
+impl From<Failure> for Answer {
+    fn from(failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl Call {
+    /// A process in the call's folder, under its deadlines.
+    fn job(&self, program: impl Into<PathBuf>) -> Job {
+        let job = Job::new(program, &self.folder, self.env.clone(), self.timeout);
+        Job { idle_timeout: Some(self.idle_timeout), cancel: self.cancel.clone(), ..job }
+    }
+
+    /// The failure, if it was we who ended the agent.
+    fn cut_short(&self, ending: Ending) -> Option<Failure> {
+        match ending {
+            Ending::Cancelled => Some(Failure::cancelled()),
+            Ending::TimedOut => Some(self.timed_out()),
+            Ending::Idle => Some(self.fell_silent()),
+            Ending::Exited(_) | Ending::Lingered => None,
+        }
+    }
+
+    fn timed_out(&self) -> Failure {
+        let message = format!("timed out after {}", text::duration(self.timeout));
+        Failure::new(Cause::Passing, &message).hint("--call-timeout gives it longer")
+    }
+
+    fn fell_silent(&self) -> Failure {
+        let message = format!("was silent for {}", text::duration(self.idle_timeout));
+        Failure::new(Cause::Passing, &message).hint("--idle-timeout gives it longer")
+    }
+
+    /// For an agent that cannot be handed the schema any other way.
+    fn schema_in_words(&self) -> String {
+        let words = |it| format!("\n\nReply with one JSON object that fits this schema:\n{it}\n");
+        self.schema.as_ref().map(words).unwrap_or_default()
+    }
+
+    /// A private folder outside the call's own, for the files that configure the agent.
+    fn scratch(&self) -> crate::Result<tempfile::TempDir> {
+        use crate::Context;
+        tempfile::Builder::new().prefix("donewhen-").tempdir().context("make a temporary folder")
+    }
+}
+
+/// A string in an event, or nothing: streams gain and lose fields between versions.
+fn str_of(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items of a list in an event, or none.
+fn items_of(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// `Bash (npm test)`: a tool, and what it is aimed at.
+fn describe_tool(name: &str, input: &serde_json::Value) -> String {
+    let aims = ["command", "pattern", "file_path", "filePath", "path", "url", "description"];
+    match aims.iter().find_map(|key| input[key].as_str()) {
+        Some(aim) => format!("{name} ({})", text::one_line(aim, 200)),
+        None => text::one_line(name, 200),
+    }
 }

@@ -1,0 +1,88 @@
+//! Images, within the limits of the providers' APIs.
+
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use base64::Engine;
+use image::{ImageFormat, ImageReader};
+
+use super::Call;
+
+/// Anthropic takes 5 MB of base64 and 8,000 pixels a side, and only 2,000 past 20 images.
+const LARGEST: usize = 3_700_000;
+const LONGEST_SIDE: u32 = 8000;
+const MOST: usize = 20;
+const LARGEST_FILE: u64 = 64 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Picture {
+    pub media_type: &'static str,
+    pub base64: String,
+}
+
+impl Picture {
+    /// `None` if the file is no image that a model can be shown.
+    pub fn load(path: &Path) -> Option<Self> {
+        let mut format = format_of(path)?;
+        let mut bytes = Vec::new();
+        std::fs::File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
+        if matches!(format, ImageFormat::Png | ImageFormat::Jpeg) {
+            let reader = || ImageReader::with_format(Cursor::new(&bytes), format);
+            let (width, height) = reader().into_dimensions().ok()?;
+            if bytes.len() > LARGEST || width.max(height) > LONGEST_SIDE {
+                let side = width.max(height).min(2000);
+                let small = reader().decode().ok()?.thumbnail(side, side).into_rgb8();
+                (format, bytes) = (ImageFormat::Jpeg, Vec::new());
+                small.write_to(&mut Cursor::new(&mut bytes), format).ok()?;
+            }
+        }
+        let base64 = base64::engine::general_purpose::STANDARD.encode(&bytes);
+        (bytes.len() <= LARGEST).then(|| Self { media_type: format.to_mime_type(), base64 })
+    }
+
+    /// As the Messages API takes it.
+    pub fn block(&self) -> serde_json::Value {
+        serde_json::json!({
+            "type": "image",
+            "source": {"type": "base64", "media_type": self.media_type, "data": self.base64},
+        })
+    }
+}
+
+/// By its content: a capture's name may lie.
+fn format_of(path: &Path) -> Option<ImageFormat> {
+    use ImageFormat::{Gif, Jpeg, Png, WebP};
+    let mut start = [0; 16];
+    path.is_file().then(|| std::fs::File::open(path))?.ok()?.read_exact(&mut start).ok()?;
+    image::guess_format(&start).ok().filter(|format| matches!(format, Png | Jpeg | Gif | WebP))
+}
+
+impl Call {
+    /// The attachments that are images.
+    pub(super) fn picture_names(&self) -> impl Iterator<Item = &String> {
+        let is_picture = |name: &&String| format_of(&self.folder.join(name)).is_some();
+        self.attachments.iter().filter(is_picture).take(MOST)
+    }
+
+    pub(super) fn pictures(&self) -> impl Iterator<Item = (&String, Picture)> {
+        self.picture_names()
+            .filter_map(|name| Some((name, Picture::load(&self.folder.join(name))?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_oversized_image_is_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("shot.png");
+        for (height, media_type) in [(8000, "image/png"), (8001, "image/jpeg")] {
+            image::RgbImage::new(8, height).save(&path).unwrap();
+            assert_eq!(Picture::load(&path).unwrap().media_type, media_type);
+        }
+        std::fs::write(&path, "an error page, saved as a screenshot").unwrap();
+        assert!(Picture::load(&path).is_none());
+    }
+}

@@ -1,0 +1,74 @@
+//! What the adapters do about a program that misbehaves, and what they hand it.
+
+use std::cell::RefCell;
+
+use super::*;
+
+const CLAUDE: &[(&str, &str)] = &[("agent", "claude")];
+const RESULT: &str = r#"echo '{"type":"result","result":"Done."}'"#;
+
+#[test]
+fn exit_0_without_a_final_event_is_a_failure() {
+    for agent in ["claude", "codex", "opencode", "gemini"] {
+        let bench =
+            Bench::new().with_program(agent, r#"echo 'Done.'; echo 7; printf '{"type":"res'"#);
+        let answer = bench.ask(&[("agent", agent)], bench.call(Role::Builder));
+        assert_eq!(cause(&answer), Some(Cause::Passing), "{agent}");
+    }
+}
+
+#[test]
+fn a_program_that_outstays_its_result_is_ended() {
+    let bench = Bench::new().with_program("claude", &format!("{RESULT}; sleep 600"));
+    let long = Duration::from_secs(600);
+    let call = Call { timeout: long, idle_timeout: long, ..bench.call(Role::Builder) };
+    assert_eq!(bench.ask(CLAUDE, call), Answer { reply: "Done.".into(), ..Answer::default() });
+}
+
+#[test]
+fn a_polisher_falls_back_to_the_prompt_when_its_command_is_unknown() {
+    let init = r#"echo '{"type":"system","subtype":"init","slash_commands":["simplify"]}'"#;
+    for (role, first, calls) in [
+        (Role::Simplifier, "/simplify main~1..HEAD", 1),
+        (Role::CodeReviewer, "/code-review high --fix main~1..HEAD", 2),
+    ] {
+        let bench = Bench::new().with_program("claude", &format!("cat >> in; {init}; {RESULT}"));
+        assert_eq!(bench.ask(CLAUDE, bench.call(role)).reply, "Done.");
+        let input = bench.read("in");
+        let lines: Vec<_> = input.lines().collect();
+        assert!(lines.len() == calls && lines[0].contains(first), "{input}");
+        assert!(lines[1..].iter().all(|it| it.contains("Do the task.") && !it.contains(first)));
+    }
+}
+
+#[test]
+fn a_reading_role_keeps_the_users_login_settings_but_not_their_hooks() {
+    let script = r#"for arg; do case $arg in --settings=*) cat "${arg#*=}" > got;; esac; done"#;
+    let bench = Bench::new().with_program("claude", script);
+    bench.write("../.claude/settings.json", r#"{"apiKeyHelper": "vault", "hooks": {}}"#);
+    bench.ask(CLAUDE, bench.call(Role::Gate));
+    assert_eq!(bench.read("got"), r#"{"apiKeyHelper":"vault"}"#);
+}
+
+#[test]
+fn opencodes_own_edit_of_its_configuration_is_undone() {
+    let edit = r#"echo '{ "$schema": "https://opencode.ai/config.json", "a": 1}' > opencode.json"#;
+    let bench = Bench::new().with_program("opencode", edit);
+    for (before, undone) in [(r#"{"a": 1}"#, true), (r#"{"a": 2}"#, false)] {
+        bench.write("opencode.json", before);
+        bench.ask(&[("agent", "opencode")], bench.call(Role::Builder));
+        assert_eq!(bench.read("opencode.json") == before, undone);
+    }
+}
+
+#[test]
+fn the_running_command_is_shown() {
+    for agent in ["claude", "codex", "opencode", "gemini"] {
+        let bench = (Bench::new().with_program(agent, r#"cat "$CASE""#))
+            .with("CASE", &format!("{HERE}/streams/{agent}/success.jsonl"));
+        let (crew, seen) = (bench.crew(&[("agent", agent)]).unwrap(), RefCell::new(String::new()));
+        let agent = crew.assign(Role::Builder, 0).agent;
+        agent.call(&bench.call(Role::Builder), &|doing| seen.borrow_mut().push_str(doing));
+        assert!(seen.borrow().contains("echo hi > out.txt"), "{seen:?}");
+    }
+}
