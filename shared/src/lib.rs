@@ -7,11 +7,16 @@
 pub mod agent;
 pub mod brief;
 pub mod check;
+pub mod checkout;
 pub mod env;
 mod error;
+pub mod files;
+pub mod git;
 pub mod process;
+pub mod record;
 pub mod secrets;
 pub mod settings;
+pub mod skills;
 pub mod text;
 
 pub use error::{Context, Error, ErrorKind, Result};

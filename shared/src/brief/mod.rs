@@ -122,6 +122,12 @@ impl Check {
         }
     }
 
+    /// The `Target`, if any. Unlike a `Reference`, it is no secret from a judge which it is.
+    pub fn target(&self) -> Option<&str> {
+        self.compared_with()
+            .filter(|_| !matches!(self, Self::Judged { standard: Standard::Reference(_), .. }))
+    }
+
     /// The `Target` or `Reference`, if any.
     pub fn compared_with(&self) -> Option<&str> {
         match self {

@@ -4,5 +4,6 @@ pub mod command;
 pub mod document;
 pub mod gap;
 pub mod pixels;
+pub mod run;
 pub mod test_count;
 pub mod test_files;

@@ -33,6 +33,11 @@ pub fn is_image(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x89PNG\r\n\x1a\n") || bytes.starts_with(&[0xFF, 0xD8, 0xFF])
 }
 
+/// The pixels alone, without the format and metadata that could tell where an image came from.
+pub fn plain_png(image: &[u8]) -> Result<Vec<u8>, String> {
+    Picture::decode(image, "image")?.encode()
+}
+
 pub fn compare(capture: &[u8], target: &[u8]) -> Result<Comparison, String> {
     let (got, wanted) = (Picture::decode(capture, "capture")?, Picture::decode(target, "target")?);
     let (width, height) = (got.width.max(wanted.width), got.height.max(wanted.height));

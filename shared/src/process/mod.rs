@@ -7,6 +7,7 @@ mod output;
 mod watchdog;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
+use tempfile::tempfile;
 
 pub use cancel::Cancel;
 pub use output::{Bounded, Lines};
@@ -223,23 +225,27 @@ impl Runner {
         Ok((child.context(format_args!("start {}", job.program.display()))?, pipes))
     }
 
-    /// Output goes to a file: were we to die, a write to our pipe would kill the process.
+    /// Files stand in for pipes, which would break under the process if we died.
     fn finish(&self, job: &Job) -> Result<Output> {
         let started = Instant::now();
         let mut command = self.command(job)?;
-        let mut run = || -> std::io::Result<(ExitStatus, Vec<u8>)> {
-            let mut log = tempfile::tempfile()?;
-            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-            let (status, mut printed) = (command.status()?, Vec::new());
-            log.rewind()?;
-            log.take(job.keep as u64).read_to_end(&mut printed)?;
-            Ok((status, printed))
+        let read_back = |mut file: File| -> std::io::Result<Bounded> {
+            let (mut printed, mut kept) = (Vec::new(), Bounded::new(job.keep));
+            file.rewind()?;
+            file.take(job.keep as u64).read_to_end(&mut printed)?;
+            kept.push(&printed);
+            Ok(kept)
         };
-        let (status, printed) = run().context(format_args!("run {}", job.program.display()))?;
-        let (stdout, mut stderr) = (Bounded::new(0), Bounded::new(job.keep));
-        stderr.push(&printed);
-        let ending = Ending::Exited(exit_code(status));
-        Ok(Output { ending, stdout, stderr, took: started.elapsed() })
+        let mut run = || -> std::io::Result<Output> {
+            let (mut stdin, stdout, stderr) = (tempfile()?, tempfile()?, tempfile()?);
+            stdin.write_all(&job.stdin)?;
+            stdin.rewind()?;
+            command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+            let ending = Ending::Exited(exit_code(command.status()?));
+            let (stdout, stderr) = (read_back(stdout)?, read_back(stderr)?);
+            Ok(Output { ending, stdout, stderr, took: started.elapsed() })
+        };
+        run().context(format_args!("run {}", job.program.display()))
     }
 
     fn command(&self, job: &Job) -> Result<Command> {

@@ -1,0 +1,166 @@
+//! Running one definition's check in a prepared checkout.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::{document, pixels};
+use crate::brief::{Capture, Check, Definition, Rule};
+use crate::checkout::{Audience, Checkout};
+use crate::process::Ending;
+use crate::{Context, Result, files, text};
+
+const MOST_CAPTURES: usize = 20;
+const LARGEST_CAPTURES: u64 = 20 << 20;
+const LARGEST_DOCUMENT: u64 = 25 << 20;
+
+/// What a check showed. For a soft one, `passed` means only that there is evidence to judge.
+#[derive(Debug, Clone, Default)]
+pub struct Observation {
+    pub passed: bool,
+    /// What it printed; for a failure, also why it counts as one.
+    pub output: String,
+    /// How its script ended, if it has one.
+    pub ending: Option<Ending>,
+    pub tests: Option<u64>,
+    pub took: Duration,
+    /// The files that it left in `$CAPTURES`.
+    pub captures: BTreeMap<String, Vec<u8>>,
+    /// Where a capture differs from its target, as a PNG.
+    pub diff_image: Option<Vec<u8>>,
+}
+
+impl Observation {
+    pub fn failed(output: impl Into<String>) -> Self {
+        Self { output: output.into(), ..Self::default() }
+    }
+
+    /// The image to hold against a target: the one named like it, or else the first.
+    pub fn image_for(&self, target: &str) -> Option<&[u8]> {
+        let mut images = self.captures.iter().filter(|(_, bytes)| pixels::is_image(bytes));
+        let stem = Path::new(target).file_stem();
+        let namesake = images.clone().find(|(name, _)| Path::new(name).file_stem() == stem);
+        namesake.or(images.next()).map(|(_, bytes)| bytes.as_slice())
+    }
+
+    /// Reads what a capture left in `folder`.
+    pub fn collect(&mut self, folder: &Path) -> Result<()> {
+        let paths = files::below(folder);
+        let size: u64 = paths.iter().filter_map(|it| it.metadata().ok()).map(|it| it.len()).sum();
+        if paths.len() > MOST_CAPTURES || size > LARGEST_CAPTURES {
+            self.fail("$CAPTURES holds more than a judge can take: 20 files, 20 MiB in all");
+            return Ok(());
+        }
+        for path in paths {
+            let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
+            let plain = |c: char| if c.is_alphanumeric() || "._-".contains(c) { c } else { '-' };
+            let name: String = name.trim_start_matches('.').chars().map(plain).collect();
+            self.captures.insert(name, std::fs::read(&path).context("read a capture")?);
+        }
+        if self.captures.is_empty() && self.output.trim().is_empty() {
+            self.fail("the capture printed nothing and left no file in $CAPTURES");
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, why: &str) {
+        self.passed = false;
+        self.output = format!("{}\n[{why}]", self.output.trim_end()).trim_start().to_owned();
+    }
+}
+
+/// Runs the check, and undoes what it wrote. `steps` need an agent, and give `None`.
+pub fn observe(checkout: &mut Checkout, definition: &Definition) -> Result<Option<Observation>> {
+    let started = Instant::now();
+    let observation = match &definition.check {
+        Check::Shell { script } => {
+            let mut observation = run_script(checkout, script, definition.timeout, &[])?;
+            if observation.passed && observation.tests == Some(0) {
+                observation.fail("exit code 0, but the test runner says that it ran no test");
+            }
+            observation
+        }
+        Check::Document { path, rules } => read_document(checkout, path, rules),
+        Check::Pixels { script, target, tolerance } => {
+            let mut observation = capture(checkout, script, definition.timeout)?;
+            if observation.passed {
+                let wanted = checkout.shop().bundle.inputs.get(target);
+                compare(&mut observation, target, wanted.map_or(&[], Vec::as_slice), *tolerance);
+            }
+            observation
+        }
+        Check::Judged { capture: Capture::Script(script), .. } => {
+            capture(checkout, script, definition.timeout)?
+        }
+        Check::Judged { capture: Capture::Steps(_), .. } => return Ok(None),
+    };
+    Ok(Some(Observation { took: started.elapsed(), ..observation }))
+}
+
+/// Runs a script that leaves evidence in `$CAPTURES`.
+pub fn capture(checkout: &mut Checkout, script: &str, timeout: Duration) -> Result<Observation> {
+    let folder = tempfile::tempdir().context("make a temporary folder")?;
+    let mut observation = run_script(checkout, script, timeout, &[("CAPTURES", folder.path())])?;
+    observation.output = observation.output.replace(&*folder.path().to_string_lossy(), "$CAPTURES");
+    if observation.passed {
+        observation.collect(folder.path())?;
+    }
+    Ok(observation)
+}
+
+fn run_script(
+    checkout: &mut Checkout,
+    script: &str,
+    timeout: Duration,
+    extra: &[(&str, &Path)],
+) -> Result<Observation> {
+    checkout.lay_assets(Audience::Checks)?;
+    let ran = checkout.run(script, timeout, extra)?;
+    checkout.undo()?;
+    Ok(Observation {
+        passed: ran.succeeded(),
+        output: if ran.succeeded() { ran.output.clone() } else { ran.account() },
+        ending: Some(ran.ending),
+        tests: ran.tests,
+        took: ran.took,
+        ..Observation::default()
+    })
+}
+
+fn compare(observation: &mut Observation, target: &str, wanted: &[u8], tolerance: f64) {
+    let Some(image) = observation.image_for(target) else {
+        return observation.fail("the capture left no PNG or JPEG image in $CAPTURES");
+    };
+    match pixels::compare(image, wanted) {
+        Err(why) => observation.fail(&why),
+        Ok(comparison) => {
+            observation.passed = comparison.share <= tolerance;
+            let allowed = (tolerance * 1e6).round() / 1e4;
+            observation.output =
+                format!("{}\nAt most {allowed}% may differ.", comparison.description.trim_end());
+            observation.diff_image = Some(comparison.diff_png);
+        }
+    }
+}
+
+fn read_document(checkout: &Checkout, path: &str, rules: &[Rule]) -> Observation {
+    let read = |path: &str| {
+        let file = checkout.folder().join(path);
+        let small = file.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_DOCUMENT);
+        small.then(|| std::fs::read(file).ok()).flatten()
+    };
+    let decode = |bytes: Vec<u8>| {
+        text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let Some(written) = read(path).map(decode) else {
+        return Observation::failed(format!("{path} does not exist, or is over 25 MiB"));
+    };
+    // The frozen copy comes first, or a writer could add its date to the source.
+    let inputs = &checkout.shop().bundle.inputs;
+    let source = |path: &str| inputs.get(path).cloned().or_else(|| read(path)).map(decode);
+    let gaps = document::gaps(&written, rules, &source);
+    let lines: Vec<_> = gaps.iter().map(|gap| format!("{path}: {gap}")).collect();
+    let output =
+        if gaps.is_empty() { format!("{path} meets every rule") } else { lines.join("\n") };
+    Observation { passed: gaps.is_empty(), ..Observation::failed(text::printable(&output)) }
+}

@@ -1,0 +1,239 @@
+//! A checkout made ready for a brief: its code, the user's ignored files, the assets and what
+//! `Setup` wrote. Agents and checks work here, never in the user's own checkout.
+
+mod changes;
+mod junk;
+mod script;
+mod supplies;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use changes::Snapshot;
+pub use junk::is_dotenv;
+pub use script::Ran;
+pub use supplies::Audience;
+
+use crate::brief::Bundle;
+use crate::env::Env;
+use crate::git::{Repo, Worktree};
+use crate::process::Cancel;
+use crate::{Context, Result, files};
+
+/// Makes the checkouts of one run, or of one dry run.
+#[derive(Clone)]
+pub struct Workshop {
+    pub repo: Repo,
+    pub bundle: Arc<Bundle>,
+    /// The starting tree.
+    base: String,
+    base_commit: String,
+    /// Holds the checkouts, and gives them its name as a prefix.
+    folder: PathBuf,
+    /// The user's ignored files that `.worktreeinclude` names.
+    included: Arc<BTreeSet<PathBuf>>,
+    pub setup_timeout: Duration,
+    pub cancel: Cancel,
+}
+
+pub struct Checkout {
+    shop: Workshop,
+    worktree: Worktree,
+    memo: Memo,
+    port: u16,
+    /// Whether it outlives this value, for a later `resume` to find.
+    kept: bool,
+    /// What a running `Serve` wrote as it started.
+    served: BTreeSet<PathBuf>,
+}
+
+/// What is known of a checkout, saved beside it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Memo {
+    slot: u32,
+    tree: String,
+    commit: String,
+    /// The tree that `Setup` last succeeded on.
+    set_up: Option<String>,
+    /// What `Setup` left changed, so that it is neither committed nor undone.
+    overlay: BTreeMap<String, changes::Stamp>,
+    /// The piece of work that an agent has begun here.
+    job: Option<String>,
+    /// `Teardown`, and the folder to run it in, once there may be something to tear down.
+    teardown: Option<(String, PathBuf)>,
+}
+
+impl Workshop {
+    /// `base` is the starting tree, and `start` the commit that it came from. The name of
+    /// `folder` must be unique in the repository.
+    pub fn new(
+        repo: &Repo,
+        bundle: Arc<Bundle>,
+        base: &str,
+        start: Option<&str>,
+        folder: PathBuf,
+    ) -> Result<Self> {
+        Ok(Self {
+            base_commit: repo.scratch_commit(base, start, "The starting point")?,
+            included: Arc::new(supplies::included_files(repo)?),
+            repo: repo.clone(),
+            bundle,
+            base: base.to_owned(),
+            folder,
+            setup_timeout: Duration::from_secs(30 * 60),
+            cancel: Cancel::default(),
+        })
+    }
+
+    pub fn base_commit(&self) -> &str {
+        &self.base_commit
+    }
+
+    pub fn included(&self) -> &BTreeSet<PathBuf> {
+        &self.included
+    }
+
+    /// A new checkout of `tree` that is removed when dropped.
+    pub fn fresh(&self, name: &str, tree: &str) -> Result<Checkout> {
+        let worktree = self.worktree(name);
+        dismantle(&self.repo, &worktree, self.setup_timeout)?;
+        let memo = Memo { tree: tree.into(), commit: self.commit_of(tree)?, ..Memo::default() };
+        let mut checkout = self.checkout(worktree, memo)?;
+        checkout.worktree.create(&checkout.memo.commit)?;
+        checkout.memo.slot = supplies::claim_slot(&self.repo.env, checkout.path())?;
+        checkout.save()?;
+        Ok(checkout)
+    }
+
+    /// The checkout of this name just as it was left, or else a new one of `tree`. It stays on
+    /// disk until [`clear`].
+    pub fn kept(&self, name: &str, tree: &str) -> Result<Checkout> {
+        let worktree = self.worktree(name);
+        let mut checkout = match Memo::read(&worktree.path).filter(|_| worktree.exists()) {
+            Some(memo) => self.checkout(worktree, memo)?,
+            None => self.fresh(name, tree)?,
+        };
+        checkout.kept = true;
+        Ok(checkout)
+    }
+
+    fn worktree(&self, name: &str) -> Worktree {
+        let prefix = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        Worktree::at(&self.repo, self.folder.join(format!("{prefix}-{name}")))
+    }
+
+    fn checkout(&self, worktree: Worktree, memo: Memo) -> Result<Checkout> {
+        let (port, served) = (script::free_port()?, BTreeSet::new());
+        Ok(Checkout { shop: self.clone(), worktree, memo, port, kept: false, served })
+    }
+
+    /// A checkout's history is the starting point and at most one commit: no record, and no
+    /// agent's words.
+    fn commit_of(&self, tree: &str) -> Result<String> {
+        if tree == self.base {
+            return Ok(self.base_commit.clone());
+        }
+        self.repo.scratch_commit(tree, Some(&self.base_commit), "The work so far")
+    }
+}
+
+/// Tears down and removes every checkout in a workshop's folder, then the folder.
+pub fn clear(repo: &Repo, folder: &Path, teardown_timeout: Duration) -> Result<()> {
+    // A checkout whose folder was deleted is still known to git.
+    let prefix = format!("{}-", folder.file_name().unwrap_or_default().to_string_lossy());
+    let is_ours = |name: &&str| {
+        name.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+    };
+    for path in [files::children(folder), files::children(&repo.common.join("worktrees"))].concat()
+    {
+        let name = path.file_name().and_then(|name| name.to_str()).filter(is_ours);
+        if let Some(name) = name.filter(|_| path.is_dir()) {
+            dismantle(repo, &Worktree::at(repo, folder.join(name)), teardown_timeout)?;
+        }
+    }
+    files::remove(folder)
+}
+
+fn dismantle(repo: &Repo, worktree: &Worktree, teardown_timeout: Duration) -> Result<()> {
+    if let Some(memo) = Memo::read(&worktree.path) {
+        if let Some((teardown, folder)) = memo.teardown.filter(|(_, folder)| folder.is_dir()) {
+            let env = supplies::variables(&repo.env, &folder, memo.slot, script::free_port()?);
+            let job = script::Script::new(&teardown, &folder, env, teardown_timeout)?;
+            // A failing Teardown must not keep the checkout, or the run's result, hostage.
+            let _ = job.run(&repo.runner);
+        }
+        files::remove(&Memo::path(&worktree.path))?;
+        supplies::release_slot(&repo.env, memo.slot, &worktree.path)?;
+    }
+    worktree.remove()
+}
+
+impl Checkout {
+    pub fn path(&self) -> &Path {
+        &self.worktree.path
+    }
+
+    pub fn worktree(&self) -> &Worktree {
+        &self.worktree
+    }
+
+    pub fn shop(&self) -> &Workshop {
+        &self.shop
+    }
+
+    /// The tree that was last checked out here.
+    pub fn tree(&self) -> &str {
+        &self.memo.tree
+    }
+
+    /// Where the brief's commands run.
+    pub fn folder(&self) -> PathBuf {
+        let folder = self.shop.bundle.brief.folder.as_ref();
+        folder.map_or_else(|| self.path().to_owned(), |folder| self.path().join(folder))
+    }
+
+    /// The user's environment, with `$ASSETS`, `$PORT` and `$LOOP_SLOT`.
+    pub fn env(&self) -> Env {
+        supplies::variables(&self.shop.repo.env, &self.folder(), self.memo.slot, self.port)
+    }
+
+    /// The work that an agent began here and that was never collected.
+    pub fn job(&self) -> Option<&str> {
+        self.memo.job.as_deref()
+    }
+
+    /// Marks the checkout as holding an agent's work, until the next [`Self::move_to`].
+    pub fn begin(&mut self, job: &str) -> Result<()> {
+        self.memo.job = Some(job.to_owned());
+        self.save()
+    }
+
+    fn save(&self) -> Result<()> {
+        let json = serde_json::to_vec(&self.memo).context("describe a checkout")?;
+        files::replace(&Memo::path(self.path()), json)
+    }
+}
+
+impl Drop for Checkout {
+    fn drop(&mut self) {
+        if !self.kept {
+            // What cannot be removed now is removed with the workshop's folder.
+            let _ = dismantle(&self.shop.repo, &self.worktree, self.shop.setup_timeout);
+        }
+    }
+}
+
+impl Memo {
+    fn path(checkout: &Path) -> PathBuf {
+        checkout.with_added_extension("json")
+    }
+
+    fn read(checkout: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(Self::path(checkout)).ok()?).ok()
+    }
+}

@@ -1,0 +1,161 @@
+//! Running a brief's shell in a checkout: checks, `Setup`, `Teardown` and `Serve`.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+
+use super::Checkout;
+use crate::check::test_count::TestCount;
+use crate::env::Env;
+use crate::process::{Cancel, Ending, Flow, Job, Lines, Runner};
+use crate::{Context, Error, Result, files, text};
+
+const SERVE_PATIENCE: Duration = Duration::from_secs(180);
+const SERVE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// How a script went.
+#[derive(Debug, Clone)]
+pub struct Ran {
+    pub ending: Ending,
+    /// Both streams: printable, bounded, and with no path that differs between checkouts.
+    pub output: String,
+    /// How many tests its runners say that they ran.
+    pub tests: Option<u64>,
+    pub took: Duration,
+    timeout: Duration,
+}
+
+/// A running `Serve`, which ends when dropped.
+struct Server {
+    stop: Cancel,
+    thread: Option<JoinHandle<Result<Ran>>>,
+}
+
+pub(super) struct Script {
+    job: Job,
+    /// An argument could not hold a long script.
+    file: NamedTempFile,
+}
+
+impl Ran {
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// What it printed, then how it ended.
+    pub fn account(&self) -> String {
+        let ending = match self.ending {
+            Ending::Exited(code) => format!("exit code {code}"),
+            _ => format!("ended at its time limit of {}", text::duration(self.timeout)),
+        };
+        format!("{}\n[{ending}]", self.output.trim_end()).trim_start_matches('\n').to_owned()
+    }
+}
+
+impl Script {
+    pub fn new(source: &str, folder: &Path, env: Env, timeout: Duration) -> Result<Self> {
+        let file = NamedTempFile::new().context("make a temporary file")?;
+        files::write(file.path(), format!("{source}\n"))?;
+        let (shell, options) = match env.which("bash") {
+            Some(bash) => (bash, &["-eo", "pipefail"][..]),
+            None => (env.which("sh").unwrap_or("/bin/sh".into()), &["-e"][..]),
+        };
+        let mut job = Job::new(shell, folder, env, timeout).args(options).args([file.path()]);
+        job.merge_stderr = true;
+        Ok(Self { job, file })
+    }
+
+    pub fn run(self, runner: &Runner) -> Result<Ran> {
+        let (timeout, folder) = (self.job.timeout, self.job.folder.display().to_string());
+        let (mut lines, mut tests) = (Lines::new(2000), TestCount::default());
+        let output = runner.stream(self.job, &mut |_, bytes| {
+            lines.push(bytes, |line| tests.read(line));
+            Flow::Continue
+        })?;
+        lines.finish(|line| tests.read(line));
+        let printed =
+            (output.stdout.text().replace(&*self.file.path().to_string_lossy(), "script"))
+                .replace(&format!("{folder}/"), "")
+                .replace(&folder, ".");
+        let (ending, took) = (output.ending, output.took);
+        Ok(Ran { ending, output: printed, tests: tests.total(), took, timeout })
+    }
+}
+
+impl Checkout {
+    /// Runs shell in the brief's folder. Being cancelled is an error, never a result.
+    pub fn run(&self, source: &str, timeout: Duration, extra: &[(&str, &Path)]) -> Result<Ran> {
+        let env = extra.iter().fold(self.env(), |env, (name, value)| env.with(name, value));
+        files::create_folder(&self.folder())?;
+        let mut script = Script::new(source, &self.folder(), env, timeout)?;
+        script.job.cancel = self.shop.cancel.clone();
+        let ran = script.run(&self.shop.repo.runner)?;
+        if self.shop.cancel.is_set() { Err(Error::failed("interrupted")) } else { Ok(ran) }
+    }
+
+    /// Calls `work` while the brief's `Serve`, if it has one, is up. `work` is told if the server
+    /// did not come up, and why.
+    pub fn serving<T, E: From<Error>>(
+        &mut self,
+        work: impl FnOnce(&mut Self, Option<&str>) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let Some(source) = self.shop.bundle.brief.serve.clone() else { return work(self, None) };
+        self.port = free_port()?;
+        // A server that the script put in the background lives as long as the script does.
+        let source = format!("{source}\nwait");
+        let mut script = Script::new(&source, &self.folder(), self.env(), SERVE_LIFETIME)?;
+        let stop = self.shop.cancel.child();
+        script.job.cancel = stop.clone();
+        let runner = self.shop.repo.runner.clone();
+        let thread = Some(std::thread::spawn(move || script.run(&runner)));
+        let mut server = Server { stop, thread };
+        let failure = server.await_port(self.port, SERVE_PATIENCE.min(self.shop.setup_timeout))?;
+        self.served = self.stamp_changes()?.into_keys().map(Into::into).collect();
+        let result = work(self, failure.as_deref());
+        drop(server);
+        self.served.clear();
+        self.undo()?;
+        result
+    }
+}
+
+impl Server {
+    fn await_port(&mut self, port: u16, patience: Duration) -> Result<Option<String>> {
+        let addresses: [SocketAddr; 2] =
+            [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+        let answers = |address| TcpStream::connect_timeout(address, Duration::from_secs(1)).is_ok();
+        let started = Instant::now();
+        while started.elapsed() < patience
+            && self.thread.as_ref().is_some_and(|it| !it.is_finished())
+        {
+            if addresses.iter().any(answers) {
+                return Ok(None);
+            }
+            std::thread::sleep(Duration::from_millis(25));
+        }
+        let output = self.end().transpose()?.map(|ran| ran.output).unwrap_or_default();
+        Ok(Some(format!(
+            "Serve never answered on $PORT. It printed:\n{}",
+            text::clip(&output, 2000)
+        )))
+    }
+
+    fn end(&mut self) -> Option<Result<Ran>> {
+        self.stop.set();
+        self.thread.take()?.join().ok()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+pub(super) fn free_port() -> Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    Ok(listener.and_then(|it| it.local_addr()).context("find a free port")?.port())
+}

@@ -1,0 +1,163 @@
+//! Git. The program does everything that touches an index, a working tree, refs, settings or a
+//! remote, because libgit2 is silently wrong under LFS, filters and sparse checkouts. git2 only
+//! reads objects by id, in `objects`.
+
+mod command;
+mod objects;
+mod trees;
+mod worktree;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use command::{Git, fields, path_from};
+pub use trees::{Change, Entry, Merge};
+pub use worktree::{Dirty, Worktree};
+
+use crate::env::Env;
+use crate::process::Runner;
+use crate::{Error, Result};
+
+/// The first with `merge-tree --write-tree`.
+const OLDEST_GIT: (u32, u32) = (2, 38);
+
+/// The user's repository.
+#[derive(Clone)]
+pub struct Repo {
+    /// The top of the checkout that the program was started in.
+    pub root: PathBuf,
+    /// The `.git` folder that all worktrees share.
+    pub common: PathBuf,
+    pub env: Env,
+    pub runner: Runner,
+    objects: Arc<objects::Objects>,
+}
+
+impl Repo {
+    /// Makes a repository of a folder.
+    pub fn init(folder: &Path, env: &Env, runner: &Runner) -> Result<Self> {
+        Git::new(runner, env, folder, &["init", "--quiet", "--template=", "-b", "main"]).run()?;
+        Self::discover(folder, env, runner)
+    }
+
+    pub fn discover(folder: &Path, env: &Env, runner: &Runner) -> Result<Self> {
+        if env.which("git").is_none() {
+            return Err(Error::usage("`git` is not on PATH").hint("install git 2.38 or later"));
+        }
+        let git = |args: &[&str]| Git::new(runner, env, folder, args);
+        check_version(&git(&["version"]).text()?)?;
+        let asked = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
+        let answer = git(&asked).bytes().map_err(|error| {
+            if error.message.contains("not a git repository") {
+                Error::usage(format!("{} is not in a git repository", folder.display()))
+                    .hint("go to your project, or start one with `git init`")
+            } else {
+                Error::usage(error.message)
+            }
+        })?;
+        let mut paths = answer.split(|byte| *byte == b'\n').map(path_from);
+        let (root, common) = (paths.next().unwrap_or_default(), paths.next().unwrap_or_default());
+        let objects = Arc::new(objects::Objects::open(&common));
+        Ok(Self { root, common, env: env.clone(), runner: runner.clone(), objects })
+    }
+
+    /// A git command in the user's checkout.
+    pub fn git(&self, args: &[&str]) -> Git {
+        self.git_in(&self.root, args)
+    }
+
+    pub fn git_in(&self, folder: &Path, args: &[&str]) -> Git {
+        Git::new(&self.runner, &self.env, folder, args)
+    }
+
+    /// Where locks and notes that all worktrees share are kept.
+    pub fn private_folder(&self) -> PathBuf {
+        self.common.join("donewhen")
+    }
+
+    /// This project's part of the user's state folder.
+    pub fn state_folder(&self) -> Result<PathBuf> {
+        let main = if self.common.ends_with(".git") { self.common.parent() } else { None };
+        let name = main.unwrap_or(&self.common).file_name().unwrap_or_default().to_string_lossy();
+        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
+        let digest = crate::text::digest(self.common.as_os_str().as_encoded_bytes());
+        Ok(self.env.state_folder()?.join("projects").join(format!("{name}-{}", &digest[8..])))
+    }
+
+    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
+        self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options", revision]).optional()
+    }
+
+    /// The branch that is checked out, which may have no commit yet.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git(&["symbolic-ref", "--quiet", "HEAD"]).optional()?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    pub fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
+        Ok(self.git(&["merge-base", "--is-ancestor", ancestor, of]).optional()?.is_some())
+    }
+
+    /// A path inside this checkout's own git folder, such as `index`.
+    pub fn git_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.git(&["rev-parse", "--path-format=absolute", "--git-path", name]).text()?.into())
+    }
+
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        let asked = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
+        Ok(self.git(&asked).usual_hooks().text()?.into())
+    }
+
+    /// The user's name and address, as variables that carry them to any checkout.
+    pub fn identity(&self) -> Result<Vec<(String, String)>> {
+        let mut variables = Vec::new();
+        for who in ["AUTHOR", "COMMITTER"] {
+            // Without this, git would make an address up from the machine's name.
+            let guess = format!("user.useConfigOnly={}", self.env.get("EMAIL").is_none());
+            let ident = self.git(&["-c", &guess, "var", &format!("GIT_{who}_IDENT")]).text();
+            let ident = ident.unwrap_or_default();
+            let parts = ident.split_once(" <").and_then(|(a, b)| Some((a, b.split_once('>')?.0)));
+            let (name, email) = parts.ok_or_else(|| {
+                Error::usage("git does not know who you are, so no commit could be made").hint(
+                    "git config --global user.name NAME && git config --global user.email EMAIL",
+                )
+            })?;
+            variables.push((format!("GIT_{who}_NAME"), name.to_owned()));
+            variables.push((format!("GIT_{who}_EMAIL"), email.to_owned()));
+        }
+        Ok(variables)
+    }
+
+    /// The merge, rebase or the like that the user is in the middle of.
+    pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {
+        let folder = PathBuf::from(self.git(&["rev-parse", "--absolute-git-dir"]).text()?);
+        for (mark, operation) in [
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("MERGE_HEAD", "merge"),
+        ] {
+            // Under reftable some of these are refs, not files.
+            if self.resolve(mark)?.is_some() {
+                return Ok(Some(operation));
+            }
+        }
+        let rebasing = ["rebase-merge", "rebase-apply"].iter().any(|it| folder.join(it).exists());
+        Ok(rebasing.then_some("rebase"))
+    }
+
+    /// The user's uncommitted changes, under `paths` or anywhere.
+    pub fn uncommitted(&self, paths: &[&str]) -> Result<Vec<Dirty>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
+        Ok(Dirty::parse(&self.git(&status).args(paths).supervised().bytes()?))
+    }
+}
+
+fn check_version(said: &str) -> Result<()> {
+    let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    match (numbers.next(), numbers.next()) {
+        (Some(major), Some(minor)) if (major, minor) < OLDEST_GIT => {
+            Err(Error::usage(format!("{said} is too old")).hint("install git 2.38 or later"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,53 @@
+//! Reading committed trees and blobs by id. git2 does it a hundred times faster than a process;
+//! git takes over for what git2 cannot open or find (reftable, SHA-256, a partial clone).
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use super::{Entry, Repo};
+use crate::Result;
+
+pub(super) struct Objects(Option<Mutex<git2::Repository>>);
+
+impl Objects {
+    pub fn open(git_folder: &Path) -> Self {
+        Self(git2::Repository::open_bare(git_folder).ok().map(Mutex::new))
+    }
+
+    fn with<T>(&self, read: impl FnOnce(&git2::Repository) -> Option<T>) -> Option<T> {
+        read(&*self.0.as_ref()?.lock().ok()?)
+    }
+}
+
+/// git2 would pad a short id, or a name that looks like one, with zeros.
+fn full_id(id: &str) -> Option<git2::Oid> {
+    (id.len() == 40).then(|| id.parse().ok()).flatten()
+}
+
+impl Repo {
+    /// The file or folder at `path` in a tree or commit.
+    pub fn entry(&self, tree: &str, path: impl AsRef<Path>) -> Result<Option<Entry>> {
+        let path = path.as_ref();
+        let found = self.objects.with(|objects| {
+            let tree = objects.find_object(full_id(tree)?, None).ok()?.peel_to_tree().ok()?;
+            match tree.get_path(path) {
+                Ok(it) => Some(Some(Entry { mode: it.filemode() as u32, id: it.id().to_string() })),
+                Err(error) => (error.class() == git2::ErrorClass::Tree).then_some(None),
+            }
+        });
+        match found {
+            Some(entry) => Ok(entry),
+            None => Ok(self.list(&[tree, "--"], Some(path))?.into_values().next()),
+        }
+    }
+
+    pub fn blob(&self, id: &str) -> Result<Vec<u8>> {
+        let found = self.objects.with(|it| Some(it.find_blob(full_id(id)?).ok()?.content().into()));
+        found.map_or_else(|| self.git(&["cat-file", "blob", id]).supervised().bytes(), Ok)
+    }
+
+    /// The file at `path` in a tree or commit, as it is stored.
+    pub fn read(&self, tree: &str, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
+        self.entry(tree, path)?.filter(Entry::is_file).map(|it| self.blob(&it.id)).transpose()
+    }
+}

@@ -1,0 +1,360 @@
+//! The events of `log.jsonl`. This is a stored format: add fields with defaults, rename none, and
+//! raise [`FORMAT`] for anything that an older release would misread.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{Failure, Role, Usage};
+use crate::brief::Kind;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    /// How long the run had been going, over all its resumes.
+    pub elapsed_ms: u64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    Started(Box<Start>),
+    /// `extended` gives a run that stopped short a new lease.
+    Resumed {
+        limits: Limits,
+        extended: bool,
+    },
+    Planned {
+        round: u32,
+        tasks: Vec<Task>,
+    },
+    Built {
+        round: u32,
+        task: usize,
+        work: Work,
+    },
+    /// A builder's work did not merge with that of one beside it, so its task is done again.
+    Conflicted {
+        round: u32,
+        task: usize,
+        from: String,
+        work: Work,
+    },
+    /// Round 0 is the baseline.
+    Checked {
+        round: u32,
+        tree: String,
+        verdicts: Verdicts,
+    },
+    /// The gate's half that needs no agent: a clean checkout, and the control.
+    GateChecked {
+        round: u32,
+        tree: String,
+        verdicts: Verdicts,
+        tests: TestChanges,
+    },
+    Judged {
+        id: String,
+        capture: String,
+        judgement: Judgement,
+    },
+    GateRuled {
+        round: u32,
+        tree: String,
+        by: GateKind,
+        rulings: BTreeMap<String, Ruling>,
+    },
+    Polished {
+        role: Role,
+        work: Work,
+    },
+    Called(Box<CallRecord>),
+    /// After a failed call.
+    Waited {
+        ms: u64,
+        failure: Failure,
+    },
+    Steered {
+        text: String,
+    },
+    Halted(Halt),
+    Noticed {
+        text: String,
+    },
+    Paused {
+        message: String,
+        hint: Option<String>,
+    },
+    Interrupted {
+        signal: i32,
+    },
+    Concluded(Conclusion),
+    /// `previous` is where the start branch stood.
+    Landed {
+        commit: String,
+        previous: Option<String>,
+    },
+    /// `refused` is a landing that was tried and failed, as against one that was not called for.
+    NotLanded {
+        reason: String,
+        refused: bool,
+    },
+    /// From a later release that kept the format.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    pub format: u32,
+    pub version: String,
+    pub stamp: String,
+    pub title: String,
+    pub start_branch: String,
+    /// `None` in a repository with no commit.
+    pub start_commit: Option<String>,
+    /// The starting tree, without the brief and its assets.
+    pub base: String,
+    /// Where the run branch holds the brief and its assets.
+    pub brief: String,
+    pub assets: String,
+    /// Whether the brief was committed, and unchanged since.
+    pub brief_committed: bool,
+    /// Targets, references and sources of dates: from the path as typed to the record's copy.
+    pub inputs: BTreeMap<String, String>,
+    pub definitions: Vec<DefinitionInfo>,
+    pub agent: String,
+    pub settings: BTreeMap<String, String>,
+    pub limits: Limits,
+    /// What `auto` was asked for.
+    pub goal: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DefinitionInfo {
+    pub id: String,
+    pub title: String,
+    pub kind: Kind,
+    pub patience: u32,
+}
+
+/// The settings that the policy reads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub rounds: Option<u32>,
+    pub time_ms: Option<u64>,
+    pub budget_usd: Option<f64>,
+    pub gate: GateKind,
+    pub polish: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub definitions: Vec<String>,
+    pub order: String,
+}
+
+/// What a builder or a polisher left.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    /// The run's tree with this work in it.
+    pub tree: String,
+    pub summary: String,
+    /// The first of the files that it changed, and how many there were.
+    pub changed: Vec<String>,
+    pub changed_count: usize,
+    pub put_back: Vec<String>,
+    pub left_out: Vec<String>,
+    pub notes: Vec<String>,
+    /// Reasons, by definition.
+    pub impossible: BTreeMap<String, String>,
+}
+
+pub type Verdicts = BTreeMap<String, Verdict>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    pub status: Status,
+    pub source: Source,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub gap: String,
+    /// Equal for gaps that are the same but for noise.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub fingerprint: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// The record's folder of evidence, whose name is a digest of what it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capture: Option<String>,
+    /// The record's files of all that the check printed, and of the diff image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff_image: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<u64>,
+    pub took_ms: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+    /// The capture was judged before.
+    #[serde(skip)]
+    pub reused: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Pass,
+    #[default]
+    Fail,
+    Unverified,
+    /// Captured, and waiting for a judge.
+    Pending,
+}
+
+/// Who had the last word on a verdict.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    #[default]
+    Check,
+    Setup,
+    Judge,
+    Control,
+    Gate,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Judgement {
+    pub status: Status,
+    /// False when no usable reply came, so that the same capture is judged again.
+    pub answered: bool,
+    pub score: Option<f64>,
+    pub evidence: String,
+    pub gap: String,
+    /// For a blind comparison, the build's and the reference's scores in each order.
+    pub orders: Vec<(f64, f64)>,
+    /// Why the bar or the judge, rather than the build, may be at fault.
+    pub doubt: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ruling {
+    pub status: Status,
+    pub evidence: String,
+    pub gap: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestChanges {
+    /// Lines such as `edited tests/a.py`.
+    pub files: Vec<String>,
+    /// Guards that fail with the starting tests, and counts of tests that fell.
+    pub concerns: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallRecord {
+    pub role: Role,
+    pub round: u32,
+    pub definitions: Vec<String>,
+    pub agent: String,
+    pub model: Option<String>,
+    pub effort: String,
+    pub reason: String,
+    pub took_ms: u64,
+    pub usage: Usage,
+    pub failure: Option<Failure>,
+    /// The record's files.
+    pub prompt: String,
+    pub reply: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Halt {
+    pub outcome: Outcome,
+    /// Otherwise the current round is played out.
+    pub at_once: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub outcome: Outcome,
+    /// The round whose tree and verdicts are the result.
+    pub round: u32,
+    /// Whether that tree was gated, and is better than what the start branch has.
+    pub worth_landing: bool,
+    pub polish: Polish,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateKind {
+    #[default]
+    Agent,
+    Checks,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Polish {
+    Kept,
+    Unchanged,
+    Repaired,
+    Reverted,
+    Skipped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Done,
+    NothingToDo,
+    Stuck,
+    Impossible,
+    Unverified,
+    RoundLimit,
+    TimeLimit,
+    CostLimit,
+    Stopped,
+    Paused,
+    Interrupted,
+    Running,
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Done | Self::NothingToDo)
+    }
+}
+
+/// The word that stands for one of these enums in JSON.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|it| it.as_str().map(Into::into)).unwrap_or_default()
+}
+
+impl Start {
+    /// The paths that the run branch holds beside the code.
+    pub fn reserved(&self) -> [&str; 3] {
+        [&self.brief, &self.assets, super::FOLDER]
+    }
+}
+
+impl Verdict {
+    pub fn passes(&self) -> bool {
+        self.status == Status::Pass
+    }
+}

@@ -1,0 +1,192 @@
+//! A run's record: its events, the state that they add up to, and the branch that holds them.
+//! Resume, status, the live view, the report and the retro all read the same events.
+
+mod event;
+mod standing;
+mod state;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub use event::*;
+pub use standing::{Aside, Standing};
+pub use state::{Gate, Handoff, Landing, Progress, Round, RoundKind, State};
+pub use summary::{DefinitionSummary, Summary};
+
+use crate::agent::Role;
+use crate::brief::{self, Asset, Bundle};
+use crate::git::Repo;
+use crate::{Error, Result, text};
+
+/// The record's folder on the run branch. Paths in events are relative to it.
+pub const FOLDER: &str = ".implement-loop";
+pub const LOG: &str = "log.jsonl";
+pub const REPORT: &str = "report.md";
+
+pub fn branch(stamp: &str) -> String {
+    format!("implement-loop/{stamp}")
+}
+
+pub fn skill_file(role: Role) -> String {
+    format!("skills/{role}.md")
+}
+
+/// A run branch, local or remote-tracking.
+#[derive(Debug, Clone)]
+pub struct RunRef {
+    pub stamp: String,
+    pub commit: String,
+}
+
+/// A run as its branch has it.
+#[derive(Clone)]
+pub struct Record {
+    repo: Repo,
+    pub commit: String,
+    pub entries: Vec<Entry>,
+    pub state: State,
+}
+
+/// Every run that this clone knows of, newest first, each at its furthest commit.
+pub fn runs(repo: &Repo) -> Result<Vec<RunRef>> {
+    let patterns = ["refs/heads/implement-loop/*", "refs/remotes/*/implement-loop/*"];
+    let listing = repo.git(&["for-each-ref", "--format=%(objectname) %(refname:lstrip=-1)"]);
+    let mut found = BTreeMap::new();
+    for (commit, stamp) in
+        listing.args(patterns).text()?.lines().filter_map(|it| it.split_once(' '))
+    {
+        let Some(order) = stamp_order(stamp) else { continue };
+        let further = match found.get(&order) {
+            Some(RunRef { commit: known, .. }) => {
+                known != commit && repo.is_ancestor(known, commit)?
+            }
+            None => true,
+        };
+        if further {
+            found.insert(order, RunRef { stamp: stamp.into(), commit: commit.into() });
+        }
+    }
+    Ok(found.into_values().rev().collect())
+}
+
+pub fn is_stamp(name: &str) -> bool {
+    stamp_order(name).is_some()
+}
+
+/// `YYYYMMDD-HHMMSS`, and a number after a clash.
+fn stamp_order(stamp: &str) -> Option<Vec<u64>> {
+    let numbers: Vec<u64> = stamp.split('-').map(|it| it.parse().ok()).collect::<Option<_>>()?;
+    (2..=3).contains(&numbers.len()).then_some(numbers)
+}
+
+impl Record {
+    /// The run of this stamp or branch name, or else the latest.
+    pub fn find(repo: &Repo, wanted: Option<&str>) -> Result<Self> {
+        let runs = runs(repo)?;
+        let stamp = wanted.map(|name| name.rsplit('/').next().unwrap_or(name));
+        match (runs.iter().find(|run| stamp.is_none_or(|it| it == run.stamp)), runs.first()) {
+            (Some(run), _) => Self::open(repo, run),
+            (None, None) => Err(Error::usage("this repository has no run")
+                .hint("start one with `implement-loop`, or fetch its branch")),
+            (None, Some(latest)) => {
+                let wanted = text::one_line(wanted.unwrap_or_default(), 60);
+                Err(Error::usage(format!("there is no run {wanted}")).hint(format!(
+                    "the latest is {}; `implement-loop history` lists them all",
+                    latest.stamp
+                )))
+            }
+        }
+    }
+
+    pub fn open(repo: &Repo, run: &RunRef) -> Result<Self> {
+        let log = repo.read(&run.commit, Path::new(FOLDER).join(LOG))?.unwrap_or_default();
+        let entries = parse_log(&log, &run.stamp)?;
+        let state = State::fold(&entries);
+        Ok(Self { repo: repo.clone(), commit: run.commit.clone(), entries, state })
+    }
+
+    /// A file of the record, by a path as events give it.
+    pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.repo.read(&self.commit, Path::new(FOLDER).join(path))
+    }
+
+    pub fn text(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.file(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// The brief and all that was frozen with it.
+    pub fn bundle(&self) -> Result<Bundle> {
+        let (repo, start) = (&self.repo, &self.state.start);
+        let source = repo.read(&self.commit, &start.brief)?.unwrap_or_default();
+        let brief = brief::parse(&source).brief;
+        if !brief.definitions.iter().map(|it| it.id.as_str()).eq(self.state.ids()) {
+            return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
+        }
+        let (mut assets, mut inputs) = (BTreeMap::new(), BTreeMap::new());
+        for (path, entry) in repo.files(&self.commit, Some(start.assets.as_ref()))? {
+            let name = path.strip_prefix(&start.assets).unwrap_or(&path).to_string_lossy();
+            let asset = Asset { bytes: repo.blob(&entry.id)?, executable: entry.mode & 0o100 != 0 };
+            assets.insert(name.into_owned(), asset);
+        }
+        for (typed, copy) in &start.inputs {
+            inputs.extend(self.file(copy)?.map(|bytes| (typed.clone(), bytes)));
+        }
+        Ok(Bundle { source, brief, warnings: Vec::new(), assets, inputs })
+    }
+
+    /// Makes sure that the trees that events name exist here. The branch holds each of them with
+    /// the record added, so a fetch or a `git gc` leaves them to be made again.
+    pub fn restore_trees(&self) -> Result<()> {
+        let (repo, start) = (&self.repo, &self.state.start);
+        let conflicted =
+            self.state.latest().tasks.iter().flat_map(|(_, progress)| match progress {
+                Progress::Conflicted { from, work } => vec![from, &work.tree],
+                _ => Vec::new(),
+            });
+        let trees = self.state.rounds.iter().map(|round| &round.tree).chain(conflicted);
+        let asked: String = trees.map(|tree| format!("{tree}\n")).collect();
+        let all_present = || -> Result<bool> {
+            let answer = repo.git(&["cat-file", "--batch-check"]).stdin(asked.clone()).text()?;
+            Ok(!answer.contains("missing"))
+        };
+        if all_present()? {
+            return Ok(());
+        }
+        let before = start.start_commit.iter().map(|commit| format!("^{commit}"));
+        for tree in repo
+            .git(&["rev-list", "--no-commit-header", "--format=%T", &self.commit])
+            .args(before)
+            .text()?
+            .lines()
+        {
+            repo.without(tree, &start.reserved())?;
+        }
+        if all_present()? { Ok(()) } else { Err(damaged(&start.stamp, "a round's code is gone")) }
+    }
+}
+
+fn damaged(stamp: &str, why: &str) -> Error {
+    Error::usage(format!("the record of run {stamp} is damaged: {why}"))
+        .hint(format!("`git reflog {}` shows its earlier states", branch(stamp)))
+}
+
+fn parse_log(log: &[u8], stamp: &str) -> Result<Vec<Entry>> {
+    let lines = || log.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let first = lines().next().and_then(|it| serde_json::from_slice::<serde_json::Value>(it).ok());
+    match first.and_then(|first| first["format"].as_u64()) {
+        None => return Err(damaged(stamp, "its log has no start")),
+        Some(format) if format > u64::from(FORMAT) => {
+            return Err(Error::usage(format!(
+                "run {stamp} is in format {format}, and this release reads up to {FORMAT}"
+            ))
+            .hint("upgrade donewhen"));
+        }
+        Some(_) => {}
+    }
+    let parse = |(index, line)| {
+        serde_json::from_slice(line)
+            .map_err(|error| damaged(stamp, &format!("line {} of its log: {error}", index + 1)))
+    };
+    lines().enumerate().map(parse).collect()
+}

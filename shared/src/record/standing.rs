@@ -1,0 +1,109 @@
+//! Where a definition stands after the rounds so far, and whether it is set aside.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::event::{DefinitionInfo, Status, Verdict};
+use super::state::{Progress, Round, State};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Standing {
+    pub aside: Option<Aside>,
+    /// Rounds in a row that ended on the present gap.
+    pub same_gap: u32,
+    /// Rounds in which it had a builder and did not pass.
+    pub failures: u32,
+    /// Why the last builder called it impossible.
+    pub reason: Option<String>,
+    claims: u32,
+    unverified: u32,
+    best_score: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aside {
+    Stuck,
+    Impossible,
+    Unverified,
+}
+
+impl State {
+    /// The standing of each definition.
+    pub fn standings(&self) -> BTreeMap<&str, Standing> {
+        let first_pass = |id| self.rounds.iter().find(|round| round.passes(id)).map(|it| it.number);
+        let breakthroughs: Vec<u32> = self.ids().filter_map(first_pass).collect();
+        let definitions = self.start.definitions.iter();
+        definitions.map(|it| (it.id.as_str(), self.standing(it, &breakthroughs))).collect()
+    }
+
+    fn standing(&self, definition: &DefinitionInfo, breakthroughs: &[u32]) -> Standing {
+        let id = &definition.id;
+        let (mut standing, mut previous) = (Standing::default(), self.baseline().verdict(id));
+        for round in self.played() {
+            let Some(verdict) = round.verdict(id).filter(|it| it.status != Status::Pending) else {
+                continue;
+            };
+            let counts = !breakthroughs.contains(&round.number);
+            standing.advance(definition, round, verdict, previous, counts);
+            previous = Some(verdict);
+            // `auto` gives a stuck definition a new approach instead.
+            standing.aside.take_if(|aside| *aside == Aside::Stuck && self.start.goal.is_some());
+            if round.number as usize + 1 == self.fresh_from {
+                standing.start_over();
+            }
+        }
+        standing
+    }
+}
+
+impl Standing {
+    fn start_over(&mut self) {
+        *self = Self { failures: self.failures, ..Self::default() };
+    }
+
+    fn advance(
+        &mut self,
+        definition: &DefinitionInfo,
+        round: &Round,
+        verdict: &Verdict,
+        previous: Option<&Verdict>,
+        counts: bool,
+    ) {
+        if verdict.passes() {
+            return self.start_over();
+        }
+        let changed = match verdict.score {
+            Some(score) => self.best_score.is_none_or(|best| score > best),
+            None => previous.is_none_or(|it| it.fingerprint != verdict.fingerprint),
+        };
+        match self.aside {
+            Some(_) if changed => self.start_over(),
+            Some(_) => return,
+            None if changed => self.same_gap = 0,
+            None => {}
+        }
+        self.best_score = verdict.score.filter(|_| changed).or(self.best_score);
+        self.same_gap += u32::from(counts);
+        self.unverified += u32::from(verdict.status == Status::Unverified);
+        let mut built = false;
+        for (task, progress) in &round.tasks {
+            if let Progress::Built(work) = progress
+                && task.definitions.contains(&definition.id)
+            {
+                built = true;
+                self.reason = work.impossible.get(&definition.id).cloned();
+                self.claims = if self.reason.is_some() { self.claims + 1 } else { 0 };
+            }
+        }
+        self.failures += u32::from(built);
+        self.aside = if self.claims >= 2 {
+            Some(Aside::Impossible)
+        } else if self.unverified >= 2 {
+            Some(Aside::Unverified)
+        } else {
+            (self.same_gap >= definition.patience).then_some(Aside::Stuck)
+        };
+    }
+}

@@ -1,0 +1,339 @@
+//! A run's state: a fold over its events, with no I/O.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::event::*;
+use crate::agent::Role;
+
+#[derive(Debug, Clone, Default)]
+pub struct State {
+    pub start: Start,
+    pub started_at: Timestamp,
+    pub elapsed_ms: u64,
+    pub limits: Limits,
+    /// By number. The first is the baseline.
+    pub rounds: Vec<Round>,
+    /// The round that was last checked or gated.
+    pub focus: usize,
+    /// Whether a round before the latest has been to the gate since the latest was checked.
+    pub looked_back: bool,
+    /// The first round since the run was last extended.
+    pub fresh_from: usize,
+    /// By capture.
+    pub judgements: BTreeMap<String, Judgement>,
+    pub calls: Vec<CallRecord>,
+    /// Each with the round that was under way.
+    pub notices: Vec<(u32, String)>,
+    /// Each with the last round that had been checked.
+    pub steers: Vec<(u32, String)>,
+    pub halt: Option<Halt>,
+    pub pause: Option<(String, Option<String>)>,
+    pub conclusion: Option<Conclusion>,
+    pub landings: Vec<Landing>,
+    /// How the conclusion's landing went, once it has been tried.
+    pub handoff: Option<Handoff>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Round {
+    pub number: u32,
+    pub kind: RoundKind,
+    pub tree: String,
+    pub tasks: Vec<(Task, Progress)>,
+    pub polishers: Vec<(Role, Work)>,
+    pub checks: Option<Verdicts>,
+    pub gate: Option<Gate>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum RoundKind {
+    #[default]
+    Baseline,
+    Build,
+    Polish,
+    Repair,
+}
+
+#[derive(Debug, Clone)]
+pub enum Progress {
+    Waiting,
+    Conflicted { from: String, work: Work },
+    Built(Work),
+}
+
+#[derive(Debug, Clone)]
+pub struct Gate {
+    pub verdicts: Verdicts,
+    pub tests: TestChanges,
+    pub ruled_by: Option<GateKind>,
+    pub rulings: BTreeMap<String, Ruling>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Landing {
+    pub commit: String,
+    pub previous: Option<String>,
+    pub round: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Handoff {
+    Landed,
+    Skipped(String),
+    Refused(String),
+}
+
+impl Round {
+    /// The gate's verdicts if it has been there, or else its own.
+    pub fn verdicts(&self) -> Option<&Verdicts> {
+        self.gate.as_ref().map(|gate| &gate.verdicts).or(self.checks.as_ref())
+    }
+
+    pub fn verdict(&self, id: &str) -> Option<&Verdict> {
+        self.verdicts()?.get(id)
+    }
+
+    pub fn passes(&self, id: &str) -> bool {
+        self.verdict(id).is_some_and(Verdict::passes)
+    }
+
+    pub fn ruled_by(&self) -> Option<GateKind> {
+        self.gate.as_ref()?.ruled_by
+    }
+
+    /// What its builders or polishers left.
+    pub fn work(&self) -> impl Iterator<Item = &Work> {
+        let built = self.tasks.iter().filter_map(|(_, progress)| match progress {
+            Progress::Built(work) => Some(work),
+            _ => None,
+        });
+        built.chain(self.polishers.iter().map(|(_, work)| work))
+    }
+
+    /// `round 3`, `polish`.
+    pub fn name(&self) -> String {
+        match self.kind {
+            RoundKind::Baseline => "baseline".into(),
+            RoundKind::Build => format!("round {}", self.number),
+            RoundKind::Polish => "polish".into(),
+            RoundKind::Repair => format!("round {} (repair)", self.number),
+        }
+    }
+}
+
+impl State {
+    pub fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        let mut state = Self { rounds: vec![Round::default()], ..Self::default() };
+        entries.into_iter().for_each(|entry| state.apply(entry));
+        state
+    }
+
+    /// An event that does not fit the state, such as a verdict on another tree, changes nothing.
+    pub fn apply(&mut self, entry: &Entry) {
+        self.elapsed_ms = self.elapsed_ms.max(entry.elapsed_ms);
+        match entry.event.clone() {
+            Event::Started(start) => {
+                self.rounds = vec![Round { tree: start.base.clone(), ..Round::default() }];
+                (self.started_at, self.limits) = (entry.at, start.limits);
+                self.start = *start;
+            }
+            Event::Resumed { limits, extended } => self.resume(limits, extended),
+            Event::Planned { tasks, .. } => {
+                let polishing = self.polish().is_some();
+                let kind = if polishing { RoundKind::Repair } else { RoundKind::Build };
+                self.open_round(kind).tasks =
+                    tasks.into_iter().map(|task| (task, Progress::Waiting)).collect();
+            }
+            Event::Built { round, task, work } => {
+                let unchecked = |it: &&mut Round| it.verdicts().is_none() && task < it.tasks.len();
+                if let Some(round) = self.rounds.get_mut(round as usize).filter(unchecked) {
+                    round.tree = work.tree.clone();
+                    round.tasks[task].1 = Progress::Built(work);
+                }
+            }
+            Event::Conflicted { round, task, from, work } => {
+                let round = self.rounds.get_mut(round as usize);
+                if let Some((_, progress)) = round.and_then(|it| it.tasks.get_mut(task)) {
+                    *progress = Progress::Conflicted { from, work };
+                }
+            }
+            Event::Checked { round, tree, verdicts } => {
+                let verdicts = self.recall(verdicts);
+                self.looked_back = false;
+                if let Some(round) = self.turn_to(round, &tree) {
+                    round.checks = Some(verdicts);
+                }
+            }
+            Event::GateChecked { round, tree, verdicts, tests } => {
+                let verdicts = self.recall(verdicts);
+                if let Some(round) = self.turn_to(round, &tree) {
+                    let rulings = BTreeMap::new();
+                    round.gate = Some(Gate { verdicts, tests, ruled_by: None, rulings });
+                }
+            }
+            Event::Judged { id, capture, judgement } => self.judge(&id, capture, judgement),
+            Event::GateRuled { round, tree, by, rulings } => {
+                if let Some(gate) = self.turn_to(round, &tree).and_then(|it| it.gate.as_mut()) {
+                    gate.rule(by, rulings);
+                }
+            }
+            Event::Polished { role, work } => self.take_polish(role, work),
+            Event::Called(call) => self.calls.push(*call),
+            Event::Steered { text } => self.steers.push((self.last_checked().number, text)),
+            Event::Halted(halt) => self.halt = Some(halt),
+            Event::Noticed { text } => self.notices.push((self.latest().number, text)),
+            Event::Paused { message, hint } => self.pause = Some((message, hint)),
+            Event::Concluded(conclusion) => {
+                let known = (conclusion.round as usize) < self.rounds.len();
+                self.conclusion = known.then_some(conclusion);
+            }
+            Event::Landed { commit, previous } => {
+                self.landings.push(Landing { commit, previous, round: self.result().number });
+                self.handoff = Some(Handoff::Landed);
+            }
+            Event::NotLanded { reason, refused: true } => {
+                self.handoff = Some(Handoff::Refused(reason));
+            }
+            Event::NotLanded { reason, .. } => self.handoff = Some(Handoff::Skipped(reason)),
+            Event::Waited { .. } | Event::Interrupted { .. } | Event::Unknown => {}
+        }
+    }
+
+    pub fn baseline(&self) -> &Round {
+        &self.rounds[0]
+    }
+
+    pub fn latest(&self) -> &Round {
+        &self.rounds[self.rounds.len() - 1]
+    }
+
+    /// The latest round that has verdicts.
+    pub fn last_checked(&self) -> &Round {
+        self.rounds.iter().rfind(|it| it.verdicts().is_some()).unwrap_or(self.baseline())
+    }
+
+    /// The round that the run concluded on, or else the last one checked.
+    pub fn result(&self) -> &Round {
+        self.conclusion.map_or(self.last_checked(), |it| &self.rounds[it.round as usize])
+    }
+
+    pub fn polish(&self) -> Option<&Round> {
+        self.rounds.iter().find(|round| round.kind == RoundKind::Polish)
+    }
+
+    /// The rounds that count toward `--rounds`.
+    pub fn played(&self) -> impl Iterator<Item = &Round> + Clone {
+        self.rounds.iter().filter(|it| it.kind == RoundKind::Build && it.checks.is_some())
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> + Clone {
+        self.start.definitions.iter().map(|definition| definition.id.as_str())
+    }
+
+    pub fn passing(&self, round: &Round) -> usize {
+        self.ids().filter(|id| round.passes(id)).count()
+    }
+
+    pub fn all_pass(&self, round: &Round) -> bool {
+        self.ids().all(|id| round.passes(id))
+    }
+
+    pub fn is_guard(&self, id: &str) -> bool {
+        self.baseline().passes(id)
+    }
+
+    /// The sum of the costs that agents reported; `None` if none did.
+    pub fn cost_usd(&self) -> Option<f64> {
+        let costs = self.calls.iter().filter_map(|call| call.usage.cost_usd);
+        costs.reduce(|a, b| a + b).map(|sum| (sum * 1e6).round() / 1e6)
+    }
+
+    fn resume(&mut self, limits: Limits, extended: bool) {
+        (self.limits, self.pause) = (limits, None);
+        self.handoff.take_if(|handoff| matches!(handoff, Handoff::Refused(_)));
+        if extended {
+            (self.conclusion, self.handoff, self.halt) = (None, None, None);
+            self.fresh_from = self.last_checked().number as usize + 1;
+        }
+    }
+
+    fn open_round(&mut self, kind: RoundKind) -> &mut Round {
+        let (number, tree) = (self.rounds.len(), self.latest().tree.clone());
+        self.rounds.push(Round { number: number as u32, kind, tree, ..Round::default() });
+        &mut self.rounds[number]
+    }
+
+    fn take_polish(&mut self, role: Role, work: Work) {
+        if self.polish().is_none() {
+            self.open_round(RoundKind::Polish);
+        }
+        if let Some(round) = self.rounds.last_mut().filter(|it| it.verdicts().is_none()) {
+            round.tree = work.tree.clone();
+            round.polishers.push((role, work));
+        }
+    }
+
+    fn turn_to(&mut self, number: u32, tree: &str) -> Option<&mut Round> {
+        let look_back = number < self.last_checked().number;
+        let round = self.rounds.get_mut(number as usize).filter(|round| round.tree == tree)?;
+        self.focus = number as usize;
+        self.looked_back |= look_back;
+        Some(round)
+    }
+
+    /// A capture identical to an earlier one keeps its verdict.
+    fn recall(&self, mut verdicts: Verdicts) -> Verdicts {
+        for verdict in verdicts.values_mut().filter(|it| it.status == Status::Pending) {
+            if let Some(judgement) = verdict.capture.as_ref().and_then(|it| self.judgements.get(it))
+            {
+                verdict.take(judgement);
+                verdict.reused = true;
+            }
+        }
+        verdicts
+    }
+
+    fn judge(&mut self, id: &str, capture: String, judgement: Judgement) {
+        let round = &mut self.rounds[self.focus];
+        let verdicts = round.gate.as_mut().map(|it| &mut it.verdicts).or(round.checks.as_mut());
+        let waits = |it: &&mut Verdict| {
+            it.status == Status::Pending && it.capture.as_ref() == Some(&capture)
+        };
+        if let Some(verdict) = verdicts.and_then(|it| it.get_mut(id)).filter(waits) {
+            verdict.take(&judgement);
+        }
+        if judgement.answered {
+            self.judgements.insert(capture, judgement);
+        }
+    }
+}
+
+impl Verdict {
+    /// Until now the gap held what code measured, which the builder should still get.
+    fn take(&mut self, judgement: &Judgement) {
+        let gap = format!("{}\n\n{}", judgement.gap, self.gap).trim().to_owned();
+        (self.status, self.source, self.score) = (judgement.status, Source::Judge, judgement.score);
+        self.fingerprint = word(self.status);
+        self.gap = if self.passes() { String::new() } else { gap };
+    }
+}
+
+impl Gate {
+    /// A ruling can only take a pass away, and silence is not consent.
+    fn rule(&mut self, by: GateKind, rulings: BTreeMap<String, Ruling>) {
+        let gap = "The gate gave no usable verdict on this.".to_owned();
+        let silence = Ruling { status: Status::Unverified, gap, ..Ruling::default() };
+        for (id, verdict) in self.verdicts.iter_mut().filter(|(_, it)| it.passes()) {
+            let ruling = rulings.get(id).unwrap_or(&silence);
+            if by == GateKind::Agent && ruling.status != Status::Pass {
+                (verdict.status, verdict.source) = (ruling.status, Source::Gate);
+                (verdict.gap, verdict.score) = (ruling.gap.clone(), None);
+                // A model's words differ each time, so they cannot tell one veto from the next.
+                verdict.fingerprint = format!("gate {}", word(ruling.status));
+            }
+        }
+        (self.ruled_by, self.rulings) = (Some(by), rulings);
+    }
+}

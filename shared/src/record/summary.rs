@@ -1,0 +1,86 @@
+//! A run's result as `--json` prints it. Other programs rely on these names.
+
+use serde::Serialize;
+
+use super::event::{GateKind, Outcome, Polish, Source, Status, word};
+use super::standing::Aside;
+use super::state::State;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Summary {
+    pub stamp: String,
+    pub branch: String,
+    pub title: String,
+    pub outcome: Outcome,
+    pub rounds: usize,
+    pub commit: Option<String>,
+    pub gate: GateKind,
+    pub polish: Polish,
+    pub agent_calls: usize,
+    pub cost_usd: Option<f64>,
+    pub definitions: Vec<DefinitionSummary>,
+    pub start_branch: String,
+    pub seconds: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct DefinitionSummary {
+    pub id: String,
+    /// `pass`, `fail`, `stuck`, `impossible` or `unverified`.
+    pub state: String,
+    pub gap: Option<String>,
+    pub title: String,
+    /// Who decided, if it is not met.
+    #[serde(skip)]
+    pub source: Option<Source>,
+}
+
+impl State {
+    /// `running` is whether a process has the run in hand, which the events cannot tell.
+    pub fn outcome(&self, running: bool) -> Outcome {
+        match self.conclusion.filter(|_| self.handoff.is_some()) {
+            Some(conclusion) => conclusion.outcome,
+            None if self.pause.is_some() => Outcome::Paused,
+            None if running => Outcome::Running,
+            None => Outcome::Interrupted,
+        }
+    }
+
+    pub fn summary(&self, running: bool) -> Summary {
+        let (result, standings) = (self.result(), self.standings());
+        let definitions = self.start.definitions.iter().map(|definition| {
+            let (verdict, standing) = (result.verdict(&definition.id), &standings[&*definition.id]);
+            let state = match (verdict.map(|it| it.status), standing.aside) {
+                (Some(Status::Pass), _) => word(Status::Pass),
+                (_, Some(aside)) => word(aside),
+                (Some(Status::Unverified), _) => word(Status::Unverified),
+                _ => word(Status::Fail),
+            };
+            let unmet = verdict.filter(|it| !it.passes());
+            let reason = standing.reason.clone().filter(|_| state == word(Aside::Impossible));
+            DefinitionSummary {
+                id: definition.id.clone(),
+                gap: reason.or(unmet.map(|it| it.gap.clone())),
+                state,
+                title: definition.title.clone(),
+                source: unmet.map(|it| it.source),
+            }
+        });
+        let ungated = if self.conclusion.is_some() { GateKind::Checks } else { self.limits.gate };
+        Summary {
+            stamp: self.start.stamp.clone(),
+            branch: super::branch(&self.start.stamp),
+            title: self.start.title.clone(),
+            outcome: self.outcome(running),
+            rounds: self.played().count(),
+            commit: self.landings.last().map(|landing| landing.commit.clone()),
+            gate: result.ruled_by().unwrap_or(ungated),
+            polish: self.conclusion.map_or(Polish::Skipped, |it| it.polish),
+            agent_calls: self.calls.len(),
+            cost_usd: self.cost_usd(),
+            definitions: definitions.collect(),
+            start_branch: self.start.start_branch.clone(),
+            seconds: self.elapsed_ms / 1000,
+        }
+    }
+}
