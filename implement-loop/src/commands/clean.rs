@@ -1,0 +1,64 @@
+//! `clean`: removes what finished runs left on disk. Never a run branch, never unlanded work.
+
+use std::collections::BTreeSet;
+
+use donewhen_shared::git::Repo;
+use donewhen_shared::record::{self, Handoff, Record};
+use donewhen_shared::settings::Settings;
+use donewhen_shared::{Result, checkout, files};
+
+use super::Invocation;
+use crate::run::home::Home;
+use crate::run::workshop_folder;
+use crate::view;
+
+pub fn clean(call: &Invocation) -> Result<u8> {
+    let repo = call.repo()?;
+    let (settings, runs) = (call.settings(&repo)?, record::runs(&repo)?);
+    let folders =
+        [files::children(&repo.state_folder()?), files::children(&Home::all(&repo))].concat();
+    let names = folders.iter().filter_map(|folder| folder.file_name()?.to_str());
+    let mut cleaned = 0;
+    for stamp in names.filter(|name| record::is_stamp(name)).collect::<BTreeSet<_>>() {
+        let home = Home::of(&repo, stamp);
+        let Ok(_lock) = home.take() else {
+            view::print(&format!("kept    {stamp}: it is running"));
+            continue;
+        };
+        // A run whose branch the user deleted is one that they have given up.
+        let run = runs.iter().find(|run| run.stamp == stamp);
+        let state = match run.map(|run| Record::open(&repo, run)).transpose() {
+            Ok(record) => record.map(|record| record.state),
+            Err(error) => {
+                view::print(&format!("kept    {stamp}: {error}"));
+                continue;
+            }
+        };
+        if state.as_ref().is_some_and(|state| state.handoff.is_none()) {
+            view::print(&format!(
+                "kept    {stamp}: it has not ended; `implement-loop resume {stamp}` goes on"
+            ));
+            continue;
+        }
+        // Its settings are still needed if it can be extended, or has yet to land.
+        let over = state.is_none_or(|it| {
+            it.outcome(false).is_success() && !matches!(it.handoff, Some(Handoff::Refused(_)))
+        });
+        let leftovers = if over { home.folder.clone() } else { home.log() };
+        if leftovers.exists() || workshop_folder(&repo, stamp)?.exists() {
+            remove_checkouts(&repo, &settings, stamp)?;
+            files::remove(&leftovers)?;
+            view::print(&format!("cleaned {stamp}"));
+            cleaned += 1;
+        }
+    }
+    if cleaned == 0 {
+        view::print("Nothing to clean.");
+    }
+    Ok(0)
+}
+
+pub fn remove_checkouts(repo: &Repo, settings: &Settings, stamp: &str) -> Result<()> {
+    let teardown_timeout = settings.duration("setup-timeout").unwrap_or_default();
+    checkout::clear(repo, &workshop_folder(repo, stamp)?, teardown_timeout)
+}

@@ -1,0 +1,91 @@
+//! `resume --all` and `stop --all`: the user's runs in every project on this machine.
+
+use std::time::Duration;
+
+use donewhen_shared::git::{Repo, path_from};
+use donewhen_shared::process::{Ending, Flow, Job, Lines, Stream};
+use donewhen_shared::record::Record;
+use donewhen_shared::{Context, Result, files};
+
+use super::{Invocation, control, status};
+use crate::run::PROJECT_POINTER;
+use crate::run::home::{Home, Request};
+use crate::signals::Interrupt;
+use crate::view;
+
+/// Each run that has checkouts, and so has not ended, with its project.
+fn unfinished(call: &Invocation) -> Result<Vec<(Repo, String)>> {
+    let projects = files::children(&call.env.state_folder()?.join("projects"));
+    let find = |workshop: std::path::PathBuf| {
+        let root = path_from(&std::fs::read(workshop.join(PROJECT_POINTER)).ok()?);
+        let repo = Repo::discover(&root, &call.env, &call.runner).ok()?;
+        Some((repo, workshop.file_name()?.to_str()?.to_owned()))
+    };
+    Ok(projects.iter().flat_map(|project| files::children(project)).filter_map(find).collect())
+}
+
+pub fn stop(call: &Invocation) -> Result<u8> {
+    let mut running = unfinished(call)?;
+    running.retain(|(repo, stamp)| Home::of(repo, stamp).is_running());
+    for (repo, stamp) in &running {
+        control::deliver(&Home::of(repo, stamp), &Request::StopNow)?;
+        view::print(&format!("Run {stamp} in {} is stopping now.", repo.root.display()));
+    }
+    if running.is_empty() {
+        view::print("No run is running.");
+    }
+    Ok(0)
+}
+
+/// Resumes them side by side, each in a process of its own. Exits as the worst of them does.
+pub fn resume(call: &Invocation) -> Result<u8> {
+    let mut idle = unfinished(call)?;
+    idle.retain(|(repo, stamp)| {
+        let unended = Record::find(repo, Some(stamp)).is_ok_and(|it| it.state.handoff.is_none());
+        unended && !Home::of(repo, stamp).is_running()
+    });
+    let interrupt = Interrupt::listen()?;
+    let codes = std::thread::scope(|scope| {
+        let interrupt = &interrupt;
+        let start = |run| scope.spawn(move || resume_one(call, run, interrupt));
+        let threads: Vec<_> = idle.iter().map(start).collect();
+        threads.into_iter().map(|it| it.join().unwrap_or(Ok(1))).collect::<Result<Vec<u8>>>()
+    })?;
+    let summary = |(repo, stamp): &(Repo, String)| {
+        Ok(Record::find(repo, Some(stamp))?.state.summary(Home::of(repo, stamp).is_running()))
+    };
+    let summaries = idle.iter().rev().map(summary).collect::<Result<Vec<_>>>()?;
+    if call.flag("json") {
+        view::print_json(&summaries);
+    } else if summaries.is_empty() {
+        view::print("No run is waiting to be resumed.");
+    } else {
+        view::print(&status::listing(&summaries));
+    }
+    Ok(interrupt.exit_code().or(codes.into_iter().max()).unwrap_or(0))
+}
+
+fn resume_one(
+    call: &Invocation,
+    (repo, stamp): &(Repo, String),
+    interrupt: &Interrupt,
+) -> Result<u8> {
+    let program = std::env::current_exe().context("find this program")?;
+    let own_args = std::env::args_os().skip(1).filter(|arg| arg != "--all" && arg != "--json");
+    let mut job =
+        Job::new(program, &repo.root, call.env.clone(), Duration::MAX).args(own_args).args([stamp]);
+    job.cancel = interrupt.cancel.clone();
+    if call.flag("detach") {
+        // A watchdog would end the very process that is meant to stay.
+        job.supervision = donewhen_shared::process::Supervision::Group;
+    }
+    let mut lines = Lines::new(2000);
+    let output = call.runner.stream(job, &mut |stream, bytes| {
+        if stream == Stream::Stderr {
+            lines.push(bytes, |line| view::tell(&format!("[{stamp}] {line}")));
+        }
+        Flow::Continue
+    })?;
+    view::tell(&output.stdout.text());
+    Ok(if let Ending::Exited(code) = output.ending { code as u8 } else { 1 })
+}

@@ -1,0 +1,109 @@
+//! What to do about a failed call: wait and call again, or pause the run.
+
+use std::time::Duration;
+
+use donewhen_shared::agent::{Cause, Failure};
+use jiff::Timestamp;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(6 * 3600);
+/// No plan's limit lasts longer, so a later reset is a misreading.
+const LONGEST_LIMIT: Duration = Duration::from_secs(8 * 24 * 3600);
+
+/// The failures in a row of one call.
+#[derive(Debug, Default)]
+pub struct Streak {
+    waits: u32,
+    /// Those that were not limits.
+    pub errors: u32,
+    hopeless: u32,
+    outage: Duration,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Retry {
+    After(Duration),
+    /// With what the user can do.
+    Pause(&'static str),
+}
+
+pub struct Circumstances {
+    pub first_delay: Duration,
+    pub any_call_succeeded: bool,
+    /// How long the failed call ran.
+    pub took: Duration,
+    pub now: Timestamp,
+}
+
+impl Streak {
+    pub fn after(&mut self, failure: &Failure, at: &Circumstances) -> Retry {
+        let doubled = at.first_delay.saturating_mul(1 << self.waits.min(20));
+        let back_off = doubled.min(LONGEST_WAIT.max(at.first_delay));
+        let until_reset = (failure.resets_at)
+            .and_then(|reset| Duration::try_from(reset.duration_since(at.now)).ok())
+            .filter(|wait| *wait <= LONGEST_LIMIT);
+        self.waits += 1;
+        match (failure.cause, until_reset) {
+            (Cause::Login, _) => return Retry::Pause("log in to the agent again, or mend its key"),
+            (Cause::Credit, _) => return Retry::Pause("add credit to the agent's account"),
+            // Our clock and theirs differ a little.
+            (Cause::Limit, Some(wait)) => return Retry::After(wait + at.first_delay),
+            (Cause::Limit, None) => {}
+            (Cause::Overflow | Cause::Rejected, _) => {
+                (self.errors, self.hopeless) = (self.errors + 1, self.hopeless + 1);
+            }
+            (Cause::Passing | Cause::Cancelled, _) => self.errors += 1,
+        }
+        self.outage += at.took + back_off;
+        if self.hopeless >= 2 && failure.cause == Cause::Overflow {
+            Retry::Pause("choose a model with a larger context")
+        } else if self.hopeless >= 2 || (self.errors >= 2 && !at.any_call_succeeded) {
+            Retry::Pause("check that the agent works by itself, and its settings here")
+        } else if self.outage >= LONGEST_OUTAGE {
+            Retry::Pause("calls have failed for six hours: check the network and the provider")
+        } else {
+            Retry::After(back_off.max(until_reset.unwrap_or_default()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The waits, in seconds, until the pause or the 200th failure.
+    fn waits(cause: Cause, reset_in: Option<i64>, any_call_succeeded: bool) -> Vec<u64> {
+        let (first_delay, now) = (Duration::from_secs(15), Timestamp::UNIX_EPOCH);
+        let at = Circumstances { first_delay, any_call_succeeded, took: Duration::ZERO, now };
+        let resets_at = reset_in.map(|seconds| Timestamp::from_second(seconds).unwrap());
+        let (failure, mut streak) =
+            (Failure { resets_at, ..Failure::new(cause, "") }, Streak::default());
+        let wait = |_| match streak.after(&failure, &at) {
+            Retry::After(wait) => Some(wait.as_secs()),
+            Retry::Pause(_) => None,
+        };
+        (0..200).map_while(wait).collect()
+    }
+
+    #[test]
+    fn an_outage_is_retried_for_six_hours() {
+        let waits = waits(Cause::Passing, None, true);
+        assert_eq!(waits[..7], [15, 30, 60, 120, 240, 300, 300]);
+        assert!((6 * 3600 - 300..6 * 3600).contains(&waits.iter().sum::<u64>()));
+    }
+
+    #[test]
+    fn a_limit_is_waited_out_however_often() {
+        assert_eq!(waits(Cause::Limit, Some(86_400), false), [86_415; 200]);
+        assert_eq!(waits(Cause::Limit, Some(-5), false)[..3], [15, 30, 60]);
+    }
+
+    #[test]
+    fn what_waiting_cannot_mend_pauses() {
+        assert_eq!(waits(Cause::Login, None, true), [0; 0]);
+        assert_eq!(waits(Cause::Credit, None, true), [0; 0]);
+        assert_eq!(waits(Cause::Passing, None, false), [15]);
+        assert_eq!(waits(Cause::Rejected, None, true), [15]);
+        assert_eq!(waits(Cause::Overflow, None, true), [15]);
+    }
+}

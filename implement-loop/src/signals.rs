@@ -1,0 +1,48 @@
+//! Ctrl-C and its like. The first ends the agents and leaves the run resumable; the second exits
+//! at once, and leaves the clean-up to the watchdogs.
+
+use std::sync::{Arc, OnceLock};
+
+use donewhen_shared::process::Cancel;
+use donewhen_shared::{Context, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+#[derive(Clone, Default)]
+pub struct Interrupt {
+    pub cancel: Cancel,
+    signal: Arc<OnceLock<i32>>,
+}
+
+impl Interrupt {
+    pub fn listen() -> Result<Self> {
+        let wanted = [SIGINT, SIGTERM].into_iter().chain((!under_nohup()).then_some(SIGHUP));
+        let mut signals = Signals::new(wanted).context("listen for signals")?;
+        let interrupt = Self::default();
+        let heard = interrupt.clone();
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                if heard.signal.set(signal).is_err() && signal == SIGINT {
+                    std::process::exit(128 + signal);
+                }
+                heard.cancel.set();
+            }
+        });
+        Ok(interrupt)
+    }
+
+    pub fn signal(&self) -> Option<i32> {
+        self.signal.get().copied()
+    }
+
+    pub fn exit_code(&self) -> Option<u8> {
+        self.signal().map(|signal| 128 + signal as u8)
+    }
+}
+
+/// Only Linux says which signals are ignored without `unsafe`. Elsewhere there is `--detach`.
+fn under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).is_some_and(|it| it & 1 != 0)
+}

@@ -1,0 +1,78 @@
+//! `steps` checks: an agent follows the prose, unless the script that it left last time still works.
+
+use donewhen_shared::agent::Role;
+use donewhen_shared::brief::{Capture, Check, Definition};
+use donewhen_shared::check::run::{self, Observation};
+use donewhen_shared::checkout::{Audience, Checkout};
+use donewhen_shared::{Context, Result, files, text};
+
+use super::check::Survey;
+use super::prompts;
+use super::stash::Stash;
+use crate::run::{Answered, Errand};
+
+const REPLAY: &str = "replay.sh";
+
+/// `None` if it took an agent and none could be had.
+pub fn capture(
+    survey: &Survey,
+    checkout: &mut Checkout,
+    definition: &Definition,
+) -> Result<Option<Observation>> {
+    let Check::Judged { capture: Capture::Steps(steps), .. } = &definition.check else {
+        return Ok(None);
+    };
+    let (run, kept_as) = (survey.run, format!("replays/{}.sh", definition.id));
+    // Browsers and simulators are one to a machine.
+    let lock = run.repo.env.state_folder()?.join("capturer.lock");
+    let _alone = run.queue_for(lock, "waiting for another run's capturer")?;
+    let replay = run.journal().read(&kept_as)?.filter(|script| !script.is_empty());
+    if let Some(script) = replay {
+        let seen = run::capture(checkout, &String::from_utf8_lossy(&script), definition.timeout)?;
+        if seen.passed && !seen.captures.is_empty() {
+            // The judge gets files alone, as from the capturer.
+            return Ok(Some(Observation { output: String::new(), ..seen }));
+        }
+    }
+    if !survey.agents {
+        return Ok(None);
+    }
+
+    let captures = tempfile::tempdir().context("make a temporary folder")?;
+    let served =
+        if run.brief().serve.is_some() { "The app is up on localhost, port `$PORT`. " } else { "" };
+    let prompt = format!(
+        "# What the evidence is for\n\n{}# Steps\n\n{}\n\n{served}`$CAPTURES` is {}\n",
+        prompts::statement(definition),
+        steps.trim(),
+        captures.path().display(),
+    );
+    let env = checkout.env().with("CAPTURES", captures.path());
+    let errand = Errand {
+        definitions: vec![definition.id.clone()],
+        writable: vec![captures.path().to_owned()],
+        timeout: Some(definition.timeout),
+        ..Errand::new(Role::Capturer, survey.round, &checkout.folder(), env, prompt)
+    };
+    checkout.lay_assets(Audience::Checks)?;
+    let stash = Stash::note(&run.repo)?;
+    let answered = run.call(&errand, &mut || Ok(false));
+    stash.restore(run)?;
+    let tree = checkout.tree().to_owned();
+    checkout.move_to(&tree)?;
+    let Answered::Reply(said) = answered? else { return Ok(None) };
+
+    let script = captures.path().join(REPLAY);
+    {
+        let mut journal = run.journal();
+        journal.attach(&kept_as, &std::fs::read(&script).unwrap_or_default());
+        journal.commit(&format!("captured {}", definition.id), None)?;
+    }
+    files::remove(&script)?;
+    let mut seen = Observation { passed: true, ..Observation::default() };
+    seen.collect(captures.path())?;
+    if !seen.passed {
+        seen.output += &format!("\nThe capturer said: {}", text::one_line(&said, 1500));
+    }
+    Ok(Some(seen))
+}

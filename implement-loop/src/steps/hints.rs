@@ -1,0 +1,58 @@
+//! What the baseline shows that the user should hear before any agent is paid.
+
+use std::path::Path;
+
+use donewhen_shared::checkout::{Checkout, is_dotenv};
+use donewhen_shared::record::{Verdict, Verdicts};
+use donewhen_shared::{Result, files, text};
+
+use crate::run::Run;
+
+const DEPENDENCIES: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
+
+/// Whether the project is yet to be written: it holds only what a new repository comes with.
+pub fn project_is_empty(run: &Run) -> bool {
+    let is_paperwork = |path: &Path| {
+        let name = path.to_string_lossy().to_lowercase();
+        [".", "readme", "licen", "copying"].iter().any(|it| name.starts_with(it))
+            || name.ends_with(".md")
+    };
+    let folder = run.brief().folder.as_deref().map(Path::new);
+    run.repo.files(&run.start.base, folder).is_ok_and(|files| {
+        files
+            .keys()
+            .all(|it| is_paperwork(folder.and_then(|f| it.strip_prefix(f).ok()).unwrap_or(it)))
+    })
+}
+
+pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Result<()> {
+    if verdicts.values().all(Verdict::passes) {
+        let judged_remain = !verdicts.is_empty() && verdicts.len() < run.brief().definitions.len();
+        let notice =
+            "no hard check is red at the start, so only judges can tell that the work is done";
+        return if judged_remain { run.notice(notice) } else { Ok(()) };
+    }
+    let folders = [Some(""), run.brief().folder.as_deref()].into_iter().flatten();
+    let (mut settings, mut dependencies) = (Vec::new(), Vec::new());
+    for path in folders.flat_map(|folder| files::children(&run.repo.root.join(folder))) {
+        let relative = path.strip_prefix(&run.repo.root).unwrap_or(&path);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if !checkout.path().join(relative).exists() {
+            settings.extend(is_dotenv(&name).then(|| relative.display().to_string()));
+            dependencies
+                .extend(DEPENDENCIES.contains(&&*name).then(|| relative.display().to_string()));
+        }
+    }
+    for (missing, remedy) in [
+        (settings, "ignore it and name it in .worktreeinclude"),
+        (dependencies, "install it in the brief's `## Setup`"),
+    ] {
+        if !missing.is_empty() {
+            run.notice(&format!(
+                "the run's checkout lacks your {}; if a check needs that, {remedy}, and start again",
+                text::list(&missing, 4)
+            ))?;
+        }
+    }
+    Ok(())
+}

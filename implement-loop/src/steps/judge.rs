@@ -1,0 +1,285 @@
+//! Blind judges. Each works in a folder that holds only its evidence, and is told the statement
+//! and the rubric: nothing of who built it, how, or when.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
+
+use donewhen_shared::agent::Role;
+use donewhen_shared::brief::{Check, Definition, Standard};
+use donewhen_shared::check::pixels;
+use donewhen_shared::record::{Event, Judgement, Status, Verdict};
+use donewhen_shared::{Context, Result, files, text};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::check::{FILES, PRINTED};
+use super::side_by_side;
+use crate::run::{Asked, Errand, Run, held};
+
+const MOST_AT_ONCE: usize = 4;
+const ROOM_FOR_TEXT: usize = 60_000;
+/// Two orders that differ by this much say more about the judge than about the work.
+const WIDE_DISAGREEMENT: f64 = 3.0;
+
+#[derive(Deserialize, JsonSchema)]
+struct Score {
+    #[serde(default)]
+    evidence: String,
+    // Null is an answer; leaving it out is not.
+    #[serde(deserialize_with = "Option::deserialize")]
+    score: Option<f64>,
+    #[serde(default)]
+    gap: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Scores {
+    #[serde(default)]
+    evidence: String,
+    a: f64,
+    b: f64,
+    #[serde(default)]
+    gap_a: String,
+    #[serde(default)]
+    gap_b: String,
+}
+
+/// A file in a judge's folder, with a word on what it is.
+struct Exhibit {
+    name: String,
+    about: String,
+    bytes: Vec<u8>,
+}
+
+struct Hearing<'a> {
+    run: &'a Run,
+    round: u32,
+    definition: &'a Definition,
+}
+
+pub fn judge(run: &Run, round: u32, agents: bool) -> Result<()> {
+    let state = run.state();
+    let pending = run.brief().definitions.iter().filter_map(|definition| {
+        let verdict = state.rounds[round as usize].verdict(&definition.id)?;
+        Some((definition, verdict.capture.clone().filter(|_| verdict.status == Status::Pending)?))
+    });
+    let queue = Mutex::new(pending);
+    let next = || held(&queue).next();
+    side_by_side(MOST_AT_ONCE, |_| {
+        while let Some((definition, capture)) = next() {
+            let judgement = if agents {
+                Hearing { run, round, definition }.hold(&capture)?
+            } else {
+                unanswered("No judge was called, because the run is stopping.")
+            };
+            if let Some(doubt) = &judgement.doubt {
+                run.notice(&format!("{}: {doubt}", definition.id))?;
+            }
+            run.record(Event::Judged { id: definition.id.clone(), capture, judgement })?;
+        }
+        Ok(())
+    })
+}
+
+/// A verdict's images, under names that tell a builder or the gate what each is.
+pub fn pictures(
+    run: &Run,
+    definition: &Definition,
+    verdict: &Verdict,
+) -> Result<Vec<(String, Vec<u8>)>> {
+    let (journal, mut pictures) = (run.journal(), Vec::new());
+    if let Some(capture) = &verdict.capture {
+        let files = journal.read_folder(&format!("{capture}/{FILES}"))?;
+        pictures.extend(files.into_iter().map(|(name, bytes)| (format!("capture-{name}"), bytes)));
+    }
+    if let Some((diff, target)) = verdict.diff_image.as_ref().zip(definition.check.target()) {
+        let wanted = run.shop.bundle.inputs.get(target).cloned();
+        pictures.extend(wanted.map(|bytes| (format!("target{}", extension(target)), bytes)));
+        pictures.extend(journal.read(diff)?.map(|bytes| ("diff.png".to_owned(), bytes)));
+    }
+    let images = pictures.into_iter().filter(|(_, bytes)| pixels::is_image(bytes));
+    Ok(images.map(|(name, bytes)| (format!("{}-{name}", definition.id), bytes)).collect())
+}
+
+impl Hearing<'_> {
+    fn hold(&self, capture: &str) -> Result<Judgement> {
+        let mut evidence = self.run.journal().read_folder(capture)?;
+        let printed = evidence.remove(PRINTED).filter(|it| !it.trim_ascii().is_empty());
+        let files = evidence.into_iter().map(|(name, bytes)| (name.replacen(FILES, "", 1), bytes));
+        let input = |path: &str| self.run.shop.bundle.inputs.get(path).cloned().unwrap_or_default();
+        match &self.definition.check {
+            Check::Judged { standard: Standard::Reference(path), .. } => {
+                self.compare(path, &input(path), files.collect(), printed)
+            }
+            check => {
+                let files = files
+                    .map(|(name, bytes)| (extension(&name), format!("saved as {name}"), bytes));
+                let printed = printed.map(|bytes| (".txt".into(), "printed output".into(), bytes));
+                let lettered =
+                    ('A'..).zip(files.chain(printed)).map(|(letter, (ending, about, bytes))| {
+                        Exhibit { name: format!("{letter}{ending}"), about, bytes }
+                    });
+                let target = check.target().map(|path| Exhibit {
+                    name: format!("target{}", extension(path)),
+                    about: "the target: score the evidence for likeness to this".into(),
+                    bytes: input(path),
+                });
+                self.score(&lettered.chain(target).collect::<Vec<_>>())
+            }
+        }
+    }
+
+    fn score(&self, exhibits: &[Exhibit]) -> Result<Judgement> {
+        let fault = |reply: &Score| reply.score.and_then(out_of_range);
+        let Some(reply) = self.ask(Role::Judge, exhibits, fault)? else { return Ok(no_verdict()) };
+        Ok(match reply.score {
+            Some(score) => self.scored(score, &reply.evidence, &reply.gap),
+            None => Judgement {
+                answered: true,
+                evidence: words(&reply.evidence),
+                ..unanswered(&format!("The evidence cannot tell. {}", words(&reply.gap)))
+            },
+        })
+    }
+
+    /// Both sides get the same kind of name and the same encoding, and each goes first once.
+    fn compare(
+        &self,
+        path: &str,
+        reference: &[u8],
+        files: BTreeMap<String, Vec<u8>>,
+        printed: Option<Vec<u8>>,
+    ) -> Result<Judgement> {
+        let images = pixels::is_image(reference);
+        let mut alike: Vec<_> =
+            files.into_iter().filter(|(_, it)| pixels::is_image(it) == images).collect();
+        alike.sort_by_key(|(name, _)| Path::new(name).file_stem() != Path::new(path).file_stem());
+        let build =
+            alike.into_iter().next().map(|(_, bytes)| bytes).or(printed.filter(|_| !images));
+        let neutral = |bytes: &[u8]| match text::decode(bytes) {
+            _ if images => pixels::plain_png(bytes).ok(),
+            Ok(text) => Some(format!("{}\n", text.trim_end()).into_bytes()),
+            Err(_) => Some(bytes.to_vec()),
+        };
+        let Some((build, reference)) = build.and_then(|it| neutral(&it)).zip(neutral(reference))
+        else {
+            let kind = if images { "readable image" } else { "text" };
+            let gap = format!("The capture left no {kind} to set beside the reference.");
+            return Ok(Judgement { answered: true, gap, ..Judgement::default() });
+        };
+        let ending = if images { ".png".into() } else { extension(path) };
+        let mut orders = Vec::new();
+        for (build_first, sides) in [(true, [&build, &reference]), (false, [&reference, &build])] {
+            let exhibit = |(letter, bytes): (char, &Vec<u8>)| Exhibit {
+                name: format!("{letter}{ending}"),
+                about: format!("piece {letter}"),
+                bytes: bytes.clone(),
+            };
+            let exhibits: Vec<_> = ('A'..).zip(sides).map(exhibit).collect();
+            let fault = |reply: &Scores| out_of_range(reply.a).or(out_of_range(reply.b));
+            let Some(reply) = self.ask(Role::Comparer, &exhibits, fault)? else {
+                return Ok(no_verdict());
+            };
+            orders.push(if build_first {
+                (reply.a, reply.b, reply.evidence, reply.gap_a)
+            } else {
+                (reply.b, reply.a, reply.evidence, reply.gap_b)
+            });
+        }
+        let scores: Vec<_> =
+            orders.iter().map(|(build, reference, ..)| (*build, *reference)).collect();
+        let (score, _, evidence, gap) = &orders[usize::from(scores[1].0 < scores[0].0)];
+        let doubt = doubt(scores[0], scores[1], self.definition.bar);
+        Ok(Judgement { orders: scores, doubt, ..self.scored(*score, evidence, gap) })
+    }
+
+    fn scored(&self, score: f64, evidence: &str, gap: &str) -> Judgement {
+        let bar = self.definition.bar;
+        Judgement {
+            status: if score >= bar { Status::Pass } else { Status::Fail },
+            answered: true,
+            score: Some(score),
+            evidence: words(evidence),
+            gap: format!("{} (scored {score}, needs {bar})", words(gap)).trim_start().to_owned(),
+            ..Judgement::default()
+        }
+    }
+
+    fn ask<T: DeserializeOwned + JsonSchema>(
+        &self,
+        role: Role,
+        exhibits: &[Exhibit],
+        fault: impl Fn(&T) -> Option<String>,
+    ) -> Result<Option<T>> {
+        let Definition { id, title, statement, rubric, .. } = self.definition;
+        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let mut prompt = format!("# Statement\n\n{title}\n\n{}\n\n", statement.trim());
+        prompt.extend(rubric.as_ref().map(|rubric| format!("# Rubric\n\n{rubric}\n\n")));
+        prompt += "# Evidence, in this folder\n\n";
+        let mut attachments = Vec::new();
+        for Exhibit { name, about, bytes } in exhibits {
+            files::write(&folder.path().join(name), bytes)?;
+            prompt += &format!("## {name} ({about})\n\n");
+            match text::decode(bytes).ok().filter(|it| !it.contains('\0')) {
+                Some(content) => {
+                    let shown =
+                        text::clip(&text::printable(&content), ROOM_FOR_TEXT / exhibits.len());
+                    prompt += &format!("{}\n", text::fenced("text", &shown));
+                }
+                None => attachments.push(name.clone()),
+            }
+        }
+        let errand = Errand {
+            definitions: vec![id.clone()],
+            attachments,
+            ..Errand::new(role, self.round, folder.path(), self.run.repo.env.clone(), prompt)
+        };
+        Ok(match self.run.ask(&errand, fault)? {
+            Asked::Valid(reply) => Some(reply),
+            Asked::Unusable(_) | Asked::Halted => None,
+        })
+    }
+}
+
+/// Each order is the build's score, then the reference's.
+fn doubt(first: (f64, f64), second: (f64, f64), bar: f64) -> Option<String> {
+    if (first.0 - second.0).abs().max((first.1 - second.1).abs()) >= WIDE_DISAGREEMENT {
+        Some(format!(
+            "the two orders disagree widely (build {} and {}, reference {} and {}), so the judge \
+             is at fault rather than the build",
+            first.0, second.0, first.1, second.1
+        ))
+    } else {
+        let lowest = first.1.min(second.1);
+        (lowest < bar).then(|| {
+            format!(
+                "the reference itself scores {lowest}, under the bar of {bar}, so the bar or the \
+                 judge is at fault"
+            )
+        })
+    }
+}
+
+fn out_of_range(score: f64) -> Option<String> {
+    (!(0.0..=10.0).contains(&score)).then(|| format!("the score {score} is not from 0 to 10"))
+}
+
+fn no_verdict() -> Judgement {
+    unanswered("The judge gave no usable verdict.")
+}
+
+fn unanswered(gap: &str) -> Judgement {
+    Judgement { status: Status::Unverified, gap: gap.trim_end().into(), ..Judgement::default() }
+}
+
+/// A model's words, fit to keep.
+pub fn words(said: &str) -> String {
+    text::clip(text::printable(said).trim(), 3000)
+}
+
+fn extension(path: &str) -> String {
+    let extension = Path::new(path).extension().map(|it| it.to_string_lossy().to_lowercase());
+    format!(".{}", extension.as_deref().unwrap_or("txt"))
+}

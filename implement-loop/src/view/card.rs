@@ -1,0 +1,135 @@
+//! The closing card: what happened, why, and what to type next.
+
+use console::Style;
+use donewhen_shared::record::{GateKind, Handoff, Outcome, Polish, Source, State, Summary};
+use donewhen_shared::text;
+
+use super::table::{self, paint};
+use crate::run::home::Pulse;
+
+const GAP_LINES: usize = 8;
+const MOST_WARNINGS: usize = 12;
+
+/// `pulse` is that of a run still under way.
+pub fn render(state: &State, pulse: Option<&Pulse>, columns: usize, colour: bool) -> String {
+    let summary = state.summary(pulse.is_some());
+    let ended = Pulse { elapsed_ms: state.elapsed_ms, activities: Vec::new() };
+    let refused = matches!(state.handoff, Some(Handoff::Refused(_)));
+    let tone = if summary.outcome.is_success() && !refused {
+        Style::new().green()
+    } else {
+        Style::new().yellow()
+    };
+    let headline = paint(&super::headline(state, summary.outcome), tone.bold());
+    let plain = |lines: Vec<String>| text::printable(&lines.join("\n"));
+    let blocks = [
+        table::still(state, pulse.unwrap_or(&ended), columns).join("\n"),
+        format!("{headline}\n{}", plain(story(state, &summary))),
+        plain(gaps(&summary)),
+        paint(&plain(cautions(state)), Style::new().yellow()),
+        plain(commands(state, &summary)),
+    ];
+    let visible = |block: &&String| !console::strip_ansi_codes(block).trim().is_empty();
+    let card =
+        blocks.iter().filter(visible).map(|it| it.trim_end()).collect::<Vec<_>>().join("\n\n");
+    if colour { card } else { console::strip_ansi_codes(&card).into_owned() }
+}
+
+/// What became of the work, a sentence a line.
+pub fn story(state: &State, summary: &Summary) -> Vec<String> {
+    let (branch, mut lines) = (&state.start.start_branch, Vec::new());
+    if let Some((message, hint)) =
+        state.pause.as_ref().filter(|_| summary.outcome == Outcome::Paused)
+    {
+        lines.push(message.clone());
+        lines.extend(hint.as_ref().map(|hint| format!("hint: {hint}")));
+    }
+    match (&state.handoff, &summary.commit) {
+        (Some(Handoff::Landed), Some(commit)) if summary.outcome == Outcome::Done => {
+            lines.push(format!("Landed {commit:.7} on {branch}."));
+        }
+        (Some(Handoff::Landed), Some(commit)) => {
+            lines.push(format!(
+                "Landed the best tree, from {}, as {commit:.7} on {branch}.",
+                state.result().name()
+            ));
+        }
+        (Some(Handoff::Refused(why)), _) => {
+            lines.push(format!("Could not land, so {branch} and your files are untouched: {why}"));
+        }
+        (Some(Handoff::Skipped(why)), _) if summary.outcome != Outcome::NothingToDo => {
+            lines.push(format!("Nothing landed: {why}."));
+        }
+        _ => {}
+    }
+    if state.result().ruled_by() == Some(GateKind::Checks) {
+        lines.push("The gate ran the checks alone: no agent read the diff.".into());
+    }
+    match summary.polish {
+        Polish::Reverted => lines.push("Polish did not pass the gate, so it was left out.".into()),
+        Polish::Repaired => lines.push("Polish broke a check, which was then repaired.".into()),
+        _ => {}
+    }
+    lines
+}
+
+fn gaps(summary: &Summary) -> Vec<String> {
+    let mut lines = Vec::new();
+    let ended =
+        !matches!(summary.outcome, Outcome::Running | Outcome::Paused | Outcome::Interrupted);
+    for definition in summary.definitions.iter().filter(|_| ended) {
+        let Some(gap) = &definition.gap else { continue };
+        let title = text::one_line(&definition.title, 200);
+        lines.push(format!("{} {title} ({})", definition.id, definition.state));
+        let mut gap: Vec<_> = gap.lines().filter(|line| !line.trim().is_empty()).collect();
+        if gap.len() > GAP_LINES + 1 {
+            gap.splice(GAP_LINES / 2..gap.len() - GAP_LINES / 2, ["…"]);
+        }
+        lines.extend(gap.iter().map(|line| format!("    {}", text::one_line(line, 400))));
+        if definition.source == Some(Source::Control) {
+            lines.push("    If the job is the tests themselves, give it `- Tooling: yes`.".into());
+        }
+    }
+    lines
+}
+
+fn cautions(state: &State) -> Vec<String> {
+    let mut warnings = super::warnings(state);
+    let earlier = warnings.len().saturating_sub(MOST_WARNINGS);
+    warnings.splice(..earlier, (earlier > 0).then(|| format!("{earlier} more in the report")));
+    let tests =
+        state.result().gate.as_ref().map(|gate| &gate.tests.files).filter(|it| !it.is_empty());
+    warnings
+        .extend(tests.map(|files| format!("tests and runner settings: {}", text::list(files, 6))));
+    warnings.iter().map(|warning| format!("! {}", text::one_line(warning, 700))).collect()
+}
+
+fn commands(state: &State, summary: &Summary) -> Vec<String> {
+    let on_run = |command: &str| format!("implement-loop {command} {}", summary.stamp);
+    let mut commands = Vec::new();
+    match (&state.handoff, &summary.commit) {
+        (Some(Handoff::Landed), Some(commit)) => {
+            commands.push((format!("git show {commit:.7}"), "review it"));
+            commands.push((format!("git revert {commit:.7}"), "undo it"));
+        }
+        (Some(Handoff::Refused(_)), _) => commands.push((on_run("land"), "try again")),
+        (Some(_), _) if state.conclusion.is_some_and(|it| it.worth_landing) => {
+            commands.push((on_run("land"), "land it"));
+        }
+        _ => {}
+    }
+    let extend = |more: &str| format!("{} {more}", on_run("resume"));
+    commands.extend(match summary.outcome {
+        Outcome::Done | Outcome::NothingToDo => None,
+        Outcome::Running => Some((on_run("watch"), "follow it")),
+        Outcome::Paused | Outcome::Interrupted => Some((on_run("resume"), "go on")),
+        Outcome::TimeLimit => Some((extend("--time 1h"), "go on for longer")),
+        Outcome::CostLimit => Some((extend("--budget 10"), "spend more")),
+        _ => Some((extend("--rounds 4"), "try some more")),
+    });
+    if summary.outcome != Outcome::NothingToDo {
+        commands.push((on_run("report"), "the whole story"));
+    }
+    let width = commands.iter().map(|(command, _)| command.len()).max().unwrap_or(0);
+    commands.iter().map(|(command, why)| format!("  {command:width$}   # {why}")).collect()
+}

@@ -1,0 +1,141 @@
+//! Progress on stderr: a table that is redrawn on a terminal, plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use console::Term;
+use donewhen_shared::env::Env;
+use donewhen_shared::text;
+use serde::{Deserialize, Serialize};
+
+use crate::run::held;
+
+/// Something that the run is doing now.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub definitions: Vec<String>,
+    pub label: String,
+    pub detail: String,
+}
+
+pub struct Screen {
+    live: bool,
+    /// The width of each line of the table as it stands.
+    drawn: Mutex<Vec<usize>>,
+    activities: Mutex<BTreeMap<u64, Activity>>,
+    begun: AtomicU64,
+}
+
+/// Shows an activity until it is dropped.
+pub struct Doing<'a> {
+    screen: &'a Screen,
+    key: u64,
+}
+
+impl Screen {
+    pub fn on_stderr(env: &Env) -> Self {
+        let capable = env.get("TERM") != Some("dumb") && env.get("CI").is_none();
+        Self {
+            live: capable && Term::stderr().is_term(),
+            drawn: Mutex::default(),
+            activities: Mutex::default(),
+            begun: AtomicU64::new(0),
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live
+    }
+
+    /// Rows and columns.
+    pub fn size(&self) -> (usize, usize) {
+        let (rows, columns) = Term::stderr().size();
+        (rows.into(), columns.into())
+    }
+
+    pub fn begin(&self, definitions: &[String], label: &str) -> Doing<'_> {
+        let key = self.begun.fetch_add(1, Ordering::Relaxed);
+        let activity = Activity {
+            definitions: definitions.into(),
+            label: label.into(),
+            detail: String::new(),
+        };
+        held(&self.activities).insert(key, activity);
+        Doing { screen: self, key }
+    }
+
+    pub fn activities(&self) -> Vec<Activity> {
+        held(&self.activities).values().cloned().collect()
+    }
+
+    /// Replaces the table. Each line must fit the terminal.
+    pub fn draw(&self, lines: &[String]) {
+        let table: String = lines.iter().map(|line| format!("{line}\x1b[K\n")).collect();
+        self.replace(&table, lines.iter().map(|line| console::measure_text_width(line)).collect());
+    }
+
+    pub fn clear(&self) {
+        self.replace("", Vec::new());
+    }
+
+    /// A line that stays.
+    pub fn say(&self, line: &str) {
+        self.clear();
+        self.replace(&format!("{}\n", text::printable(line)), Vec::new());
+    }
+
+    /// A line that a terminal should keep, and that a pipe gets from [`Self::log`].
+    pub fn above_table(&self, line: &str) {
+        if self.live {
+            self.say(line);
+        }
+    }
+
+    /// Lines for a pipe. A terminal has the table instead.
+    pub fn log(&self, lines: &[String]) {
+        self.log_at(jiff::Timestamp::now(), lines);
+    }
+
+    pub fn log_at(&self, at: jiff::Timestamp, lines: &[String]) {
+        let at = at.to_zoned_datetime(jiff::tz::TimeZone::system());
+        for line in lines.iter().filter(|_| !self.live) {
+            self.say(&format!("{} {line}", at.strftime("%H:%M:%S")));
+        }
+    }
+
+    pub fn bell(&self) {
+        if self.live {
+            self.replace("\x07", Vec::new());
+        }
+    }
+
+    fn replace(&self, output: &str, widths: Vec<usize>) {
+        let mut drawn = held(&self.drawn);
+        let output = if drawn.is_empty() {
+            output.to_owned()
+        } else {
+            // A terminal that was narrowed has wrapped what we drew.
+            let columns = self.size().1.max(1);
+            let rows: usize = drawn.iter().map(|width| width.div_ceil(columns).max(1)).sum();
+            format!("\r\x1b[{rows}A{output}\x1b[J")
+        };
+        let _ = std::io::stderr().write_all(output.as_bytes());
+        *drawn = widths;
+    }
+}
+
+impl Doing<'_> {
+    pub fn detail(&self, detail: &str) {
+        if let Some(activity) = held(&self.screen.activities).get_mut(&self.key) {
+            activity.detail = text::one_line(detail, 200);
+        }
+    }
+}
+
+impl Drop for Doing<'_> {
+    fn drop(&mut self) {
+        held(&self.screen.activities).remove(&self.key);
+    }
+}
