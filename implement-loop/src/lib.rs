@@ -4,7 +4,6 @@ mod cli;
 mod commands;
 mod policy;
 mod run;
-mod signals;
 mod steps;
 mod view;
 

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use donewhen_shared::agent::{Agent, Answer, Call, Cause, Crew, Failure, Role};
 use donewhen_shared::git::Repo;
+use donewhen_shared::process::Interrupt;
 use donewhen_shared::settings::Origin;
 use donewhen_shared::{Context, Result, files, text};
 use serde_json::json;
 
 use super::Invocation;
 use super::start::{self, Commission, DEFAULT_BRIEF};
-use crate::signals::Interrupt;
 use crate::view;
 
 const PROJECT: [(&str, &str); 3] = [

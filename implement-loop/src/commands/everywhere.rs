@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use donewhen_shared::git::{Repo, path_from};
+use donewhen_shared::process::Interrupt;
 use donewhen_shared::process::{Ending, Flow, Job, Lines, Stream};
 use donewhen_shared::record::Record;
 use donewhen_shared::{Context, Result, files};
@@ -10,7 +11,6 @@ use donewhen_shared::{Context, Result, files};
 use super::{Invocation, control, status};
 use crate::run::PROJECT_POINTER;
 use crate::run::home::{Home, Request};
-use crate::signals::Interrupt;
 use crate::view;
 
 /// Each run that has checkouts, and so has not ended, with its project.

@@ -4,6 +4,7 @@ use std::fs::File;
 
 use donewhen_shared::agent::Crew;
 use donewhen_shared::git::Repo;
+use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::{self, Event, Handoff, Limits, Record, State};
 use donewhen_shared::settings::{Origin, Settings};
 use donewhen_shared::{Context, Error, Result, files};
@@ -12,7 +13,6 @@ use super::{Invocation, finish, start};
 use crate::run::home::{Home, Request};
 use crate::run::journal::Journal;
 use crate::run::{Parts, Run};
-use crate::signals::Interrupt;
 use crate::steps;
 
 const EXTENSIONS: [&str; 3] = ["rounds", "time", "budget"];

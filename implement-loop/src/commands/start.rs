@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use donewhen_shared::agent::Crew;
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::Repo;
+use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::{self, DefinitionInfo, Event, GateKind, Limits, Start};
 use donewhen_shared::settings::{self, Settings};
 use donewhen_shared::{Context, Error, Result, files, skills, text};
@@ -15,7 +16,6 @@ use super::{Invocation, finish};
 use crate::run::home::Home;
 use crate::run::journal::Journal;
 use crate::run::{self, Parts, Run};
-use crate::signals::Interrupt;
 use crate::view;
 
 pub const DEFAULT_BRIEF: &str = "deliverable.md";

@@ -1,6 +1,5 @@
 //! What happens next: a pure function of the run's state. No I/O, and no word of a model.
 
-pub mod retry;
 #[cfg(test)]
 mod tests;
 

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use donewhen_shared::agent::ask::once_more;
+use donewhen_shared::agent::retry::{Circumstances, Retry, Streak};
 use donewhen_shared::agent::{
     Answer, Assignment, Call, Cause, Crew, Failure, Role, read_json, schema_of,
 };
@@ -15,7 +17,6 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Run, held};
-use crate::policy::retry::{Circumstances, Retry, Streak};
 
 /// Polish is a nicety, and must not keep a verified tree from landing all night.
 const POLISHER_ATTEMPTS: u32 = 3;
@@ -96,9 +97,7 @@ impl Run {
                 }
                 Err(why) => why,
             };
-            errand.prompt += &format!(
-                "\nAn earlier reply to this could not be used: {why}\nReply with the JSON alone.\n"
-            );
+            errand.prompt += &once_more(&why);
         }
         Ok(Asked::Unusable(readable))
     }

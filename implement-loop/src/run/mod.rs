@@ -17,7 +17,7 @@ use donewhen_shared::agent::{Crew, Role};
 use donewhen_shared::brief::{Brief, Bundle, Definition};
 use donewhen_shared::checkout::{self, Workshop};
 use donewhen_shared::git::Repo;
-use donewhen_shared::process::Cancel;
+use donewhen_shared::process::{Cancel, Interrupt};
 use donewhen_shared::record::{self, Event, Start, State};
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::Settings;
@@ -28,7 +28,6 @@ use home::Home;
 use journal::Journal;
 
 use crate::policy::{self, Step};
-use crate::signals::Interrupt;
 use crate::steps::{self, Protection};
 use crate::view::{Screen, narrate};
 

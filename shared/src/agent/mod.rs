@@ -1,5 +1,6 @@
 //! Agents: one trait over other people's programs, a user's command and our own client.
 
+pub mod ask;
 mod catalog;
 mod cause;
 mod command;
@@ -8,6 +9,7 @@ mod json;
 mod picture;
 mod prices;
 mod program;
+pub mod retry;
 mod role;
 mod ventilation;
 

@@ -4,6 +4,7 @@
 mod cancel;
 mod descendants;
 mod output;
+mod signals;
 mod watchdog;
 
 use std::ffi::OsString;
@@ -20,6 +21,7 @@ use tempfile::tempfile;
 
 pub use cancel::Cancel;
 pub use output::{Bounded, Lines};
+pub use signals::Interrupt;
 pub use watchdog::serve_as_watchdog_if_asked;
 
 use crate::env::Env;

@@ -1,12 +1,13 @@
-//! Ctrl-C and its like. The first ends the agents and leaves the run resumable; the second exits
+//! Ctrl-C and its like. The first ends the agents and leaves the work resumable; the second exits
 //! at once, and leaves the clean-up to the watchdogs.
 
 use std::sync::{Arc, OnceLock};
 
-use donewhen_shared::process::Cancel;
-use donewhen_shared::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+
+use super::Cancel;
+use crate::{Context, Result};
 
 #[derive(Clone, Default)]
 pub struct Interrupt {

@@ -1,9 +1,10 @@
-//! What to do about a failed call: wait and call again, or pause the run.
+//! What to do about a failed call: wait and call again, or give up for now.
 
 use std::time::Duration;
 
-use donewhen_shared::agent::{Cause, Failure};
 use jiff::Timestamp;
+
+use super::{Cause, Failure};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(6 * 3600);
