@@ -1,5 +1,6 @@
 //! The agents that there are, and which of them this machine can use.
 
+use super::builtin::{PRESETS, Preset};
 use super::program::{MAKES, Make, Probe};
 use crate::env::Env;
 use crate::process::Runner;
@@ -8,6 +9,7 @@ use crate::{Error, Result, text};
 #[derive(Clone, Copy)]
 pub enum Kind {
     Program(&'static Make),
+    Builtin(&'static Preset),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +61,7 @@ pub fn first_ready(env: &Env, runner: &Runner) -> Result<&'static str> {
 
 impl Kind {
     fn all() -> impl Iterator<Item = Self> {
-        MAKES.iter().map(|make| Self::Program(make))
+        MAKES.iter().map(|make| Self::Program(make)).chain(PRESETS.iter().map(Self::Builtin))
     }
 
     pub fn named(name: &str) -> Result<Self> {
@@ -76,12 +78,14 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Program(make) => make.name,
+            Self::Builtin(preset) => &preset.name,
         }
     }
 
     fn look(self, env: &Env, runner: &Runner) -> Found {
         let (readiness, detail) = match self {
             Self::Program(make) => look_for_program(make, env, runner),
+            Self::Builtin(preset) => look_for_server(preset, env),
         };
         Found { name: self.name(), readiness, detail }
     }
@@ -95,5 +99,16 @@ fn look_for_program(make: &Make, env: &Env, runner: &Runner) -> (Readiness, Stri
         Some(true) => (Readiness::Ready, format!("{}, logged in", path.display())),
         Some(false) => (Readiness::LoggedOut, format!("not logged in: run `{}`", make.login)),
         None => (Readiness::Untested, format!("{}, login not known", path.display())),
+    }
+}
+
+/// Asks no server anything: a key is sent only once its agent has been chosen.
+fn look_for_server(preset: &Preset, env: &Env) -> (Readiness, String) {
+    match [preset.key.clone(), preset.url_variable()].iter().find(|name| env.get(name).is_some()) {
+        Some(variable) => (Readiness::Ready, format!("built in, {variable} is set")),
+        None if preset.local => {
+            (Readiness::Missing, format!("--agent {} uses {}", preset.name, preset.url))
+        }
+        None => (Readiness::Missing, format!("needs {}", preset.key)),
     }
 }

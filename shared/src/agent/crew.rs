@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::builtin::{Builtin, PRESETS, Preset, Server};
 use super::catalog::{self, Kind};
 use super::command::Command;
 use super::prices::Prices;
-use super::program::{Probe, Program};
-use super::{Agent, Role, ventilation};
+use super::program::{Make, Probe, Program};
+use super::{Agent, Role, sandbox, ventilation};
 use crate::env::Env;
 use crate::process::Runner;
 use crate::settings::{Key, Settings, Shape};
@@ -29,6 +30,15 @@ pub fn keys() -> Vec<Key> {
         Key::new("protocol", Choice(&["tools", "files"]), "`files` suits a model with no tools")
             .default("tools"),
         Key::new("base-url", Text("URL"), "The built-in agent's server").personal(),
+        Key::new(
+            "context",
+            Count(10_000_000),
+            "The tokens that the built-in agent's model can hold",
+        ),
+        Key::new("sandbox", Switch, "Let the built-in agent's commands write anywhere")
+            .default("true")
+            .personal(),
+        Key::new("writable", Words, "More folders that sandboxed commands may write to").personal(),
         Key::new("prices", Words, "MODEL=INPUT,OUTPUT in dollars per million tokens"),
     ];
     for seat in Role::ALL.map(Role::name).into_iter().chain(["fallback"]) {
@@ -69,23 +79,24 @@ struct Seat {
     models: Option<[String; 3]>,
     /// A fixed effort, and the setting that fixed it.
     effort: Option<(String, String)>,
-    billing: Billing,
-}
-
-#[derive(Clone)]
-enum Billing {
-    Reported,
-    Priced(Prices),
+    /// `None` for an agent that reports its own cost.
+    prices: Option<Prices>,
 }
 
 impl Crew {
     pub fn new(settings: &Settings, env: &Env, runner: &Runner) -> Result<Self> {
         let main = match Choice::read(settings, "")? {
             Some(choice) => choice,
+            None if settings.text("base-url").is_some() => Choice::Named("openai"),
             None => Choice::Named(catalog::first_ready(env, runner)?),
         };
-        let prices = Prices::load(settings)?;
-        let mut hiring = Hiring { settings, env, runner, main, prices, warnings: BTreeMap::new() };
+        let (builtins, mut warnings) = (BTreeMap::new(), BTreeMap::new());
+        let is_builtin = PRESETS.iter().any(|preset| main == Choice::Named(&preset.name));
+        if settings.text("base-url").is_some() && !is_builtin {
+            let warning = "`base-url` is ignored: the main agent is not the built-in one";
+            warnings.insert("base-url", Some(warning.into()));
+        }
+        let mut hiring = Hiring { settings, env, runner, main, builtins, warnings };
         let mut seats = BTreeMap::new();
         for role in Role::ALL {
             // A comparer is a judge with two things to look at.
@@ -110,7 +121,7 @@ impl Crew {
     /// One agent in every role.
     pub fn single(agent: Arc<dyn Agent>) -> Self {
         let name = agent.name().into();
-        let seat = Seat { agent, models: None, effort: None, billing: Billing::Reported };
+        let seat = Seat { agent, models: None, effort: None, prices: None };
         let seats = Role::ALL.map(|role| (role, seat.clone())).into();
         Self { name, seats, fallback: None, warnings: Vec::new() }
     }
@@ -174,9 +185,9 @@ impl Seat {
     }
 
     fn price(&self, role: Role) -> Option<String> {
-        match &self.billing {
-            Billing::Reported => Some("as the agent reports".into()),
-            Billing::Priced(prices) => {
+        match &self.prices {
+            None => Some("as the agent reports".into()),
+            Some(prices) => {
                 prices.get(self.assign(role, 0).model.as_deref()).map(|price| price.to_string())
             }
         }
@@ -209,7 +220,7 @@ struct Hiring<'a> {
     env: &'a Env,
     runner: &'a Runner,
     main: Choice,
-    prices: Prices,
+    builtins: BTreeMap<&'static str, Seat>,
     /// By subject, so that each is looked into once.
     warnings: BTreeMap<&'static str, Option<String>>,
 }
@@ -239,7 +250,7 @@ impl Hiring<'_> {
         let mut seat = match choice {
             Choice::Command(line) => {
                 let agent = Arc::new(Command { line, args });
-                Seat { agent, models: None, effort: None, billing: Billing::Reported }
+                Seat { agent, models: None, effort: None, prices: None }
             }
             Choice::Named(name) => self.hire(Kind::named(name)?, args)?,
         };
@@ -250,27 +261,60 @@ impl Hiring<'_> {
     }
 
     fn hire(&mut self, kind: Kind, args: Vec<String>) -> Result<Seat> {
-        let Kind::Program(make) = kind;
-        let path = self.env.which(make.name).ok_or_else(|| {
-            Error::usage(format!("`{}` is not on PATH", make.name))
+        match kind {
+            Kind::Program(make) => self.hire_program(make, args),
+            Kind::Builtin(preset) => self.hire_builtin(preset),
+        }
+    }
+
+    fn hire_program(&mut self, make: &'static Make, args: Vec<String>) -> Result<Seat> {
+        let (name, env, runner) = (make.name, self.env, self.runner);
+        let path = env.which(name).ok_or_else(|| {
+            Error::usage(format!("`{name}` is not on PATH"))
                 .hint(format!("install it with `npm install -g {}`", make.package))
         })?;
-        self.warnings.entry(make.name).or_insert_with(|| {
-            let key = (make.shadowing_key)(&Probe { path: &path, env: self.env, runner: self.runner })?;
+        self.warnings.entry(name).or_insert_with(|| {
+            let key = (make.shadowing_key)(&Probe { path: &path, env, runner })?;
             Some(format!(
-                "{key} is set, so {} bills that key and not your subscription; unset it to use the subscription",
-                make.name
+                "{key} is set, so {name} bills that key and not your subscription; \
+                 unset it to use the subscription"
             ))
         });
-        let prices = self.prices.clone();
-        let billing =
-            if make.reports_cost { Billing::Reported } else { Billing::Priced(prices.clone()) };
-        let agent = Arc::new(Program { make, path, args, prices, writable: Vec::new() });
+        let (prices, writable) =
+            (Prices::load(self.settings)?, sandbox::writable(self.settings, env)?);
         Ok(Seat {
-            agent,
+            prices: (!make.reports_cost).then(|| prices.clone()),
+            agent: Arc::new(Program { make, path, args, prices, writable }),
             models: make.models.map(|all| all.map(String::from)),
             effort: None,
-            billing,
         })
+    }
+
+    fn hire_builtin(&mut self, preset: &'static Preset) -> Result<Seat> {
+        // Roles share one, and with it what it learns about the server.
+        if let Some(seat) = self.builtins.get(preset.name.as_str()) {
+            return Ok(seat.clone());
+        }
+        let settings = self.settings;
+        // Another service's key must not go to the main one's server.
+        let is_main = self.main == Choice::Named(&preset.name);
+        let server = Server::new(preset, settings.text("base-url").filter(|_| is_main), self.env)?;
+        let wants_sandbox = settings.is_on("sandbox") && settings.text("protocol") != Some("files");
+        let is_confined = wants_sandbox && sandbox::is_available();
+        if wants_sandbox && !is_confined {
+            let warning =
+                "this system has no Landlock, so the agent's commands run with no sandbox";
+            self.warnings.insert("sandbox", Some(warning.into()));
+        }
+        let writable = Some(sandbox::writable(settings, self.env)?).filter(|_| is_confined);
+        let prices = if preset.local { Prices::free() } else { Prices::load(settings)? };
+        let seat = Seat {
+            prices: (!preset.reports_cost).then(|| prices.clone()),
+            models: server.models.clone(),
+            agent: Arc::new(Builtin::new(server, settings, prices, writable)),
+            effort: None,
+        };
+        self.builtins.insert(&preset.name, seat.clone());
+        Ok(seat)
     }
 }

@@ -1,6 +1,7 @@
 //! Agents: one trait over other people's programs, a user's command and our own client.
 
 pub mod ask;
+mod builtin;
 mod catalog;
 mod cause;
 mod command;
@@ -11,6 +12,7 @@ mod prices;
 mod program;
 pub mod retry;
 mod role;
+mod sandbox;
 mod ventilation;
 
 use std::path::PathBuf;
@@ -22,6 +24,7 @@ pub use catalog::{Found, Readiness, survey};
 pub use crew::{Assignment, Crew, keys};
 pub use json::{read_json, schema_of};
 pub use role::Role;
+pub use sandbox::is_available as has_sandbox;
 
 use crate::env::Env;
 use crate::process::{Cancel, Ending, Job, Runner};

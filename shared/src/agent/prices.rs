@@ -28,6 +28,12 @@ impl Tokens {
         Self { input: self.input.saturating_sub(self.cache_read + self.cache_write), ..self }
     }
 
+    /// Google bills thoughts as output, but shows them only in the total.
+    pub fn with_total(self, total: &serde_json::Value) -> Self {
+        let total = total.as_u64().unwrap_or(0).min(u32::MAX.into());
+        Self { output: self.output.max(total.saturating_sub(self.all_input())), ..self }
+    }
+
     pub fn all_input(self) -> u64 {
         self.input + self.cache_read + self.cache_write
     }
@@ -66,7 +72,10 @@ impl std::fmt::Display for Price {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Prices(BTreeMap<String, Price>);
+pub struct Prices {
+    listed: BTreeMap<String, Price>,
+    otherwise: Option<Price>,
+}
 
 impl Prices {
     /// Ours, with the user's `prices` over them.
@@ -78,13 +87,19 @@ impl Prices {
                     .hint("write MODEL=INPUT,OUTPUT in dollars per million tokens: my-model=3,15")
             })
         });
-        entries.collect::<Result<_>>().map(Self)
+        Ok(Self { listed: entries.collect::<Result<_>>()?, otherwise: None })
+    }
+
+    /// For a server of the user's own, whatever its models cost elsewhere.
+    pub fn free() -> Self {
+        Self { listed: BTreeMap::new(), otherwise: Some(Price([0.0; 4])) }
     }
 
     /// `provider/model` costs what `model` does, unless it has a price of its own.
     pub fn get(&self, model: Option<&str>) -> Option<Price> {
-        let model = model?;
-        self.0.get(model).or_else(|| self.0.get(model.rsplit('/').next()?)).copied()
+        let listed =
+            |model: &str| self.listed.get(model).or(self.listed.get(model.rsplit('/').next()?));
+        model.and_then(listed).copied().or(self.otherwise)
     }
 }
 

@@ -1,9 +1,13 @@
 //! The agents, through the API that the programs use.
 
+mod builtin;
 mod command;
 mod crew;
+mod files;
 mod programs;
 mod recorded;
+mod server;
+mod tools;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

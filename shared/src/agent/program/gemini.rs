@@ -88,11 +88,10 @@ fn read(event: &Value, heard: &mut Heard, prices: &Prices, asked_for: Option<&st
             let (mut all, mut cost) = (Tokens::default(), Some(0.0));
             for (model, counts) in event["stats"]["models"].as_object().into_iter().flatten() {
                 let names = ["input_tokens", "output_tokens", "cached", "cache_write"];
-                let mut tokens = Tokens::read(names.map(|name| &counts[name])).net_of_cache();
-                // Thoughts are billed as output, but show only in the total.
-                let total = counts["total_tokens"].as_u64().unwrap_or(0).min(u32::MAX.into());
-                tokens.output = tokens.output.max(total.saturating_sub(tokens.all_input()));
-                let price = prices.get(Some(model)).or(prices.get(asked_for));
+                let tokens = Tokens::read(names.map(|name| &counts[name]))
+                    .net_of_cache()
+                    .with_total(&counts["total_tokens"]);
+                let price = prices.get(asked_for).or(prices.get(Some(model)));
                 cost = cost.zip(price).map(|(sum, price)| sum + price.of(tokens));
                 all += tokens;
             }
