@@ -3,4 +3,8 @@
 
 mod harness;
 
+mod captures;
+mod judges;
+mod polish;
 mod rounds;
+mod side_by_side;

@@ -31,14 +31,32 @@ pub fn build(run: &Run, tasks: &[usize]) -> Result<()> {
             let job =
                 format!("round {} task {task}{}", round.number, if redo { " again" } else { "" });
             let tree = run.journal().state.latest().tree.clone();
-            let (mut checkout, resumed) = take_up(run, &name, &tree, &job)?;
-            let from = checkout.tree().to_owned();
+            let salvaged = salvage(run, &tree, &round.tasks[task].1)?;
+            let (mut checkout, resumed) = take_up(run, &name, &salvaged, &job)?;
+            let from = if redo { tree } else { checkout.tree().to_owned() };
             let errand = errand(run, &run.state(), task, &checkout, resumed)?;
             let Some(work) = edit(run, &mut checkout, &errand)? else { return Ok(()) };
             let _alone = held(&merging);
             merge(run, round.number, task, from, work)?;
         }
         Ok(())
+    })
+}
+
+/// `tree` with the files of a first attempt that did not conflict: a patch in a prompt cannot
+/// carry a picture, or a long file.
+fn salvage(run: &Run, tree: &str, progress: &Progress) -> Result<String> {
+    let Progress::Conflicted { from, work } = progress else { return Ok(tree.to_owned()) };
+    let clashes = match run.repo.merge_trees(from, tree, &work.tree)? {
+        Merge::Clean(merged) => return Ok(merged),
+        Merge::Conflicts(paths) => paths,
+    };
+    let changes = run.repo.changes(from, &work.tree)?.into_iter();
+    let undone: Vec<_> =
+        changes.filter(|it| clashes.contains(&it.name())).map(|it| (it.path, it.before)).collect();
+    Ok(match run.repo.merge_trees(from, tree, &run.repo.edit_tree(&work.tree, &undone)?)? {
+        Merge::Clean(merged) => merged,
+        Merge::Conflicts(_) => tree.to_owned(),
     })
 }
 
@@ -133,7 +151,7 @@ fn errand(
         let patch = text::fenced("diff", &run.repo.diff(from, &work.tree, 60_000)?);
         prompt += &format!(
             "This task was built once, but conflicted with another's work, which is now in the \
-             folder. Fit the two together. The first attempt:\n{patch}\n"
+             folder, beside what merged cleanly. Fit the rest in. The first attempt:\n{patch}\n"
         );
     }
     let standings = state.standings();

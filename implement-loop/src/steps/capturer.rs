@@ -1,9 +1,12 @@
 //! `steps` checks: an agent follows the prose, unless the script that it left last time still works.
 
+use std::time::Instant;
+
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{Capture, Check, Definition};
 use donewhen_shared::check::run::{self, Observation};
 use donewhen_shared::checkout::{Audience, Checkout};
+use donewhen_shared::git::Change;
 use donewhen_shared::{Context, Result, files, text};
 
 use super::check::Survey;
@@ -55,9 +58,23 @@ pub fn capture(
         ..Errand::new(Role::Capturer, survey.round, &checkout.folder(), env, prompt)
     };
     checkout.lay_assets(Audience::Checks)?;
-    let stash = Stash::note(&run.repo)?;
-    let answered = run.call(&errand, &mut || Ok(false));
+    let (stash, started) = (Stash::note(&run.repo)?, Instant::now());
+    // What a failed call left is no evidence, and must not be mixed with the next one's.
+    let answered = run.call(&errand, &mut || {
+        files::children(captures.path()).iter().try_for_each(|it| files::remove(it))?;
+        Ok(false)
+    });
     stash.restore(run)?;
+    let changes = checkout.snapshot()?.changes;
+    let edited: Vec<_> =
+        changes.iter().filter(|it| it.before.is_some()).map(Change::name).collect();
+    if !edited.is_empty() {
+        run.notice(&format!(
+            "{}: the capturer edited {}; that is undone, but its evidence may show the edit",
+            definition.id,
+            text::list(&edited, 5)
+        ))?;
+    }
     let tree = checkout.tree().to_owned();
     checkout.move_to(&tree)?;
     let Answered::Reply(said) = answered? else { return Ok(None) };
@@ -69,10 +86,10 @@ pub fn capture(
         journal.commit(&format!("captured {}", definition.id), None)?;
     }
     files::remove(&script)?;
-    let mut seen = Observation { passed: true, ..Observation::default() };
+    let mut seen = Observation { passed: true, took: started.elapsed(), ..Observation::default() };
     seen.collect(captures.path())?;
     if !seen.passed {
-        seen.output += &format!("\nThe capturer said: {}", text::one_line(&said, 1500));
+        seen.remark = format!("\nThe capturer said: {}", text::one_line(&said, 1500));
     }
     Ok(Some(seen))
 }

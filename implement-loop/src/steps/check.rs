@@ -111,6 +111,10 @@ impl Survey<'_> {
             format!("{}: checking", self.name)
         };
         let _doing = self.run.screen.begin(&ids, &label);
+        // No agent is paid to look at a server that is not there.
+        if let Some(why) = not_served.filter(|_| definition.check.kind() != Kind::Hard) {
+            return Ok(self.verdict(definition, Observation::failed(why)));
+        }
         let mut look = || match observe(checkout, definition)? {
             None => capturer::capture(self, checkout, definition),
             seen => Ok(seen),
@@ -139,7 +143,7 @@ impl Survey<'_> {
         };
         let judged = matches!(definition.check, Check::Judged { .. });
         if !seen.passed {
-            verdict.gap = text::clip(&seen.output, LONGEST_GAP);
+            verdict.gap = text::clip(&seen.output, LONGEST_GAP) + &seen.remark;
             verdict.fingerprint = gap::fingerprint(&seen.output);
         } else if judged {
             (verdict.status, verdict.gap) = (Status::Pending, self.measure(definition, &mut seen));

@@ -11,8 +11,8 @@ use donewhen_shared::check::pixels;
 use donewhen_shared::record::{Event, Judgement, Status, Verdict};
 use donewhen_shared::{Context, Result, files, text};
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
 use super::check::{FILES, PRINTED};
 use super::side_by_side;
@@ -22,27 +22,29 @@ const MOST_AT_ONCE: usize = 4;
 const ROOM_FOR_TEXT: usize = 60_000;
 /// Two orders that differ by this much say more about the judge than about the work.
 const WIDE_DISAGREEMENT: f64 = 3.0;
+/// A shorter piece of a rubric could be in a gap by chance.
+const SHORTEST_QUOTE: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct Score {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "text_or_null")]
     evidence: String,
     // Null is an answer; leaving it out is not.
     #[serde(deserialize_with = "Option::deserialize")]
     score: Option<f64>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "text_or_null")]
     gap: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Scores {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "text_or_null")]
     evidence: String,
     a: f64,
     b: f64,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "text_or_null")]
     gap_a: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "text_or_null")]
     gap_b: String,
 }
 
@@ -72,7 +74,7 @@ pub fn judge(run: &Run, round: u32, agents: bool) -> Result<()> {
             let judgement = if agents {
                 Hearing { run, round, definition }.hold(&capture)?
             } else {
-                unanswered("No judge was called, because the run is stopping.")
+                not_called()
             };
             if let Some(doubt) = &judgement.doubt {
                 run.notice(&format!("{}: {doubt}", definition.id))?;
@@ -92,11 +94,16 @@ pub fn pictures(
     let (journal, mut pictures) = (run.journal(), Vec::new());
     if let Some(capture) = &verdict.capture {
         let files = journal.read_folder(&format!("{capture}/{FILES}"))?;
-        pictures.extend(files.into_iter().map(|(name, bytes)| (format!("capture-{name}"), bytes)));
+        for (name, bytes) in files {
+            let stem = Path::new(&name).with_extension("");
+            pictures
+                .push((format!("capture-{}{}", stem.display(), extension(&name, &bytes)), bytes));
+        }
     }
     if let Some((diff, target)) = verdict.diff_image.as_ref().zip(definition.check.target()) {
         let wanted = run.shop.bundle.inputs.get(target).cloned();
-        pictures.extend(wanted.map(|bytes| (format!("target{}", extension(target)), bytes)));
+        pictures
+            .extend(wanted.map(|bytes| (format!("target{}", extension(target, &bytes)), bytes)));
         pictures.extend(journal.read(diff)?.map(|bytes| ("diff.png".to_owned(), bytes)));
     }
     let images = pictures.into_iter().filter(|(_, bytes)| pixels::is_image(bytes));
@@ -107,6 +114,7 @@ impl Hearing<'_> {
     fn hold(&self, capture: &str) -> Result<Judgement> {
         let mut evidence = self.run.journal().read_folder(capture)?;
         let printed = evidence.remove(PRINTED).filter(|it| !it.trim_ascii().is_empty());
+        let several = evidence.len() > 1;
         let files = evidence.into_iter().map(|(name, bytes)| (name.replacen(FILES, "", 1), bytes));
         let input = |path: &str| self.run.shop.bundle.inputs.get(path).cloned().unwrap_or_default();
         match &self.definition.check {
@@ -114,15 +122,18 @@ impl Hearing<'_> {
                 self.compare(path, &input(path), files.collect(), printed)
             }
             check => {
-                let files = files
-                    .map(|(name, bytes)| (extension(&name), format!("saved as {name}"), bytes));
+                // A name can plead for its file, so it is given only to tell several apart.
+                let about =
+                    |name| if several { format!("saved as {name}") } else { "a file".into() };
+                let files =
+                    files.map(|(name, bytes)| (extension(&name, &bytes), about(name), bytes));
                 let printed = printed.map(|bytes| (".txt".into(), "printed output".into(), bytes));
                 let lettered =
                     ('A'..).zip(files.chain(printed)).map(|(letter, (ending, about, bytes))| {
                         Exhibit { name: format!("{letter}{ending}"), about, bytes }
                     });
                 let target = check.target().map(|path| Exhibit {
-                    name: format!("target{}", extension(path)),
+                    name: format!("target{}", extension(path, &input(path))),
                     about: "the target: score the evidence for likeness to this".into(),
                     bytes: input(path),
                 });
@@ -133,13 +144,23 @@ impl Hearing<'_> {
 
     fn score(&self, exhibits: &[Exhibit]) -> Result<Judgement> {
         let fault = |reply: &Score| reply.score.and_then(out_of_range);
-        let Some(reply) = self.ask(Role::Judge, exhibits, fault)? else { return Ok(no_verdict()) };
+        let reply = match self.ask(Role::Judge, exhibits, fault)? {
+            Asked::Valid(reply) => reply,
+            other => return Ok(no_verdict(&other)),
+        };
         Ok(match reply.score {
+            // A bare number gives the builder nothing to work on.
+            Some(score) if reply.gap.trim().is_empty() && !self.definition.hidden => {
+                self.scored(score, &reply.evidence, &reply.evidence)
+            }
             Some(score) => self.scored(score, &reply.evidence, &reply.gap),
             None => Judgement {
                 answered: true,
                 evidence: words(&reply.evidence),
-                ..unanswered(&format!("The evidence cannot tell. {}", words(&reply.gap)))
+                ..unanswered(&format!(
+                    "The evidence cannot tell. {}",
+                    self.for_builders(&reply.gap)
+                ))
             },
         })
     }
@@ -155,13 +176,16 @@ impl Hearing<'_> {
         let images = pixels::is_image(reference);
         let mut alike: Vec<_> =
             files.into_iter().filter(|(_, it)| pixels::is_image(it) == images).collect();
-        alike.sort_by_key(|(name, _)| Path::new(name).file_stem() != Path::new(path).file_stem());
+        alike.sort_by_key(|(name, _)| {
+            let (name, path) = (Path::new(name), Path::new(path));
+            (name.file_stem() != path.file_stem(), name.extension() != path.extension())
+        });
         let build =
             alike.into_iter().next().map(|(_, bytes)| bytes).or(printed.filter(|_| !images));
-        let neutral = |bytes: &[u8]| match text::decode(bytes) {
+        let neutral = |bytes: &[u8]| match as_text(bytes) {
             _ if images => pixels::plain_png(bytes).ok(),
-            Ok(text) => Some(format!("{}\n", text.trim_end()).into_bytes()),
-            Err(_) => Some(bytes.to_vec()),
+            Some(text) => Some(format!("{}\n", text.trim_end()).into_bytes()),
+            None => Some(bytes.to_vec()),
         };
         let Some((build, reference)) = build.and_then(|it| neutral(&it)).zip(neutral(reference))
         else {
@@ -169,7 +193,7 @@ impl Hearing<'_> {
             let gap = format!("The capture left no {kind} to set beside the reference.");
             return Ok(Judgement { answered: true, gap, ..Judgement::default() });
         };
-        let ending = if images { ".png".into() } else { extension(path) };
+        let ending = extension(path, &reference);
         let mut orders = Vec::new();
         for (build_first, sides) in [(true, [&build, &reference]), (false, [&reference, &build])] {
             let exhibit = |(letter, bytes): (char, &Vec<u8>)| Exhibit {
@@ -179,8 +203,9 @@ impl Hearing<'_> {
             };
             let exhibits: Vec<_> = ('A'..).zip(sides).map(exhibit).collect();
             let fault = |reply: &Scores| out_of_range(reply.a).or(out_of_range(reply.b));
-            let Some(reply) = self.ask(Role::Comparer, &exhibits, fault)? else {
-                return Ok(no_verdict());
+            let reply = match self.ask(Role::Comparer, &exhibits, fault)? {
+                Asked::Valid(reply) => reply,
+                other => return Ok(no_verdict(&other)),
             };
             orders.push(if build_first {
                 (reply.a, reply.b, reply.evidence, reply.gap_a)
@@ -196,15 +221,24 @@ impl Hearing<'_> {
     }
 
     fn scored(&self, score: f64, evidence: &str, gap: &str) -> Judgement {
-        let bar = self.definition.bar;
+        let (bar, gap) = (self.definition.bar, self.for_builders(gap));
         Judgement {
             status: if score >= bar { Status::Pass } else { Status::Fail },
             answered: true,
             score: Some(score),
             evidence: words(evidence),
-            gap: format!("{} (scored {score}, needs {bar})", words(gap)).trim_start().to_owned(),
+            gap: format!("{gap} (scored {score}, needs {bar})").trim_start().to_owned(),
             ..Judgement::default()
         }
+    }
+
+    /// A judge is asked not to quote the rubric. A hidden one is not left to its good will.
+    fn for_builders(&self, gap: &str) -> String {
+        let rubric = self.definition.rubric.as_deref().filter(|_| self.definition.hidden);
+        let sentences = rubric.unwrap_or_default().split(['\n', '.']);
+        let sentences = sentences.map(|it| it.trim_matches([' ', '\t', '-', '*']));
+        let quotable = sentences.filter(|it| it.len() >= SHORTEST_QUOTE);
+        quotable.fold(words(gap), |gap, sentence| gap.replace(sentence, "[hidden]"))
     }
 
     fn ask<T: DeserializeOwned + JsonSchema>(
@@ -212,7 +246,7 @@ impl Hearing<'_> {
         role: Role,
         exhibits: &[Exhibit],
         fault: impl Fn(&T) -> Option<String>,
-    ) -> Result<Option<T>> {
+    ) -> Result<Asked<T>> {
         let Definition { id, title, statement, rubric, .. } = self.definition;
         let folder = tempfile::tempdir().context("make a temporary folder")?;
         let mut prompt = format!("# Statement\n\n{title}\n\n{}\n\n", statement.trim());
@@ -222,10 +256,9 @@ impl Hearing<'_> {
         for Exhibit { name, about, bytes } in exhibits {
             files::write(&folder.path().join(name), bytes)?;
             prompt += &format!("## {name} ({about})\n\n");
-            match text::decode(bytes).ok().filter(|it| !it.contains('\0')) {
+            match as_text(bytes) {
                 Some(content) => {
-                    let shown =
-                        text::clip(&text::printable(&content), ROOM_FOR_TEXT / exhibits.len());
+                    let shown = text::clip(&content, ROOM_FOR_TEXT / exhibits.len());
                     prompt += &format!("{}\n", text::fenced("text", &shown));
                 }
                 None => attachments.push(name.clone()),
@@ -236,10 +269,7 @@ impl Hearing<'_> {
             attachments,
             ..Errand::new(role, self.round, folder.path(), self.run.repo.env.clone(), prompt)
         };
-        Ok(match self.run.ask(&errand, fault)? {
-            Asked::Valid(reply) => Some(reply),
-            Asked::Unusable(_) | Asked::Halted => None,
-        })
+        self.run.ask(&errand, fault)
     }
 }
 
@@ -266,8 +296,15 @@ fn out_of_range(score: f64) -> Option<String> {
     (!(0.0..=10.0).contains(&score)).then(|| format!("the score {score} is not from 0 to 10"))
 }
 
-fn no_verdict() -> Judgement {
-    unanswered("The judge gave no usable verdict.")
+fn no_verdict<T>(asked: &Asked<T>) -> Judgement {
+    match asked {
+        Asked::Halted => not_called(),
+        _ => unanswered("The judge gave no usable verdict."),
+    }
+}
+
+fn not_called() -> Judgement {
+    unanswered("No judge gave a verdict, because the run is stopping.")
 }
 
 fn unanswered(gap: &str) -> Judgement {
@@ -279,7 +316,20 @@ pub fn words(said: &str) -> String {
     text::clip(text::printable(said).trim(), 3000)
 }
 
-fn extension(path: &str) -> String {
-    let extension = Path::new(path).extension().map(|it| it.to_string_lossy().to_lowercase());
-    format!(".{}", extension.as_deref().unwrap_or("txt"))
+/// Models write null where they have nothing to say.
+pub fn text_or_null<'de, D: Deserializer<'de>>(json: D) -> std::result::Result<String, D::Error> {
+    Option::deserialize(json).map(Option::unwrap_or_default)
+}
+
+/// Without its encoding, line ends or colours, any of which could tell where it came from.
+fn as_text(bytes: &[u8]) -> Option<String> {
+    let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    let binary = text.contains('\0') || text.starts_with("%PDF-");
+    (!binary).then(|| text::printable(&text))
+}
+
+/// An image's goes by its content, as some agents go by the name.
+fn extension(path: &str, bytes: &[u8]) -> String {
+    let named = Path::new(path).extension().map(|it| it.to_string_lossy().to_lowercase());
+    format!(".{}", pixels::extension(bytes).or(named.as_deref()).unwrap_or("txt"))
 }

@@ -6,6 +6,7 @@ use donewhen_shared::{Context, Result, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::judge::text_or_null;
 use super::{build, prompts};
 use crate::run::{Asked, Errand, Run};
 
@@ -17,7 +18,7 @@ struct Plan {
 #[derive(Deserialize, JsonSchema)]
 struct PlannedTask {
     definitions: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "text_or_null")]
     order: String,
 }
 

@@ -16,7 +16,7 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
         Event::Resumed { .. } => vec!["resumed".into()],
         Event::Planned { round: number, tasks } => {
             let tasks: Vec<_> = tasks.iter().map(|task| task.definitions.join(" ")).collect();
-            vec![format!("{}: to build: {}", round(number).name(), tasks.join(", then "))]
+            vec![format!("{}: to build: {}", round(number).name(), tasks.join("; "))]
         }
         Event::Built { round: number, work, .. } => worked(&round(number).name(), "builder", work),
         Event::Conflicted { round: number, task, .. } => {

@@ -30,7 +30,12 @@ pub struct Comparison {
 
 /// Whether the bytes start as a PNG or a JPEG does.
 pub fn is_image(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"\x89PNG\r\n\x1a\n") || bytes.starts_with(&[0xFF, 0xD8, 0xFF])
+    extension(bytes).is_some()
+}
+
+pub fn extension(image: &[u8]) -> Option<&'static str> {
+    let starts = [(&b"\x89PNG\r\n\x1a\n"[..], "png"), (&[0xFF, 0xD8, 0xFF], "jpg")];
+    starts.into_iter().find(|(start, _)| image.starts_with(start)).map(|(_, extension)| extension)
 }
 
 /// The pixels alone, without the format and metadata that could tell where an image came from.

@@ -20,6 +20,8 @@ pub struct Observation {
     pub passed: bool,
     /// What it printed; for a failure, also why it counts as one.
     pub output: String,
+    /// A model's words on a failure. They differ each time, so they do not make a gap new.
+    pub remark: String,
     /// How its script ended, if it has one.
     pub ending: Option<Ending>,
     pub tests: Option<u64>,
@@ -45,7 +47,10 @@ impl Observation {
 
     /// Reads what a capture left in `folder`.
     pub fn collect(&mut self, folder: &Path) -> Result<()> {
-        let paths = files::below(folder);
+        let mut paths = files::below(folder);
+        // Such as `.DS_Store`.
+        paths
+            .retain(|it| it.file_name().is_some_and(|it| !it.as_encoded_bytes().starts_with(b".")));
         let size: u64 = paths.iter().filter_map(|it| it.metadata().ok()).map(|it| it.len()).sum();
         if paths.len() > MOST_CAPTURES || size > LARGEST_CAPTURES {
             self.fail("$CAPTURES holds more than a judge can take: 20 files, 20 MiB in all");
@@ -54,11 +59,14 @@ impl Observation {
         for path in paths {
             let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
             let plain = |c: char| if c.is_alphanumeric() || "._-".contains(c) { c } else { '-' };
-            let name: String = name.trim_start_matches('.').chars().map(plain).collect();
+            let mut name: String = name.trim_start_matches('.').chars().map(plain).collect();
+            while self.captures.contains_key(&name) {
+                name.insert(0, '_');
+            }
             self.captures.insert(name, std::fs::read(&path).context("read a capture")?);
         }
-        if self.captures.is_empty() && self.output.trim().is_empty() {
-            self.fail("the capture printed nothing and left no file in $CAPTURES");
+        if self.captures.values().all(Vec::is_empty) && self.output.trim().is_empty() {
+            self.fail("the capture printed nothing and left nothing in $CAPTURES");
         }
         Ok(())
     }
@@ -102,6 +110,13 @@ pub fn capture(checkout: &mut Checkout, script: &str, timeout: Duration) -> Resu
     let folder = tempfile::tempdir().context("make a temporary folder")?;
     let mut observation = run_script(checkout, script, timeout, &[("CAPTURES", folder.path())])?;
     observation.output = observation.output.replace(&*folder.path().to_string_lossy(), "$CAPTURES");
+    // The port changes from round to round, and would make the same capture look new.
+    if let Some(port) = checkout.env().get("PORT") {
+        for host in ["localhost", "127.0.0.1"] {
+            let address = format!("{host}:{port}");
+            observation.output = observation.output.replace(&address, &format!("{host}:$PORT"));
+        }
+    }
     if observation.passed {
         observation.collect(folder.path())?;
     }

@@ -136,10 +136,15 @@ impl Server {
             }
             std::thread::sleep(Duration::from_millis(25));
         }
-        let output = self.end().transpose()?.map(|ran| ran.output).unwrap_or_default();
+        let ran = self.end().transpose()?;
+        let how = match ran.as_ref().map(|ran| ran.ending) {
+            Some(Ending::Exited(code)) => format!("it ended first, with exit code {code}"),
+            _ => format!("it had {}", text::duration(patience)),
+        };
+        let output = ran.map(|ran| ran.output).unwrap_or_default();
         Ok(Some(format!(
-            "Serve never answered on $PORT. It printed:\n{}",
-            text::clip(&output, 2000)
+            "Serve never answered on $PORT: {how}. It printed:\n{}",
+            text::clip(&output.replace(&port.to_string(), "$PORT"), 2000)
         )))
     }
 
