@@ -10,6 +10,8 @@ mod parse;
 mod problem;
 mod protected;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 use std::time::Duration;

@@ -79,12 +79,16 @@ impl<'a> Entry<'a> {
         self.option().is_some()
     }
 
-    /// The option that this nearly is. The value must fit too, or `- Bag: heavy` would be refused.
+    /// The option that this nearly is. Unless a long name only lacks a letter, the value must fit
+    /// too, or `- Bag: heavy` would be refused.
     pub fn misspelt(&self) -> Option<Name> {
         let typed = letters(self.name);
         let meant = |(name, word, _): &&(Name, &str, &str)| {
             if self.has_colon {
-                return is_slip(&typed, word) && name.fits(self.value);
+                let is_no_word = word.len() >= 7
+                    && typed.len() + 1 == word.len()
+                    && strsim::levenshtein(&typed, word) == 1;
+                return is_slip(&typed, word) && (is_no_word || name.fits(self.value));
             }
             let is_switch = matches!(name, Name::Hidden | Name::Tooling) && self.value.is_empty();
             let takes_words = matches!(name, Name::Rubric | Name::Folder);

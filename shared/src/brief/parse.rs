@@ -10,7 +10,9 @@ use super::definition::{self, Role};
 use super::headings::{self, BOLD, Label, definition_heading, definition_line};
 use super::options::{Entry, Name};
 use super::problem::quote;
-use super::typed::{self, inside_project, is_rule, is_slip, letters, pattern, says_none};
+use super::typed::{
+    self, inside_project, is_rule, is_slip, letters, list_item, pattern, says_none,
+};
 use super::{Brief, Problem, protected, shell};
 use crate::text;
 
@@ -296,8 +298,18 @@ impl<'a> Reader<'a> {
                 return self.error(block.line, message, fix);
             }
             Shape::Text(text) => {
-                if let Some(entry) = Entry::read(text) {
-                    self.loose_entry(block.line, &entry);
+                let entry = Entry::read(text);
+                if let Some(entry) = &entry {
+                    self.loose_entry(block.line, entry);
+                }
+                if self.under_definitions.is_some()
+                    && list_item(text).is_some()
+                    && definition_line(text).is_none()
+                    && !entry.is_some_and(|entry| entry.is_option())
+                {
+                    let message = "this item is in no definition, so it is not checked";
+                    let fix = "give it a heading and a check, or move it out of this section";
+                    self.problems.push(Problem::warning(block.line, message, fix));
                 }
             }
             _ => {}

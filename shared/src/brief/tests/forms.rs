@@ -1,0 +1,229 @@
+//! The forms that people type read as the clean one, and no input panics or loses a definition.
+
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::{Config, RngSeed};
+use regex::Regex;
+
+use super::*;
+
+/// Each row is a pattern in the sample, then other ways to type it. Rows apply in order.
+const FORMS: &[(&str, &[&str])] = &[
+    (r"Bar: 7\.5", &["Bar: 7,5", "Bar: 7.5/10", "Bar: 7.5 out of 10", "Bar: 7.5 (of 10)"]),
+    (r"1\.5%", &["1,5 %", "1.5\u{202f}%", "1.5 percent"]),
+    (r"90s", &["1m 30s", "1,5 min", "90 Seconds."]),
+    (r": yes", &[": YES", ": true"]),
+    (r"old\.png", &["![old](old.png)", "“old.png”"]),
+    (
+        r"(?m)^- (Folder|Patience|Tooling|Target|Tolerance|Reference|Bar|Hidden): (.*)$",
+        &[
+            "- **$1:** $2",
+            "- **$1**: $2",
+            "- **$1: $2**",
+            "- $1: `$2`",
+            "- $1\u{a0}: $2",
+            "**$1:** $2",
+            "$1: $2",
+            "- _${1}_:$2",
+            "- $1：$2",
+        ],
+    ),
+    (r"(?m)^- ", &["* ", "+ ", "-\u{a0}", "-\t", "  - ", "1. ", "• "]),
+    (
+        r"Definitions of done",
+        &["DEFINITIONS OF DONE", "Definition of Done:", "✅ Definitions of done"],
+    ),
+    (r"## Setup", &["## set-up", "## 1. SETUP"]),
+    (
+        r"### D(\d): ",
+        &[
+            "### d$1: ",
+            "### D$1. ",
+            "### D$1 : ",
+            "### D$1\u{a0}: ",
+            "### D$1 — ",
+            "### D$1 - ",
+            "### D$1) ",
+            "### D0$1: ",
+            "### D-$1: ",
+        ],
+    ),
+    (
+        r"(?m)^### (.*)$",
+        &[
+            "## $1",
+            "#### $1",
+            "# $1",
+            "###$1",
+            "###\u{a0}$1",
+            "### $1 ###",
+            "### **$1**",
+            "**$1**",
+            "\n$1\n---",
+            "  ### $1",
+        ],
+    ),
+    (r"(?m)^## ([^dD].*)$", &["##   $1  ", "\n$1\n-----", "## $1 <!-- note -->"]),
+    (r"\A# (.*)", &["$1\n===", "**$1**", "## $1", "#$1", "# **$1** #"]),
+    (
+        r"```sh check",
+        &[
+            "```bash check",
+            "```check",
+            "```sh",
+            "``` SH Check ",
+            "```sh\u{a0}check",
+            "```shell-check",
+        ],
+    ),
+    (
+        r"(?ms)^```(\S[^\n]*)\n([^\n]*)\n```$",
+        &["    ```$1\n    $2\n    ```", "\t```$1\n\t$2\n\t```", "```$1\n\n$2\n\n`````  "],
+    ),
+    (r"```", &["~~~", "````"]),
+    (
+        r"\A",
+        &["\n\n", "---\n# D7: a remark\ntags: [a]\n---\n", "+++\na = 1\n+++\n", "<!-- draft -->\n"],
+    ),
+    (r"(?s)\A(.*)\n\z", &["$1", "```markdown\n$1\n```\n", "`````\n$1\n`````"]),
+    (r"\n", &["\r\n", "\r"]),
+    (r"\A", &["\u{feff}"]),
+];
+
+fn retyped(text: &str, row: usize, form: usize) -> String {
+    let (pattern, forms) = FORMS[row];
+    Regex::new(pattern).unwrap().replace_all(text, forms[form % forms.len()]).into_owned()
+}
+
+/// What must not depend on the form.
+fn meaning(mut brief: Brief) -> Brief {
+    brief.context.clear();
+    brief.definitions.iter_mut().for_each(|definition| definition.line = 0);
+    brief
+}
+
+#[test]
+fn each_typed_form_reads_as_the_clean_one() {
+    let expected = meaning(clean(SAMPLE));
+    for (row, (pattern, forms)) in FORMS.iter().enumerate() {
+        for form in 0..forms.len() {
+            let text = retyped(SAMPLE, row, form);
+            assert_ne!(text, SAMPLE, "{pattern} matches nothing");
+            assert_eq!(meaning(clean(&text)), expected, "{text}");
+        }
+    }
+}
+
+#[test]
+fn whole_file_forms_read_as_the_clean_one() {
+    let bold = Regex::new(r"(?m)^#+ ([^D].*|D[^9].*)$").unwrap().replace_all(SAMPLE, "**$1**");
+    let indented: String = SAMPLE.lines().map(|line| format!("    {line}\n")).collect();
+    let utf16: Vec<_> = SAMPLE.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for brief in [clean(&bold), clean(&indented), parse(&utf16).brief] {
+        assert_eq!(meaning(brief), meaning(clean(SAMPLE)));
+    }
+}
+
+const PIECES: &[&str] = &[
+    "\n",
+    "\n",
+    "\n",
+    "\n\n",
+    " ",
+    "\t",
+    "\u{a0}",
+    "é",
+    "漢",
+    "#",
+    "# ",
+    "### ",
+    "D1",
+    "D2: ",
+    ":",
+    "**",
+    "- ",
+    "`",
+    "```",
+    "~~~",
+    "sh check",
+    "capture",
+    "document ",
+    "<!--",
+    "-->",
+    "---",
+    "===",
+    "Rubric: ",
+    "Bar",
+    "Folder: ",
+    "Setup",
+    "Protected",
+    "Definitions of done",
+    "'",
+    "\"",
+    "\\",
+    "<<E",
+    "(",
+    ")",
+    "&&",
+    "|",
+    "[",
+    "{",
+    "> ",
+    "8",
+];
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 150,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn mixed_forms_read_as_the_clean_one(
+        rows in subsequence((0..FORMS.len()).collect::<Vec<_>>(), 2..8),
+        forms in prop::collection::vec(0..100usize, FORMS.len()),
+    ) {
+        let text = rows.iter().fold(SAMPLE.to_owned(), |text, row| retyped(&text, *row, forms[*row]));
+        prop_assert_eq!(meaning(clean(&text)), meaning(clean(SAMPLE)), "{}", text);
+    }
+
+    #[test]
+    fn any_input_gives_a_usable_brief_or_an_error(
+        bytes in prop::collection::vec(any::<u8>(), 0..64),
+        pieces in prop::collection::vec(select(PIECES), 0..200),
+    ) {
+        let soup = pieces.concat();
+        let in_check = with_body(&format!("`````sh\n{soup}\n`````"));
+        let in_protected = format!("# T\n## Protected\n{soup}");
+        for input in [bytes, with_body(&soup).into(), in_check.into(), in_protected.into(), soup.into()] {
+            let parsed = parse(&input);
+            let is_usable = !parsed.brief.title.is_empty() && !parsed.brief.definitions.is_empty();
+            prop_assert!(is_usable || parsed.has_errors());
+            prop_assert!(parsed.problems.iter().all(|problem| !problem.fix.is_empty()));
+        }
+    }
+
+    #[test]
+    fn an_edit_never_drops_a_definition_silently(
+        edits in prop::collection::vec((0..SAMPLE.len(), 0..5usize, select(PIECES)), 1..4),
+    ) {
+        let mut text = SAMPLE.to_owned();
+        for (at, length, piece) in edits {
+            text.replace_range(text.floor_char_boundary(at)..text.floor_char_boundary(at + length), piece);
+        }
+        let parsed = parse(text.as_bytes());
+        prop_assert!(parsed.brief.definitions.len() >= 4 || !parsed.problems.is_empty(), "{}", text);
+    }
+}
+
+#[test]
+fn a_lost_line_never_drops_a_definition_silently() {
+    for lost in 0..SAMPLE.lines().count() {
+        let mut lines: Vec<_> = SAMPLE.lines().collect();
+        let line = lines.remove(lost);
+        let parsed = parse(lines.join("\n").as_bytes());
+        assert!(parsed.brief.definitions.len() == 4 || parsed.has_errors(), "{line}");
+    }
+}
