@@ -89,6 +89,11 @@ fn section(heading: &str) -> Option<Section> {
     SECTIONS.iter().find(|(name, _)| *name == typed).map(|(_, section)| *section)
 }
 
+/// Whether this is one of the sections of prose that most briefs have.
+fn is_usual(heading: &str) -> bool {
+    matches!(letters(heading).as_str(), "decisions" | "outofscope")
+}
+
 fn heading(block: &Block) -> Option<(usize, &str)> {
     match &block.shape {
         Shape::Heading { level, text } => Some((*level, text)),
@@ -107,6 +112,7 @@ fn body_length(level: usize, blocks: &[Block], is_content: fn(&Block) -> bool) -
         };
         Label::read(text).is_some_and(|label| label.punctuated || other <= level)
             || section(text).is_some()
+            || (other <= 2 && is_usual(text))
             || (other <= level && (other < BOLD || has_content))
     };
     blocks.iter().position(ends).unwrap_or(blocks.len())
@@ -181,8 +187,7 @@ impl<'a> Reader<'a> {
             .collect();
         let found = before_definitions.iter().find(|(_, (level, _))| *level == 1).or_else(|| {
             before_definitions.first().filter(|(line, (_, text))| {
-                let is_usual = matches!(letters(text).as_str(), "decisions" | "outofscope");
-                Some(*line) == opening && section(text).is_none() && !is_usual
+                Some(*line) == opening && section(text).is_none() && !is_usual(text)
             })
         });
         self.brief.title =
