@@ -1,6 +1,9 @@
 //! Settings. Each is a flag, a `DONEWHEN_<NAME>` variable, a key in the project's file or one in
 //! the user's, in that order. All are validated before anything is created.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -215,6 +218,7 @@ impl Settings {
         if let Some(project) = project {
             settings.read_file(&keys, &project.join(PROJECT_FILE), &Origin::ProjectFile)?;
         }
+        refuse_misspelt_variables(&keys, env)?;
         for key in &keys {
             settings.set(key, env.get(&variable(&key.name)), Origin::Variable)?;
             let raised = |id: &str| matches!(flags.try_get_one::<bool>(id), Ok(Some(true)));
@@ -305,7 +309,12 @@ impl Settings {
         let file = path.display().to_string();
         let refuse = |why: String| Error::usage(format!("{file}: {}", why.trim_end()));
         let bytes = match path.metadata() {
+            Err(_) if path.is_symlink() => {
+                return Err(refuse("is a link that dangles or loops".into()));
+            }
             Err(_) => return Ok(()),
+            // Reading a pipe would never end.
+            Ok(it) if !it.is_file() => return Err(refuse("is not an ordinary file".into())),
             Ok(it) if it.len() > LARGEST_FILE => return Err(refuse("is over 1 MiB".into())),
             Ok(_) => std::fs::read(path).map_err(|error| refuse(error.to_string()))?,
         };
@@ -334,6 +343,20 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// A slip in `DONEWHEN_BUDGET` would mean no budget. Names that are near no setting are left alone.
+fn refuse_misspelt_variables(keys: &[Key], env: &Env) -> Result<()> {
+    for name in env.iter().filter_map(|(name, _)| name.to_str()) {
+        let Some(rest) = name.strip_prefix("DONEWHEN_") else { continue };
+        let typed = rest.trim_start_matches("NO_").replace('_', "-");
+        let meant = text::nearest(&typed, keys.iter().map(|key| key.name.as_str())).map(variable);
+        if let Some(meant) = meant.filter(|meant| meant != name && env.get(name).is_some()) {
+            let error = Error::usage(format!("{name} is not a setting"));
+            return Err(error.hint(format!("did you mean {meant}?")));
+        }
+    }
+    Ok(())
 }
 
 /// `model` under `[judge]` is `judge-model`, and `retry_delay` is `retry-delay`.
