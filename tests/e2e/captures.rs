@@ -165,3 +165,26 @@ fn a_serve_that_never_answers_is_the_builders_gap_and_costs_no_judge() {
     assert_eq!(project.calls_of("judge") + project.calls_of("capturer"), 0);
     project.sh(r#"! kill -0 "$(cat "$T/server")""#);
 }
+
+#[test]
+fn claude_code_as_a_judge_is_sent_the_capture_and_the_target_as_images() {
+    let mut project = Project::new();
+    project.write("deliverable.assets/mock.png", page(10)).write("page.png", page(12));
+    brief(&project, "", &[capture("- Target: $ASSETS/mock.png", r#"cp page.png "$CAPTURES""#)]);
+    project.set("DONEWHEN_JUDGE_AGENT", "claude").sh(r#"cat > "$T/bin/claude" <<'END'
+#!/bin/sh
+[ "$1" = -p ] || { echo '{"loggedIn":true}'; exit; }
+cat > "$T/sent"
+echo '{"type":"result","structured_output":{"evidence":"alike","score":9,"gap":""}}'
+END
+        chmod +x "$T/bin/claude""#);
+
+    project.builder("touch work").result(&["--no-polish"], 0);
+
+    let sent: serde_json::Value = serde_json::from_str(&project.noted("sent")).unwrap();
+    let blocks = &sent["message"]["content"];
+    for (at, name) in [(1, "A.png:"), (3, "target.png:")] {
+        assert_eq!((&blocks[at]["text"], &blocks[at + 1]["type"]), (&json!(name), &json!("image")));
+    }
+    assert_ne!(blocks[2]["source"]["data"], blocks[4]["source"]["data"]);
+}

@@ -157,7 +157,7 @@ fn nothing_from_a_builder_and_nothing_that_tells_the_sides_apart_reaches_a_judge
     let spy = r#"seen="$T/seen/$LOOP_DEFINITIONS-$LOOP_ROUND"
         if [ -e "$seen" ]; then seen="$seen-swapped"; fi
         mkdir -p "$seen"; cp -R . "$seen/folder"; cp "$PROMPT" "$seen/prompt"
-        { env; cat "$LOOP_SCHEMA"; git log --all 2>&1; } | sed "s|$PWD|.|; s|$LOOP_SCHEMA|schema|" | sort >"$seen/around"
+        { env; cat "$LOOP_SCHEMA"; git log --all 2>&1; } | sed "s|$PWD|.|; s|$LOOP_SCHEMA|schema|; s|_[0-9]*_[0-9]*=1|_PIDS|" | sort >"$seen/around"
         s=$((LOOP_ROUND * 5)); [ $LOOP_DEFINITIONS != D2 ] || s=9
         echo '{"evidence":"LEAK","score":'$s',"a":'$s',"b":'$s',"gap":"LEAK","gap_a":"LEAK"}'"#;
     project.role("judge", spy).role("comparer", spy);
@@ -203,4 +203,20 @@ fn ten_definitions_over_eight_rounds_take_at_most_57_calls() {
     assert_eq!(roles.map(|role| project.calls_of(role)), [8, 8, 36, 2, 1, 1]);
     assert_eq!((&result["rounds"], &result["polish"]), (&json!(8), &json!("kept")));
     assert_eq!(result["agent_calls"], 56);
+}
+
+#[test]
+fn a_hidden_rubric_that_the_gate_quotes_reaches_the_user_but_no_builder() {
+    let project = Project::new();
+    let options = "- Hidden: yes\n- Rubric: The ending must come as a surprise.";
+    brief(&project, "", &[capture(options, "cat story")]);
+    project.builder("echo $LOOP_ROUND > story").role("judge", &scores("9"));
+    let veto = r#"{"id":"D1","verdict":"fail","gap":"Flat: the ending must come as a surprise."}"#;
+    project.role("gate", &format!(r#"echo '{{"definitions":[{veto}]}}'"#));
+
+    let result = project.result(&["--rounds=2"], 3);
+
+    has(&project.prompt("builder", 2), "Flat: [hidden].");
+    lacks(&project.prompt("builder", 2), "surprise");
+    has(result["definitions"][0]["gap"].as_str().unwrap(), "as a surprise");
 }

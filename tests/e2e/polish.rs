@@ -98,3 +98,37 @@ fn a_polisher_waits_out_a_limit_but_cannot_hold_up_the_landing() {
 
     has(&project.record("report.md"), "the simplifier was left out");
 }
+
+/// A stand-in for Claude Code. Its first review is a recording of one that hit a usage limit, said
+/// so in an event, and exited 0.
+#[test]
+fn claude_code_polishes_with_its_own_commands_and_a_limit_is_no_finished_review() {
+    let mut project = built();
+    let recording = "shared/tests/agents/streams/claude/code-review-usage-limit.jsonl";
+    let recording = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(recording);
+    project.set("RECORDING", recording.to_str().unwrap());
+    project
+        .set("DONEWHEN_SIMPLIFIER_AGENT", "claude")
+        .set("DONEWHEN_CODE_REVIEWER_AGENT", "claude");
+    project.sh(r#"cat > "$T/bin/claude" <<'END'
+#!/bin/sh
+[ "$1" = -p ] || { echo '{"loggedIn":true}'; exit; }
+command=$(sed 's/.*"content":"\([^"]*\)".*/\1/'); echo "$command" >> "$T/commands"
+for arg; do case $arg in --append-system-prompt-file=*) cat "${arg#*=}" >> "$T/orders" ;; esac; done
+case $(($(wc -l < "$T/commands"))) in
+1) git diff --name-only "${command##* }" > "$T/range" ;;
+2) sed 's/"resetsAt":[0-9]*/"resetsAt":1/g; s/ · resets [^"]*//g' "$RECORDING"; exit ;;
+3) echo works > code ;;
+esac
+echo '{"type":"result","result":"Done."}'
+END
+        chmod +x "$T/bin/claude""#);
+
+    assert_eq!(polish(&project), (json!("kept"), "gate".into()));
+
+    let commands = project.sh(r#"sed 's/[0-9a-f]*\.\.HEAD/RANGE/' "$T/commands""#);
+    let review = "/code-review high --fix RANGE";
+    assert_eq!(commands, format!("/simplify RANGE\n{review}\n{review}"));
+    assert_eq!([project.noted("range"), project.read("code")], ["code\n", "works\n"]);
+    assert_eq!(project.noted("orders").matches("A new logo.").count(), 3);
+}

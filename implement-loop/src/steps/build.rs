@@ -141,7 +141,7 @@ fn errand(
     if state.polish().is_some() {
         prompt += "Everything passed until a clean-up broke these. Mend what it broke.\n\n";
     }
-    prompt += &prompts::gaps(state, definitions);
+    prompt += &prompts::gaps(run, state, definitions);
     let attachments = lay_pictures(run, state, definitions, checkout)?;
     prompt += &prompts::section("Pictures of the gaps (differences are red)", attachments.clone());
     if resumed {

@@ -157,10 +157,7 @@ impl Hearing<'_> {
             None => Judgement {
                 answered: true,
                 evidence: words(&reply.evidence),
-                ..unanswered(&format!(
-                    "The evidence cannot tell. {}",
-                    self.for_builders(&reply.gap)
-                ))
+                ..unanswered(&format!("The evidence cannot tell. {}", words(&reply.gap)))
             },
         })
     }
@@ -221,7 +218,7 @@ impl Hearing<'_> {
     }
 
     fn scored(&self, score: f64, evidence: &str, gap: &str) -> Judgement {
-        let (bar, gap) = (self.definition.bar, self.for_builders(gap));
+        let (bar, gap) = (self.definition.bar, words(gap));
         Judgement {
             status: if score >= bar { Status::Pass } else { Status::Fail },
             answered: true,
@@ -230,15 +227,6 @@ impl Hearing<'_> {
             gap: format!("{gap} (scored {score}, needs {bar})").trim_start().to_owned(),
             ..Judgement::default()
         }
-    }
-
-    /// A judge is asked not to quote the rubric. A hidden one is not left to its good will.
-    fn for_builders(&self, gap: &str) -> String {
-        let rubric = self.definition.rubric.as_deref().filter(|_| self.definition.hidden);
-        let sentences = rubric.unwrap_or_default().split(['\n', '.']);
-        let sentences = sentences.map(|it| it.trim_matches([' ', '\t', '-', '*']));
-        let quotable = sentences.filter(|it| it.len() >= SHORTEST_QUOTE);
-        quotable.fold(words(gap), |gap, sentence| gap.replace(sentence, "[hidden]"))
     }
 
     fn ask<T: DeserializeOwned + JsonSchema>(
@@ -271,6 +259,20 @@ impl Hearing<'_> {
         };
         self.run.ask(&errand, fault)
     }
+}
+
+/// Judges and the gate are asked not to quote a hidden rubric. It is not left to their good will.
+pub fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
+    let rubric = definition.rubric.as_deref().filter(|_| definition.hidden);
+    let sentences = rubric.unwrap_or_default().split(['\n', '.', '。']);
+    let sentences = sentences.map(|it| it.trim_matches([' ', '\t', '-', '*']));
+    let mut gap = gap.to_owned();
+    for sentence in sentences.filter(|it| it.len() >= SHORTEST_QUOTE) {
+        while let Some(at) = gap.to_ascii_lowercase().find(&sentence.to_ascii_lowercase()) {
+            gap.replace_range(at..at + sentence.len(), "[hidden]");
+        }
+    }
+    gap
 }
 
 /// Each order is the build's score, then the reference's.

@@ -41,7 +41,7 @@ pub fn plan(run: &Run, open: Vec<String>, architect: bool) -> Result<()> {
         prompts::brief(run),
         prompts::memory(run, &state),
         open.join(", "),
-        prompts::gaps(&state, &open),
+        prompts::gaps(run, &state, &open),
     );
     let empty = tempfile::tempdir().context("make a temporary folder")?;
     let mut errand =

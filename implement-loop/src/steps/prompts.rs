@@ -5,6 +5,7 @@ use donewhen_shared::brief::Definition;
 use donewhen_shared::record::{Progress, Round, Source, State};
 use donewhen_shared::text;
 
+use super::judge;
 use crate::run::{Run, notes};
 
 const ROOM_FOR_GAPS: usize = 40_000;
@@ -48,7 +49,7 @@ pub fn ground_rules(run: &Run) -> String {
 }
 
 /// Why each of these definitions is not met.
-pub fn gaps(state: &State, ids: &[String]) -> String {
+pub fn gaps(run: &Run, state: &State, ids: &[String]) -> String {
     let (round, standings) = (state.last_checked(), state.standings());
     let gap = |id: &String| {
         let Some(verdict) = round.verdict(id) else {
@@ -68,7 +69,9 @@ pub fn gaps(state: &State, ids: &[String]) -> String {
             ..2 => String::new(),
             rounds => format!(" (the same gap for {rounds} rounds, so try another way)"),
         };
-        let gap = text::clip(&verdict.gap, ROOM_FOR_GAPS / ids.len());
+        let definition = run.brief().definitions.iter().find(|it| it.id == *id);
+        let gap = definition.map(|it| judge::without_hidden_rubric(it, &verdict.gap));
+        let gap = text::clip(&gap.unwrap_or_default(), ROOM_FOR_GAPS / ids.len());
         format!("{id} {who}{again}:\n{}\n", text::fenced("text", &gap))
     };
     ids.iter().map(gap).collect()
