@@ -4,6 +4,7 @@
 mod harness;
 
 mod captures;
+mod examples;
 mod judges;
 mod polish;
 mod rounds;
