@@ -226,6 +226,14 @@ impl Project {
         wait_until(path, || self.scratch.join(path).exists());
     }
 
+    /// Whether any process has this project's environment.
+    pub fn has_processes(&self) -> bool {
+        let with_environment = if cfg!(target_os = "macos") { "-E" } else { "e" };
+        let ps = Command::new("ps").args(["-A", "-ww", with_environment]).output();
+        let listing = ps.expect("this test needs `ps` on PATH").stdout;
+        String::from_utf8_lossy(&listing).contains(&format!("HOME={}", self.home.display()))
+    }
+
     /// The latest run's branch.
     pub fn run_branch(&self) -> String {
         self.sh(
@@ -321,4 +329,12 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Whether the process with this id still runs. One that only waits to be reaped does not.
+pub fn is_alive(pid: &str) -> bool {
+    let ps = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output();
+    let ps = ps.expect("this test needs `ps` on PATH");
+    assert!(ps.stderr.is_empty(), "{pid:?} is no process id");
+    !matches!(ps.stdout.trim_ascii().first(), None | Some(b'Z'))
 }

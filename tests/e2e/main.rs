@@ -4,8 +4,15 @@
 mod harness;
 
 mod captures;
+mod checkouts;
+mod control;
+mod crashes;
 mod examples;
+mod honesty;
 mod judges;
+mod landing;
+mod outages;
 mod polish;
+mod processes;
 mod rounds;
 mod side_by_side;

@@ -1,0 +1,146 @@
+//! The checkouts that a run works in: Setup, copied files, and repositories of every kind.
+
+use crate::harness::{Project, has, lacks};
+
+const INSTALL: &str = "## Setup\n```sh\necho setup >> \"$T/setups\"\n\
+                       mkdir -p node_modules; cp package.json node_modules/\n```";
+
+fn with_dependencies() -> Project {
+    let project = Project::new();
+    project.write(".gitignore", "node_modules/\n.env.local\n").write("package.json", "{}\n");
+    project.write(".env.local", "DB_PASSWORD=a-made-up-password\n").write("node_modules/x", "");
+    project
+}
+
+#[test]
+fn included_files_and_setup_make_a_checkout_whole() {
+    let project = with_dependencies();
+    project.write(".worktreeinclude", ".env.local\n");
+    project.brief_with(INSTALL, &["cat .env.local node_modules/package.json\ntest -f answer"]);
+    project.builder("touch answer");
+
+    project.run(&[]).exits(0);
+
+    let history = project.sh("git log --all -p");
+    has(&history, "DB_PASSWORD=");
+    lacks(&history, "a-made-up-password");
+    lacks(&project.sh("git log --all --format= --name-only"), ".env.local");
+}
+
+#[test]
+fn without_them_a_hint_comes_before_any_call() {
+    let project = with_dependencies();
+    project.brief(&["cat .env.local node_modules/x"]);
+    let said = project.run(&["--rounds", "1"]).stderr;
+    let (before_the_call, _) = said.split_once("calling the builder").unwrap();
+    has(before_the_call, ".worktreeinclude");
+    has(before_the_call, "## Setup");
+}
+
+#[test]
+fn setup_runs_again_only_when_a_manifest_changes() {
+    let project = with_dependencies();
+    project.brief_with(INSTALL, &["grep left-pad node_modules/package.json"]);
+    project.builder(
+        r#"wc -l < "$T/setups" >> "$T/seen"; touch code$LOOP_ROUND
+        [ $LOOP_ROUND = 1 ] || echo '{"dependencies":{"left-pad":"1"}}' > package.json"#,
+    );
+    assert_eq!(project.result(&[], 0)["rounds"], 2);
+    assert_eq!(project.noted("seen").split_whitespace().collect::<Vec<_>>(), ["1", "1"]);
+}
+
+#[test]
+fn what_setup_writes_stays_uncommitted_and_each_checkout_is_torn_down() {
+    let project = Project::new();
+    let sections = "## Setup\n```sh\ntouch generated; echo $LOOP_SLOT >> \"$T/up\"\n```\n\
+                    ## Teardown\n```sh\necho $LOOP_SLOT >> \"$T/down\"\n```";
+    project.write("code", "").brief_with(sections, &["test -f generated\ntest -f answer"]);
+    project.builder("touch answer").run(&[]).exits(0);
+    assert_eq!(project.sh("git ls-files"), "README.md\nanswer\ncode");
+    assert_eq!(project.sh(r#"sort "$T/up""#), project.sh(r#"sort "$T/down""#));
+    assert_eq!(project.sh(r#"sort -u "$T/up" | wc -l"#), "2");
+}
+
+#[test]
+fn a_setup_that_fails_at_the_start_pauses_the_run() {
+    let project = Project::new();
+    project.write("code", "").builder("touch answer");
+    project.brief_with("## Setup\n```sh\ncat \"$T/network\"\n```", &["test -f answer"]);
+
+    let finished = project.run(&["--json"]);
+
+    assert_eq!(finished.exits(1).says("Setup failed").json()["outcome"], "paused");
+    assert!(project.calls().is_empty());
+    project.sh(r#"touch "$T/network""#);
+    project.run(&["resume"]).exits(0);
+}
+
+#[test]
+fn in_an_empty_repository_a_failing_setup_is_the_first_gap() {
+    let project = Project::empty("");
+    let brief = format!("# Begin\n{INSTALL}\n### D1: It runs\n```sh check\ntest -f code\n```\n");
+    project.write("deliverable.md", brief).builder("echo {} > package.json; touch code");
+    project.run(&[]).exits(0);
+    has(&project.prompt("builder", 1), "Setup failed");
+    assert_eq!(project.sh("git rev-list --count main; git ls-files"), "1\ncode\npackage.json");
+}
+
+#[test]
+fn commands_run_in_the_briefs_folder() {
+    let project = Project::new();
+    project.write("apps/web/test.sh", "#!/bin/sh\ntest -f page\n");
+    project.brief_with("- Folder: apps/web", &["./test.sh"]);
+    project.builder("touch apps/web/page; echo >> apps/web/test.sh");
+    project.run(&[]).exits(0).says("apps/web/test.sh; put back");
+}
+
+/// Runs a job that reads `lib/data` and edits `answer`, and expects what a plain repository gives.
+#[track_caller]
+fn lands_as_usual(project: &Project) {
+    project.builder("cat lib/data > answer").run(&[]).exits(0);
+    assert_eq!(project.sh("git show --format= --name-status"), "A\tanswer\nD\tdeliverable.md");
+    assert_eq!(project.sh("cat answer; git status --short; git fsck --no-dangling"), "42");
+}
+
+const READS_LIB: &[&str] = &["grep 42 lib/data\ngrep 42 answer"];
+
+#[test]
+fn a_sparse_checkout_and_a_shallow_clone_work() {
+    for reshape in [
+        "git sparse-checkout set elsewhere",
+        r#"git clone -q --depth 1 "file://$PWD" "$T/shallow"; rm -rf .git; mv "$T/shallow/.git" ."#,
+        "git config core.autocrlf input; git config core.fileMode false; git update-index --split-index",
+    ] {
+        let project = Project::new();
+        project.write("lib/data", "42\n").brief(READS_LIB).sh(reshape);
+        lands_as_usual(&project);
+    }
+}
+
+#[test]
+fn other_formats_of_repository_work() {
+    let version = Project::new().sh("git version");
+    let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
+    assert!(minor >= 45, "this test needs git 2.45 or later for reftable, not {version}");
+    for format in ["--ref-format=reftable", "--object-format=sha256"] {
+        let project = Project::empty(format);
+        lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
+    }
+}
+
+#[test]
+fn submodules_are_there_to_read() {
+    let project = Project::new();
+    project
+        .sh(r#"git init -q "$T/lib"; cd "$T/lib"; echo 42 > data; git add .; git commit -qm Lib"#);
+    project.sh(r#"git -c protocol.file.allow=always submodule -q add "$T/lib" lib"#);
+    lands_as_usual(project.brief(READS_LIB));
+}
+
+#[test]
+fn large_files_go_through_lfs() {
+    let project = Project::new();
+    project.needs("git-lfs").sh("git lfs install; git lfs track lib/data answer");
+    lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
+    has(&project.sh("git cat-file blob main:answer"), "oid sha256:");
+}

@@ -1,0 +1,203 @@
+//! The one commit, and the user's own work around it.
+
+use crate::harness::{Project, has, lacks};
+
+/// The scripted builder plays the user too, who works in the project while the run goes on.
+const AS_USER: &str = r#"cd "$T/../my project""#;
+const ALL_OF_THE_USERS: &str = "git status --short; git diff; git diff --cached; cat untracked
+    git stash list --format='%H %gs'; git config --local --list";
+
+fn one_file_wanted() -> Project {
+    let project = Project::new();
+    project.brief(&["grep 42 answer"]).builder("echo 42 > answer");
+    project
+}
+
+#[test]
+fn the_users_uncommitted_work_stays_the_same_to_the_byte() {
+    let project = Project::new();
+    project.write("staged", "1\n").write("unstaged", "1\n").brief(&["test -f answer"]);
+    project.sh("echo stashed > staged; git stash -q; echo 2 > staged; git add staged
+        echo 3 > staged; echo 2 > unstaged; echo 2 > untracked");
+    project.builder(
+        "echo mine > unstaged; git stash -q; git stash clear
+        git reset -q --hard; git clean -qfdx; touch answer",
+    );
+    let before = project.sh(ALL_OF_THE_USERS);
+
+    let finished = project.run(&[]);
+
+    assert_eq!(finished.exits(0).stderr.matches("your uncommitted work").count(), 1);
+    assert_eq!(project.sh(ALL_OF_THE_USERS), before);
+    assert_eq!(project.sh("git show --format= --name-only"), "answer\ndeliverable.md");
+}
+
+#[test]
+fn the_users_edit_of_the_same_line_is_never_overwritten() {
+    for (edit, cause, undo) in [
+        ("echo 7 > answer", "uncommitted changes are in the way: answer", "git restore answer"),
+        (
+            "echo 7 > answer; git commit -qam Mine",
+            "conflicts with the run in answer",
+            "git revert --no-edit HEAD",
+        ),
+    ] {
+        let project = Project::new();
+        project.write("answer", "0\n").brief(&["grep 42 answer"]);
+        project.builder(&format!("echo 42 > answer; {AS_USER}; {edit}"));
+
+        let result =
+            project.run(&["--json"]).exits(4).says(cause).says("implement-loop land").json();
+
+        assert!(result["commit"].is_null() && project.landed().is_empty());
+        assert_eq!(project.read("answer"), "7\n");
+        assert_eq!(project.sh("git ls-files --unmerged; ls .git | sed -n /MERGE/p"), "");
+        project.run(&["land"]).exits(4);
+
+        project.sh(undo);
+        project.run(&["land", result["stamp"].as_str().unwrap(), "--message", "Answer"]).exits(0);
+        assert_eq!(project.sh("git log -1 --format=%s; cat answer"), "Answer\n42");
+        project.run(&["land"]).exits(0);
+        assert_eq!(project.landed().len(), 1);
+    }
+}
+
+#[test]
+fn an_untracked_or_ignored_file_in_the_way_is_kept() {
+    for ignore in ["", "echo answer > .git/info/exclude"] {
+        let project = one_file_wanted();
+        project.run(&["--land", "never"]).exits(0);
+        project.sh(&format!("echo mine > answer; {ignore}"));
+        project.run(&["land"]).exits(4).says("answer");
+        assert_eq!(project.read("answer"), "mine\n");
+    }
+}
+
+#[test]
+fn commits_and_loose_edits_of_the_builder_make_one_commit() {
+    let project = Project::new();
+    project.brief(&["test -f c"]);
+    project.builder("for f in a b; do touch $f; git add $f; git commit -qm $f; done; touch c");
+    project.run(&["--keep-brief"]).exits(0);
+    assert_eq!(project.sh("git show --format= --name-only"), "a\nb\nc");
+    assert_eq!(project.sh("git rev-list --count main"), "3");
+}
+
+#[test]
+fn a_branch_that_moved_is_merged_and_checked_again() {
+    for (theirs, code) in [("harmless", 0), ("poison", 4)] {
+        let project = Project::new();
+        project.brief(&["test -f answer\ntest ! -f poison"]);
+        project.builder(&format!(
+            "touch answer; {AS_USER}; touch {theirs}; git add -A; git commit -qm Mine"
+        ));
+        let finished = project.run(&[]);
+        finished.exits(code).says(if code == 0 { "Landed" } else { "D1 fails on the tree" });
+        assert_eq!(project.root.join("answer").exists(), code == 0);
+        assert_eq!(project.sh("git log --merges; git status --short"), "");
+        has(&project.sh("git ls-files"), theirs);
+    }
+}
+
+#[test]
+fn it_lands_on_the_start_branch_though_the_user_has_left_it() {
+    let project = one_file_wanted();
+    project.builder(&format!("echo 42 > answer; {AS_USER}; git switch -qc other"));
+    project.run(&[]).exits(0);
+    assert_eq!(project.sh("git branch --show-current; git status --short"), "other");
+    assert_eq!(project.sh("git show main:answer"), "42");
+    assert!(!project.root.join("answer").exists());
+}
+
+#[test]
+fn a_brief_that_is_uncommitted_or_edited_is_left_alone() {
+    for change in
+        ["git rm -q --cached deliverable.md; git commit -qm Out", "echo >> deliverable.md"]
+    {
+        let project = one_file_wanted();
+        project.sh(change);
+        let before = project.sh("git status --short; cat deliverable.md");
+        project.run(&[]).exits(0);
+        assert_eq!(project.sh("git status --short; cat deliverable.md"), before);
+    }
+}
+
+#[test]
+fn land_done_holds_back_a_partial_result_until_asked() {
+    let project = Project::new();
+    project.brief(&["test -f one", "test -f never"]).builder("touch one");
+    project.run(&["--rounds", "1", "--land", "done"]).exits(3).says("Nothing landed");
+    assert!(project.landed().is_empty());
+    project.run(&["land"]).exits(0);
+    assert_eq!(project.sh("git log -1 --format=%s"), "The job (1/2)");
+}
+
+#[test]
+fn a_hook_that_refuses_is_shown_and_the_work_is_on_the_run_branch() {
+    let project = one_file_wanted();
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\necho 'lint: too terse'; exit 1\n");
+
+    project.run(&[]).exits(4).says("a hook refused the commit").says("lint: too terse");
+
+    assert!(project.landed().is_empty());
+    assert_eq!(project.sh(&format!("git show {}:answer", project.run_branch())), "42");
+    project.sh("rm .git/hooks/pre-commit");
+    assert!(project.result(&["resume"], 0)["commit"].is_string());
+}
+
+#[test]
+fn what_a_hook_changes_is_checked_before_it_lands() {
+    for (formatted, code) in [("42.0", 0), ("41", 4)] {
+        let project = one_file_wanted();
+        let hook = format!("#!/bin/sh\necho {formatted} > answer; git add answer\n");
+        project.write(".git/hooks/pre-commit", hook).run(&[]).exits(code);
+        let wanted = if code == 0 { formatted } else { "" };
+        assert_eq!(project.sh("git status --short; cat answer 2>/dev/null || :"), wanted);
+    }
+}
+
+#[test]
+fn huskys_ignored_hooks_run_once_and_only_at_the_landing() {
+    let project = Project::new();
+    project.write(".husky/_/.gitignore", "*\n").brief(&["test -f answer"]).builder("touch answer");
+    let hook = "#!/bin/sh\necho ran >> \"$T/hook\"; echo 'Ticket: 7' >> \"$1\"\n";
+    project.write(".husky/_/commit-msg", hook).sh("git config core.hooksPath .husky/_");
+    project.run(&[]).exits(0);
+    has(&project.sh("git log -1"), "Ticket: 7");
+    assert_eq!(project.noted("hook"), "ran\n");
+}
+
+#[test]
+fn a_signer_that_waits_holds_up_only_the_landing() {
+    let project = one_file_wanted();
+    project.write("../scratch/bin/signer", "#!/bin/sh\nsleep 600\n");
+    project.sh("git config commit.gpgsign true; git config gpg.program signer");
+
+    project.run(&["--sign-timeout", "300ms"]).exits(4).says("could not be signed");
+
+    let signer = "#!/bin/sh\ncat > /dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2\n\
+                  printf -- '-----BEGIN PGP SIGNATURE-----\\nsigned\\n-----END PGP SIGNATURE-----\\n'";
+    project.write("../scratch/bin/signer", signer).run(&["land", "--sign-timeout", "1m"]).exits(0);
+    has(&project.sh("git cat-file commit main"), "gpgsig");
+}
+
+#[test]
+fn junk_and_secrets_are_in_no_commit_of_any_branch() {
+    let mut project = Project::new();
+    project.set("SERVICE_TOKEN", "a-made-up-token-value");
+    project.brief(&["echo \"using $SERVICE_TOKEN\"\ntest -f answer"]);
+    project.builder(
+        "mkdir -p node_modules/x; touch node_modules/x/index.js .env .env.example answer
+        git add -A; git commit -qm All; echo \"NOTE: the token is $SERVICE_TOKEN\"",
+    );
+
+    let finished = project.run(&[]);
+
+    finished.exits(0).says("left out of every commit: .env, node_modules");
+    let paths = project.sh("git log --all --format= --name-only");
+    assert!(paths.lines().all(|path| path != ".env" && !path.starts_with("node_modules")));
+    has(&paths, ".env.example");
+    let all = project.sh("git log --all -p; cat .git/donewhen/notes.md");
+    has(&all, "the token is");
+    lacks(&(all + &finished.stderr + &finished.stdout), "a-made-up-token-value");
+}

@@ -1,0 +1,151 @@
+//! Agents and checks that hang, flood, or leave processes behind.
+
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::harness::{Project, has, is_alive, wait_until};
+
+#[test]
+fn nothing_waits_on_our_stdin() {
+    let project = Project::new();
+    project.brief(&["cat\ntest -f answer"]).builder("cat; touch answer");
+    let mut command = project.command(env!("CARGO_BIN_EXE_implement-loop"));
+    project.launch(command.stdin(Stdio::piped())).wait().exits(0);
+}
+
+#[test]
+fn a_step_ends_though_its_background_job_holds_the_output_open() {
+    let project = Project::new();
+    let linger = r#"sleep 600 & echo $! >> "$T/pids""#;
+    project.brief(&[&format!("{linger}\necho 'said in time'\ntest -f answer")]);
+    project.builder(&format!("{linger}; touch answer; echo 'Left a server on.'"));
+
+    project.run(&[]).exits(0);
+
+    has(&project.prompt("builder", 1), "\nsaid in time");
+    has(&project.record("report.md"), "Left a server on.");
+    assert_eq!(project.noted("pids").lines().map(is_alive).collect::<Vec<_>>(), [false; 4]);
+}
+
+#[test]
+fn an_agent_that_goes_silent_is_ended_and_its_work_is_kept() {
+    for deadline in ["--idle-timeout", "--call-timeout"] {
+        let project = Project::new();
+        project.brief(&["test -f answer"]);
+        project.builder(r#"touch answer; printf '{"type":"res'; sleep 600"#);
+        let result = project.result(&[deadline, "3s", "--gate", "checks", "--no-polish"], 0);
+        assert_eq!((&result["rounds"], &result["agent_calls"]), (&1.into(), &1.into()));
+    }
+}
+
+#[test]
+fn a_check_that_hangs_fails_at_its_timeout() {
+    let project = Project::new();
+    let definition = "### D1: It answers\n- Timeout: 1s\n```sh check\necho begun; sleep 600\n```\n";
+    project.write("deliverable.md", format!("# The job\n{definition}"));
+    let result = project.result(&["--rounds", "1"], 3);
+    has(result["definitions"][0]["gap"].as_str().unwrap(), "1s");
+}
+
+fn leaves_nothing_running(portable: bool) {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL] {
+        let mut project = Project::new();
+        if portable {
+            project.set("LOOP_PORTABLE_CLEANUP", "1");
+        }
+        project.needs("perl").brief(&["test -f answer"]).builder(
+            r#"once stubborn || { touch answer; exit; }
+            trap '' TERM INT HUP
+            perl -MPOSIX -e 'fork and exit; setsid; open F, ">", "$ENV{T}/stray"; print F $$; close F; sleep 600'
+            until [ -s "$T/stray" ]; do sleep 0.05; done
+            echo $$ > "$T/agent"; touch "$T/working"; sleep 600"#,
+        );
+        let mut bystander = project.launch(project.command("sleep").arg("600"));
+        let running = project.start(&[]);
+        project.wait_for("working");
+
+        running.signal(signal);
+
+        running.wait().exits(128 + signal.as_raw());
+        for pid in ["agent", "stray"].map(|name| project.noted(name)) {
+            wait_until("the agent's processes to end", || !is_alive(&pid));
+        }
+        assert!(bystander.child.try_wait().unwrap().is_none());
+        assert_eq!(project.result(&["status"], 0)[0]["outcome"], "interrupted");
+        assert_eq!(project.result(&["resume"], 0)["rounds"], 1);
+    }
+}
+
+#[test]
+fn no_signal_leaves_an_orphan() {
+    leaves_nothing_running(false);
+}
+
+#[test]
+fn nor_on_the_path_that_macos_takes() {
+    leaves_nothing_running(true);
+}
+
+#[test]
+fn a_flood_of_output_is_cut_to_its_start_and_end() {
+    let project = Project::new();
+    let flood =
+        |bytes| format!("echo FIR''ST; head -c {bytes} /dev/zero | tr '\\0' x; echo LA''ST");
+    project.brief(&[&format!("{}\ntest -f answer", flood(4_000_000))]);
+    project.builder(&format!("{}; touch answer", flood(50_000_000)));
+
+    project.run(&[]).exits(0);
+
+    for kept in [project.prompt("builder", 1), project.record("rounds/1/001-builder.reply.md")] {
+        assert!(kept.contains("FIRST") && kept.contains("LAST"));
+        assert!(kept.len() < 300_000, "{}", kept.len());
+    }
+}
+
+#[test]
+fn a_long_prompt_reaches_an_agent_that_writes_before_it_reads() {
+    let mut project = Project::new();
+    project.set("DONEWHEN_AGENT_COMMAND", r#"head -c 1000000 /dev/zero >&2; . "$T/agent.sh""#);
+    let context = "A line of context, of which there is a lot.\n".repeat(5000);
+    project.brief_with(&format!("## Context\n{context}"), &["test -f answer"]);
+    project.builder("touch answer").run(&[]).exits(0);
+    assert!(project.prompt("builder", 1).contains(context.trim()));
+}
+
+#[test]
+fn any_bytes_may_be_printed_or_name_a_file() {
+    let project = Project::new();
+    let noise = r"printf 'a%.0s' $(seq $LOOP_ROUND 9); printf 'é漢😀%.0s' $(seq 3000)
+        printf '\377\000\033[31mred\033]0;title\007\n'";
+    project.brief(&[&format!("LOOP_ROUND=$(ls | wc -l)\n{noise}\ntest -f 4")]);
+    project.builder(&format!("{noise}; touch $LOOP_ROUND \"$(printf 'é\\033[1m\\n.txt')\""));
+
+    let finished = project.run(&[]);
+
+    finished.exits(0);
+    for line in project.record("log.jsonl").lines() {
+        serde_json::from_str::<Value>(line).unwrap();
+    }
+    for shown in [finished.stdout, finished.stderr, project.run(&["report"]).stdout] {
+        assert!(!shown.contains(['\x1b', '\0', '\x07']));
+    }
+}
+
+#[test]
+fn git_and_sh_are_all_that_it_needs() {
+    let project = Project::new();
+    let definition = "### D1: It answers\n- Timeout: 2s\n\
+                      ```sh check\nuntil [ -f answer ]; do read -r line < \"$T/pipe\"; done\n```\n";
+    project.needs("mkfifo").write("deliverable.md", format!("# The job\n{definition}"));
+    project.sh(r#"mkfifo "$T/pipe"; mkdir "$T/bare"; cp -P "$T/bin/git" "$T/bin/sh" "$T/bare""#);
+    let agent = r#"(read -r line < "$T/pipe") & echo $! > "$T/stray"; : > answer"#;
+    let mut command = project.command(env!("CARGO_BIN_EXE_implement-loop"));
+    command.args(["--gate", "checks", "--no-polish", "--agent-command", agent]);
+
+    project.launch(command.env("PATH", project.scratch.join("bare"))).wait().exits(0);
+
+    assert!(!is_alive(&project.noted("stray")));
+    assert_eq!(project.landed().len(), 1);
+}
