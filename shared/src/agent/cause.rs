@@ -36,7 +36,9 @@ static SIGNS: LazyLock<[(Cause, Regex); 5]> = LazyLock::new(|| {
         sign(
             Cause::Credit,
             &[
-                "credit balance",
+                "credit[ _]balance",
+                "spend_limit_(exceeded|reached)|organization_usage_limit_exceeded",
+                "reached your (specified )?(workspace )?api usage limits",
                 "insufficient[ _](quota|credit|funds|balance)",
                 "(out of|no|not enough) credits?",
                 "check your plan and billing",
@@ -102,6 +104,8 @@ pub fn from_status(status: u16, message: &str, details: &str, retry_after: &str)
     let cause = match (status, worded.cause) {
         (401, _) => Cause::Login,
         (402, _) | (_, Cause::Credit) => Cause::Credit,
+        // More tokens than a whole minute allows, so no wait would help.
+        (429, Cause::Overflow) if message.starts_with("Request too large") => Cause::Overflow,
         (429, _) => Cause::Limit,
         (413, _) | (_, Cause::Overflow) => Cause::Overflow,
         (408 | 409 | 425 | 498.., _) => Cause::Passing,

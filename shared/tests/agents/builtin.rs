@@ -71,7 +71,7 @@ fn thinking_goes_back_unchanged_and_the_end_is_cached() {
 
 #[test]
 fn every_error_has_its_cause() {
-    let quota = json!({"error": {"message": "No.", "code": "insufficient_quota"}});
+    let coded = |code| Step::Http(429, "", json!({"error": {"message": "No.", "code": code}}));
     let in_stream = |kind| {
         Step::Events(vec![json!({"type": "error", "error": {"type": kind, "message": "No."}})])
     };
@@ -79,7 +79,16 @@ fn every_error_has_its_cause() {
         (error(401, &format!("Incorrect API key: {KEY}")), Cause::Login),
         (error(402, "No."), Cause::Credit),
         (error(400, "Your credit balance is too low"), Cause::Credit),
-        (Step::Http(429, "", quota), Cause::Credit),
+        (coded("insufficient_quota"), Cause::Credit),
+        (coded("credit_balance_exhausted"), Cause::Credit),
+        (coded("project_spend_limit_exceeded"), Cause::Credit),
+        (coded("organization_usage_limit_exceeded"), Cause::Credit),
+        (error(400, "You have reached your specified workspace API usage limits."), Cause::Credit),
+        (error(429, "You have reached your API usage limits"), Cause::Credit),
+        (error(429, "Request too large for m on tokens per min (TPM)"), Cause::Overflow),
+        (error(413, "No."), Cause::Overflow),
+        (error(403, "No."), Cause::Login),
+        (coded("slow_down"), Cause::Limit),
         (error(429, "Slow down"), Cause::Limit),
         (error(529, "Overloaded"), Cause::Passing),
         (Step::Http(502, "", json!("<html>")), Cause::Passing),
@@ -231,6 +240,14 @@ fn what_a_server_will_not_take_is_given_up_once() {
     assert_eq!((requests.len(), &requests[1].body["reasoning_effort"]), (5, &json!("high")));
     assert_eq!(requests[0].body["model"], "served");
     assert!(!requests[0].head.contains("authorization"));
+}
+
+#[test]
+fn a_model_that_cannot_think_adaptively_is_asked_without() {
+    let refusal = error(400, "adaptive thinking is not supported on this model");
+    let (answer, requests) = build("anthropic", vec![refusal, bash("true"), say("Done.")]);
+    let thinking: Vec<_> = requests.iter().map(|it| it.body["thinking"]["type"].as_str()).collect();
+    assert_eq!((answer.reply.as_str(), thinking), ("Done.", vec![Some("adaptive"), None, None]));
 }
 
 #[test]

@@ -13,12 +13,14 @@ use crate::agent::{Call, Cause, Failure, Usage, items_of};
 use crate::text;
 
 /// Fields that a request works without, each with the word by which a server complains of it.
-const OPTIONAL: [(&str, &str); 8] = [
+const OPTIONAL: [(&str, &str); 10] = [
     ("reasoning_effort", "reasoning"),
     ("reasoning_effort", "thinking"),
     ("reasoning", "effort"),
     ("output_config", "effort"),
     ("output_config", "output_config"),
+    ("thinking", "thinking"),
+    ("thinking", "adaptive"),
     ("stream_options", "stream_options"),
     ("response_format", "response_format"),
     ("cache_control", "cache_control"),

@@ -19,6 +19,8 @@ pub fn body(request: &Request, effort: &str) -> Value {
     let mut body = json!({
         "messages": messages,
         "max_tokens": request.max_tokens.unwrap_or(MAX_TOKENS),
+        // Some models think only when told that they may.
+        "thinking": {"type": "adaptive"},
         "output_config": {"effort": effort},
     });
     if !request.system.is_empty() {
