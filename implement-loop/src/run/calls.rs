@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use donewhen_shared::agent::ask::once_more;
-use donewhen_shared::agent::retry::{Circumstances, Retry, Streak};
+use donewhen_shared::agent::ask::{fallback_failed, once_more, taking_over};
+use donewhen_shared::agent::retry::{Circumstances, Retry, Streak, after_fallback};
 use donewhen_shared::agent::{
     Answer, Assignment, Call, Cause, Crew, Failure, Role, read_json, schema_of,
 };
@@ -112,9 +112,9 @@ impl Run {
         let (mut streak, mut stand_in) = (Streak::default(), None);
         loop {
             let cancel = held(&self.agents).clone();
-            let standing_in = stand_in.is_some();
+            let (assignment, limit) = stand_in.take().unzip();
             let assignment =
-                stand_in.take().unwrap_or_else(|| crew.assign(errand.role, errand.failures));
+                assignment.unwrap_or_else(|| crew.assign(errand.role, errand.failures));
             let started = Instant::now();
             let Some(answer) = self.call_once(errand, &assignment, &cancel)? else {
                 return Ok(Answered::Halted);
@@ -132,8 +132,14 @@ impl Run {
                 return Ok(Answered::Cut(failure.message));
             }
             if !cancel.is_set() {
-                stand_in = fallback(crew, errand, &failure).filter(|_| !standing_in);
-                if stand_in.is_none() {
+                if let Some(limit) = limit {
+                    self.notice(&fallback_failed(&failure))?;
+                    let failure = after_fallback(limit, failure.clone());
+                    self.back_off(errand, &mut streak, &failure, started.elapsed(), &cancel)?;
+                } else if let Some(other) = fallback(crew, errand, &failure) {
+                    self.notice(&taking_over(&assignment))?;
+                    stand_in = Some((other, failure.clone()));
+                } else {
                     self.back_off(errand, &mut streak, &failure, started.elapsed(), &cancel)?;
                 }
             }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::retry::{Circumstances, Retry, Streak};
+use super::retry::{Circumstances, Retry, Streak, after_fallback};
 use super::{Answer, Assignment, Call, Cause, Crew, Failure, Role, Usage, read_json, schema_of};
 use crate::env::Env;
 use crate::process::{Cancel, Runner};
@@ -101,20 +101,30 @@ impl Caller {
     ) -> Result<String> {
         let (mut streak, mut stand_in) = (Streak::default(), None);
         while !self.cancel.is_set() {
-            let standing_in = stand_in.is_some();
-            let to = stand_in.take().unwrap_or_else(|| self.crew.assign(request.role, 0));
+            let (to, limit) = stand_in.take().unzip();
+            let to = to.unwrap_or_else(|| self.crew.assign(request.role, 0));
             let started = Instant::now();
             let answer = self.call_once(request, schema, &to, hear)?;
             let Some(failure) = answer.failure else {
                 self.any_call_succeeded = true;
                 return Ok(answer.reply);
             };
-            if failure.cause == Cause::Limit && !standing_in {
-                stand_in = self.crew.fallback(request.role, 0);
+            if self.cancel.is_set() {
+                break;
             }
-            if stand_in.is_none() && !self.cancel.is_set() {
-                self.back_off(request.role, &mut streak, &failure, started.elapsed(), hear)?;
-            }
+            let failure = match (limit, self.crew.fallback(request.role, 0)) {
+                (Some(limit), _) => {
+                    hear(News::Notice(&fallback_failed(&failure)));
+                    after_fallback(limit, failure)
+                }
+                (None, Some(other)) if failure.cause == Cause::Limit => {
+                    hear(News::Notice(&taking_over(&to)));
+                    stand_in = Some((other, failure));
+                    continue;
+                }
+                _ => failure,
+            };
+            self.back_off(request.role, &mut streak, &failure, started.elapsed(), hear)?;
         }
         Err(Error::failed(format!("the {} was interrupted", request.role)))
     }
@@ -190,6 +200,14 @@ impl Caller {
 /// What follows the prompt when JSON is asked for a second time.
 pub fn once_more(why: &str) -> String {
     format!("\nAn earlier reply to this could not be used: {why}\nReply with the JSON alone.\n")
+}
+
+pub fn taking_over(from: &Assignment) -> String {
+    format!("{} is at its usage limit, so the fallback agent takes over", from.agent.name())
+}
+
+pub fn fallback_failed(failure: &Failure) -> String {
+    format!("the fallback agent failed too: {}", failure.message)
 }
 
 /// A sum stays unknown until some part of it is known.

@@ -68,6 +68,17 @@ impl Streak {
     }
 }
 
+/// What to wait for when the fallback agent has failed as well. Whatever ails it, the main agent
+/// will be back when its `limit` ends.
+pub fn after_fallback(limit: Failure, fallback: Failure) -> Failure {
+    match fallback.cause {
+        Cause::Passing | Cause::Cancelled => fallback,
+        // An unknown reset sorts first, and is tried for at growing intervals.
+        Cause::Limit if fallback.resets_at < limit.resets_at => fallback,
+        _ => limit,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,6 +108,17 @@ mod tests {
     fn a_limit_is_waited_out_however_often() {
         assert_eq!(waits(Cause::Limit, Some(86_400), false), [86_415; 200]);
         assert_eq!(waits(Cause::Limit, Some(-5), false)[..3], [15, 30, 60]);
+    }
+
+    #[test]
+    fn with_both_agents_out_the_first_to_come_back_is_waited_for() {
+        let limit = |second| Failure {
+            resets_at: Timestamp::from_second(second).ok(),
+            ..Failure::new(Cause::Limit, "")
+        };
+        assert_eq!(after_fallback(limit(60), limit(9000)), limit(60));
+        assert_eq!(after_fallback(limit(9000), limit(60)), limit(60));
+        assert_eq!(after_fallback(limit(60), Failure::new(Cause::Login, "")), limit(60));
     }
 
     #[test]
