@@ -42,6 +42,14 @@ fn a_polisher_falls_back_to_the_prompt_when_its_command_is_unknown() {
 }
 
 #[test]
+fn a_review_falls_back_to_the_prompt_in_an_older_claude_code() {
+    let refuse = "echo \"error: unknown option\" >&2; exit 1";
+    let script = format!("case \"$*\" in *subagent*) {refuse};; esac; {RESULT}");
+    let bench = Bench::new().with_program("claude", &script);
+    assert_eq!(bench.ask(CLAUDE, bench.call(Role::CodeReviewer)).reply, "Done.");
+}
+
+#[test]
 fn a_reading_role_keeps_the_users_login_settings_but_not_their_hooks() {
     let script = r#"for arg; do case $arg in --settings=*) cat "${arg#*=}" > got;; esac; done"#;
     let bench = Bench::new().with_program("claude", script);

@@ -7,7 +7,7 @@ mod http;
 mod model;
 mod server;
 mod tools;
-mod workspace;
+pub mod workspace;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -44,11 +44,14 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     if let Some((command, arguments)) = polisher {
         let orders = attempt.file("orders.md", &call.prompt)?;
         let job = job(attempt, format!("/{command} {arguments}").into())?;
-        let job = job.args([flag("append-system-prompt-file", orders)]);
+        // `/code-review` runs as a subagent, which is not given the main system prompt.
+        let to = if call.role == Role::CodeReviewer { "subagent-system" } else { "system" };
+        let job = job.args([flag(&format!("append-{to}-prompt-file"), orders)]);
         let mut reader = Reader { command: Some(command), ..Reader::default() };
         (attempt.activity)(&format!("/{command}"));
         let (answer, _) = attempt.follow(job, |event, heard| reader.read(event, heard))?;
-        if !reader.lacks_command {
+        let is_too_old = |failure: &Failure| failure.message.contains("unknown option");
+        if !reader.lacks_command && !answer.failure.as_ref().is_some_and(is_too_old) {
             return Ok(answer);
         }
         spent = answer.usage.cost_usd;
@@ -203,6 +206,8 @@ impl Reader {
         }
         let cause = match self.error.as_str() {
             _ if result["terminal_reason"] == "prompt_too_long" => Cause::Overflow,
+            // A monthly spending cap comes as a rate limit, or as a bad request.
+            _ if worded.cause == Cause::Credit => Cause::Credit,
             "authentication_failed" => Cause::Login,
             "billing_error" => Cause::Credit,
             "rate_limit" => Cause::Limit,

@@ -5,10 +5,11 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Attempt, Heard, Make, Probe, flag};
-use crate::Result;
+use crate::agent::builtin::workspace::Workspace;
 use crate::agent::prices::{Prices, Tokens};
-use crate::agent::{Answer, Cause, cause, describe_tool, str_of};
+use crate::agent::{Answer, Call, Cause, Role, cause, describe_tool, str_of};
 use crate::process::Ending;
+use crate::{Context, Error, Result};
 
 pub static MAKE: Make = Make {
     name: "gemini",
@@ -21,6 +22,8 @@ pub static MAKE: Make = Make {
     attempt,
 };
 
+/// Its own name for a project's instructions, and the one that people most often set instead.
+const ORDERS: [&str; 2] = ["GEMINI.md", "AGENTS.md"];
 const NO_TOOLS: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 999\n";
 
 /// It has no command for this, but will not start before a way to log in has been chosen.
@@ -38,21 +41,26 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     let mut job = (attempt.job())
         .args(["--output-format=stream-json", "--skip-trust"])
         .args(call.model.iter().map(|model| flag("model", model)));
-    let mut prompt = call.prompt.clone();
+    let (mut prompt, mut files) = (without_mentions(&call.prompt), call.folder.clone());
+    if call.role == Role::Gate {
+        files = attempt.scratch.join("project");
+        copy_without_orders(call, &files)?;
+        prompt += &format!("\n\nFiles named {} have `.txt` added here.", ORDERS.join(" or "));
+    }
     if call.role.edits() {
         job = (job.args(["--approval-mode=yolo"]))
             .args(call.writable.iter().map(|folder| flag("include-directories", folder)));
     } else {
-        // It reads the GEMINI.md of the folder that it starts in, whatever it is told.
-        prompt += &attempt.stand_outside(&mut job)?;
+        // It reads the settings of the folder that it starts in.
+        prompt += &attempt.stand_outside(&mut job, &files)?;
         job.env = job.env.without(&["GEMINI_CLI_TRUST_WORKSPACE"]);
         job = job.args(["--approval-mode=default"]).args([match call.role.has_tools() {
-            true => flag("include-directories", &call.folder),
+            true => flag("include-directories", &files),
             false => flag("policy", attempt.file("no-tools.toml", NO_TOOLS)?),
         }]);
     }
     for name in call.picture_names() {
-        prompt += &format!("\nLook at {} with read_file.", call.folder.join(name).display());
+        prompt += &format!("\nLook at {} with read_file.", files.join(name).display());
     }
     job.stdin = (prompt + &call.schema_in_words()).into();
 
@@ -69,6 +77,32 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
         };
     }
     Ok(answer)
+}
+
+/// It takes `@word` for a file to attach, also in quoted code and output, and rewrites it.
+fn without_mentions(prompt: &str) -> String {
+    let note =
+        "\n\nAbove, one backslash was put before each at sign. Read it as if it were not there.";
+    prompt.replace('@', "\\@") + if prompt.contains('@') { note } else { "" }
+}
+
+/// It obeys the GEMINI.md of any folder that it may read, so a builder could instruct the gate.
+fn copy_without_orders(call: &Call, to: &Path) -> Result<()> {
+    let workspace = Workspace::new(call).map_err(|failure| Error::failed(failure.message))?;
+    crate::files::create_folder(to)?;
+    for name in workspace.list(&call.folder).iter().chain(&call.attachments) {
+        let mut copy = to.join(name);
+        if ORDERS
+            .iter()
+            .any(|orders| copy.file_name().is_some_and(|it| it.eq_ignore_ascii_case(orders)))
+        {
+            copy.add_extension("txt");
+        }
+        (copy.parent().map_or(Ok(()), std::fs::create_dir_all))
+            .and_then(|()| std::fs::copy(call.folder.join(name), &copy))
+            .context(format_args!("copy {name} for the gate"))?;
+    }
+    Ok(())
 }
 
 fn read(event: &Value, heard: &mut Heard, prices: &Prices, asked_for: Option<&str>) {

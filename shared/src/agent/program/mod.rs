@@ -121,13 +121,13 @@ impl Attempt<'_> {
     }
 
     /// Moves a reading role to an empty folder, for a program that cannot be kept from obeying
-    /// the one that it starts in. Returns the words that send it back to the files.
-    fn stand_outside(&self, job: &mut Job) -> Result<String> {
+    /// the one that it starts in. Returns the words that send it back to `files`.
+    fn stand_outside(&self, job: &mut Job, files: &Path) -> Result<String> {
         job.folder = self.scratch.join("empty");
         std::fs::create_dir(&job.folder).context("make a temporary folder")?;
         let words = format!(
             "\n\nThe files are in {}, not in your working folder. Read them by their full paths.\n",
-            self.call.folder.display()
+            files.display()
         );
         Ok(if self.call.role.has_tools() { words } else { String::new() })
     }

@@ -37,7 +37,7 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
         job = job.args(["--auto"]);
     } else {
         // It runs the plugins of the folder that it starts in, whatever it is told.
-        prompt += &attempt.stand_outside(&mut job)?;
+        prompt += &attempt.stand_outside(&mut job, &call.folder)?;
         job = job.args([flag("agent", READER)]);
         for source in ["PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS"] {
             job.env = job.env.with(&format!("OPENCODE_DISABLE_{source}"), "1");
