@@ -44,6 +44,10 @@ pub fn command() -> Command {
                 |name| ["message", "keep-brief", "setup-timeout", "sign-timeout"].contains(&name),
             )),
             on_run("report", "Print a run's report"),
+            with_settings(Command::new("ventilate").arg(json()))
+                .about("Show each role's model and effort, and how they did in past runs"),
+            with_settings(Command::new("doctor").arg(json()))
+                .about("Check git, the agents, the sandbox and the settings"),
             Command::new("clean").about("Remove what finished runs left on disk"),
             with_settings(Command::new("demo"))
                 .about("Run the loop on a small sample project; needs no agent")

@@ -2,7 +2,12 @@
 //! tests prove the wiring and the rules, not any model's quality.
 
 mod harness;
+#[allow(dead_code, reason = "the tests of the shared crate use the rest")]
+#[path = "../../shared/tests/agents/server.rs"]
+mod server;
 
+mod agents;
+mod builtin_agent;
 mod captures;
 mod checkouts;
 mod control;
@@ -14,5 +19,6 @@ mod landing;
 mod outages;
 mod polish;
 mod processes;
+mod real_agents;
 mod rounds;
 mod side_by_side;

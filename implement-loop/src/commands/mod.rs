@@ -3,11 +3,13 @@
 mod clean;
 mod control;
 mod demo;
+mod doctor;
 mod everywhere;
 mod finish;
 mod resume;
 mod start;
 mod status;
+mod ventilate;
 
 use std::path::PathBuf;
 
@@ -47,6 +49,8 @@ pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
         "skip" => control::skip(&call),
         "stop" if call.flag("all") => everywhere::stop(&call),
         "stop" => control::stop(&call),
+        "doctor" => doctor::doctor(&call),
+        "ventilate" => ventilate::ventilate(&call),
         "clean" => clean::clean(&call),
         "demo" => demo::demo(call),
         _ => start::start(&call),

@@ -1,6 +1,7 @@
 //! What the user sees. Every view is drawn from the run's events.
 
 pub mod card;
+mod columns;
 mod narrate;
 pub mod report;
 mod screen;
@@ -11,6 +12,7 @@ use std::io::Write;
 use donewhen_shared::record::{Outcome, RoundKind, State};
 use donewhen_shared::text;
 
+pub use columns::columns;
 pub use narrate::narrate;
 pub use screen::{Activity, Screen};
 

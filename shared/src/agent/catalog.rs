@@ -1,5 +1,7 @@
 //! The agents that there are, and which of them this machine can use.
 
+use serde::Serialize;
+
 use super::builtin::{PRESETS, Preset};
 use super::program::{MAKES, Make, Probe};
 use crate::env::Env;
@@ -12,7 +14,8 @@ pub enum Kind {
     Builtin(&'static Preset),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Readiness {
     Ready,
     /// Installed, but only a call would tell whether it is logged in.
@@ -21,7 +24,7 @@ pub enum Readiness {
     Missing,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Found {
     pub name: &'static str,
     pub readiness: Readiness,

@@ -186,7 +186,7 @@ impl Seat {
 
     fn price(&self, role: Role) -> Option<String> {
         match &self.prices {
-            None => Some("as the agent reports".into()),
+            None => Some("as reported".into()),
             Some(prices) => {
                 prices.get(self.assign(role, 0).model.as_deref()).map(|price| price.to_string())
             }

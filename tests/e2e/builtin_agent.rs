@@ -1,0 +1,78 @@
+//! Whole runs of the built-in agent, in both dialects, against a scripted server on loopback.
+
+use serde_json::json;
+
+use crate::harness::{Project, lacks};
+use crate::server::{Server, Step, say, tool};
+
+const AGENTS: [&str; 2] = ["anthropic", "openai"];
+const KEY: &str = "made-up-key";
+
+/// A project whose only agent is a key.
+fn project_with(agent: &str, server: &Server) -> Project {
+    let (mut project, prefix) = (Project::new(), agent.to_uppercase());
+    project.env.remove("DONEWHEN_AGENT_COMMAND");
+    project.set(&format!("{prefix}_API_KEY"), KEY).set(&format!("{prefix}_BASE_URL"), &server.url);
+    project.set("DONEWHEN_MODEL", "m").set("DONEWHEN_POLISH", "false").brief(&["test -e made"]);
+    project
+}
+
+fn error(status: u16, headers: &'static str, message: &str) -> Step {
+    Step::Http(status, headers, json!({"error": {"message": message}}))
+}
+
+fn bash(command: &str) -> Step {
+    tool("bash", json!({"command": command}))
+}
+
+fn pass() -> Step {
+    say(r#"{"definitions":[{"id":"D1","evidence":"Seen.","verdict":"pass","gap":""}]}"#)
+}
+
+#[test]
+fn a_run_outlives_every_passing_fault_in_one_round() {
+    for agent in AGENTS {
+        let server = Server::playing(vec![
+            error(429, "retry-after: 1", "Slow down"),
+            say(""),
+            Step::Use("bash", r#"{"command": "tou"#.into()),
+            bash("echo begun > begun"),
+            error(529, "", "Overloaded"),
+            Step::Cut,
+            error(400, "", "prompt is too long: 9 tokens > 8 maximum"),
+            bash("mv begun made"),
+            say("Done."),
+            // The gate's turn.
+            Step::Stall,
+            Step::Cut,
+            error(529, "", "Overloaded"),
+            pass(),
+        ]);
+        let project = project_with(agent, &server);
+
+        let run = project.run(&["--idle-timeout=3s", "--prices=m=3,15", "--budget=1", "--json"]);
+
+        let result = run.exits(0).says("Slow down").says("was silent for 3s").json();
+        assert_eq!((&result["rounds"], &result["gate"]), (&json!(1), &json!("agent")));
+        assert_eq!((project.read("made").as_str(), server.requests().len()), ("begun\n", 13));
+        assert!(result["cost_usd"].as_f64().unwrap() > 0.0);
+    }
+}
+
+#[test]
+fn a_bad_key_pauses_the_run_until_it_is_mended() {
+    for agent in AGENTS {
+        let refusal = error(401, "", &format!("Incorrect API key: {KEY}"));
+        let server = Server::playing(vec![refusal, bash("touch made"), say("Done."), pass()]);
+        let mut project = project_with(agent, &server);
+        let variable = format!("{}_API_KEY", agent.to_uppercase());
+
+        let run = project.run(&[]);
+        run.exits(1).says(&format!("export a valid {variable}"));
+        lacks(&format!("{run:?}{}", project.record("log.jsonl")), KEY);
+
+        let result = project.set(&variable, "another-key").result(&["resume"], 0);
+        assert_eq!((&result["rounds"], &result["cost_usd"]), (&json!(1), &json!(null)));
+        assert!(server.requests()[1].head.contains("another-key"));
+    }
+}
