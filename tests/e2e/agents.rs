@@ -71,6 +71,9 @@ fn doctor_lists_every_problem_and_needs_no_project() {
     has(found["problems"][0].as_str().unwrap(), "HEAD is detached");
     has(found["problems"][1].as_str().unwrap(), "claude auth login");
 
+    project.write("../scratch/bin/opencode", "#!/bin/sh\n");
+    project.run(&["doctor"]).says("only a call can tell whether opencode is logged in");
+
     project.write(".donewhen/config.toml", "round = 4");
     project.run(&["doctor"]).exits(1).says("did you mean `rounds`").says("not logged in");
 

@@ -83,9 +83,13 @@ impl Diagnosis {
         let hired = Role::ALL.map(|role| crew.assign(role, 0));
         let hired: Vec<_> = hired.into_iter().chain(crew.fallback(Role::Builder, 0)).collect();
         let is_hired = |found: &&Found| hired.iter().any(|it| it.agent.name() == found.name);
-        let logged_out = self.agents.iter().filter(|it| it.readiness == Readiness::LoggedOut);
-        let problem = |it: &Found| Error::usage(format!("{} is {}", it.name, it.detail)).render();
-        self.problems.extend(logged_out.filter(is_hired).map(problem));
+        for Found { name, readiness, detail } in self.agents.iter().filter(is_hired) {
+            if *readiness == Readiness::LoggedOut {
+                self.problems.push(Error::usage(format!("{name} is {detail}")).render());
+            } else if *readiness == Readiness::Untested {
+                self.warnings.push(format!("only a call can tell whether {name} is logged in"));
+            }
+        }
     }
 
     fn in_words(&self) -> String {

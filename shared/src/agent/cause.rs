@@ -75,6 +75,7 @@ static SIGNS: LazyLock<[(Cause, Regex); 5]> = LazyLock::new(|| {
                 "model [!-~]+ (does not exist|not found|is not supported)",
                 "(unknown|unrecognized) (option|argument)|unexpected argument",
                 "cannot be used with",
+                "requires moderation|input was flagged",
             ],
         ),
     ]
@@ -103,6 +104,8 @@ pub fn from_status(status: u16, message: &str, details: &str, retry_after: &str)
     let worded = from_words(&format!("{message} {}", text::clip(details, 4000)));
     let cause = match (status, worded.cause) {
         (401, _) => Cause::Login,
+        // OpenRouter's word for too many requests under way at once.
+        (402, _) if !retry_after.is_empty() => Cause::Limit,
         (402, _) | (_, Cause::Credit) => Cause::Credit,
         // More tokens than a whole minute allows, so no wait would help.
         (429, Cause::Overflow) if message.starts_with("Request too large") => Cause::Overflow,

@@ -88,6 +88,8 @@ fn every_error_has_its_cause() {
         (error(429, "Request too large for m on tokens per min (TPM)"), Cause::Overflow),
         (error(413, "No."), Cause::Overflow),
         (error(403, "No."), Cause::Login),
+        (error(403, "m requires moderation. Your input was flagged"), Cause::Rejected),
+        (Step::Http(402, "retry-after: 5", json!({})), Cause::Limit),
         (coded("slow_down"), Cause::Limit),
         (error(429, "Slow down"), Cause::Limit),
         (error(529, "Overloaded"), Cause::Passing),
