@@ -14,6 +14,9 @@ Exit codes:
 
 Each setting is also DONEWHEN_<NAME>, or a key in .donewhen/config.toml or ~/.config/donewhen/config.toml.";
 
+const LANDING: [&str; 7] =
+    ["message", "keep-brief", "push", "pr", "remote", "setup-timeout", "sign-timeout"];
+
 pub fn command() -> Command {
     let brief =
         Arg::new("brief").value_name("BRIEF").value_parser(value_parser!(std::path::PathBuf));
@@ -41,8 +44,10 @@ pub fn command() -> Command {
                 .arg(switch("all", "Every run of yours, at once").conflicts_with("stamp")),
             on_run("land", "Land a finished run that has not landed").arg(json()).args(flags(
                 &settings::run_keys(),
-                |name| ["message", "keep-brief", "setup-timeout", "sign-timeout"].contains(&name),
+                |name| LANDING.contains(&name),
             )),
+            on_run("push", "Push what a run has not: its branch, its commit, its pull request")
+                .args(flags(&settings::run_keys(), |name| ["push", "remote"].contains(&name))),
             on_run("report", "Print a run's report"),
             with_settings(Command::new("ventilate").arg(json()))
                 .about("Show each role's model and effort, and how they did in past runs"),

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod policy;
+mod remote;
 mod run;
 mod steps;
 mod view;

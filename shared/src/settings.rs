@@ -181,6 +181,12 @@ pub fn run_keys() -> Vec<Key> {
         Key::new("land", Choice(&["best", "done", "never"]), "What may land").default("best"),
         Key::new("message", Text("TEXT"), "The commit's subject, in place of the brief's title"),
         Key::new("keep-brief", Switch, "Leave a committed brief in place").default("false"),
+        Key::new("push", Switch, "Push the run branch after each step, and the commit that lands")
+            .default("false"),
+        Key::new("pr", Switch, "Land on a branch of its own, and open a pull request")
+            .default("false"),
+        Key::new("remote", Text("NAME"), "Where to push [default: the branch's own, or origin]")
+            .personal(),
         Key::new("notify", Text("CMD"), "A command to run when the run ends or pauses"),
         Key::new("setup-timeout", Span, "The deadline of Setup, Teardown and commit hooks")
             .default("30m"),

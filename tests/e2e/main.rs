@@ -20,5 +20,6 @@ mod outages;
 mod polish;
 mod processes;
 mod real_agents;
+mod remote;
 mod rounds;
 mod side_by_side;

@@ -36,6 +36,7 @@ pub fn demo(mut call: Invocation) -> Result<u8> {
     if call.env.state_folder().is_err() {
         call.env = call.env.with("XDG_STATE_HOME", temporary.path());
     }
+    call.env = call.env.with("DONEWHEN_PUSH", "no").with("DONEWHEN_PR", "no");
     let repo = make_project(&call)?;
     let settings = call.settings(&repo)?;
     let live =

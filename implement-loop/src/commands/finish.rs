@@ -21,9 +21,10 @@ pub fn see_through(call: &Invocation, run: Run, lock: File) -> Result<u8> {
         return detach(call, &run, lock);
     }
     let driven = run.drive();
+    let sent = crate::remote::send(&run);
     let state = run.state();
     let interrupted = run.interrupt.exit_code().filter(|_| driven.is_err());
-    let code = show(call, &state);
+    let code = sent.tell(show(call, &state));
     if interrupted.is_none() {
         run.screen.bell();
         notify(&run, &state);

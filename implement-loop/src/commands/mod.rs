@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod everywhere;
 mod finish;
+mod push;
 mod resume;
 mod start;
 mod status;
@@ -41,6 +42,7 @@ pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
         "resume" if call.flag("all") => everywhere::resume(&call),
         "resume" => resume::resume(&call),
         "land" => resume::land(&call),
+        "push" => push::push(&call),
         "status" => status::status(&call),
         "watch" => status::watch(&call),
         "history" => status::history(&call),

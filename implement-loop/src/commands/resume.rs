@@ -9,11 +9,11 @@ use donewhen_shared::record::{self, Event, Handoff, Limits, Record, State};
 use donewhen_shared::settings::{Origin, Settings};
 use donewhen_shared::{Context, Error, Result, files};
 
-use super::{Invocation, finish, start};
+use super::{Invocation, finish, push, start};
 use crate::run::home::{Home, Request};
 use crate::run::journal::Journal;
 use crate::run::{Parts, Run};
-use crate::steps;
+use crate::{remote, steps};
 
 const EXTENSIONS: [&str; 3] = ["rounds", "time", "budget"];
 
@@ -29,7 +29,7 @@ pub fn resume(call: &Invocation) -> Result<u8> {
     let extended = more && !succeeded && (state.conclusion.is_some() || state.halt.is_some());
     if !extended && matches!(state.handoff, Some(Handoff::Landed | Handoff::Skipped(_))) {
         super::clean::remove_checkouts(&repo, &settings, &state.start.stamp)?;
-        return Ok(finish::show(call, state));
+        return push::show_ended(call, repo, &record, settings);
     }
     let crew = Crew::new(&settings, &call.env, &call.runner);
     if extended || state.conclusion.is_none() {
@@ -40,6 +40,8 @@ pub fn resume(call: &Invocation) -> Result<u8> {
     if extended {
         refuse_if_spent(state, elapsed_ms, limits)?;
     }
+    remote::preflight(&repo, &settings, &state.start.start_branch)?;
+    push::take_over(call, &repo, &record)?;
     let warnings = crew.as_ref().map(Crew::warnings).unwrap_or_default();
     let run = reopen(repo, &record, settings, crew)?;
     // `--detach` has done all this before it handed over.
@@ -71,20 +73,22 @@ pub fn land(call: &Invocation) -> Result<u8> {
     if !conclusion.worth_landing && state.handoff.is_some() {
         return Ok(finish::show(call, state));
     }
+    remote::preflight(&repo, &settings, &state.start.start_branch)?;
     let run = reopen(repo, &record, settings, Err(Error::failed("landing calls no agent")))?;
     let landed = steps::land::land(&run);
+    let sent = remote::send(&run);
     run.tidy();
     if let Some(code) = run.interrupt.exit_code().filter(|_| landed.is_err()) {
         return Ok(code);
     }
-    let state = landed.map(|()| run.state())?;
+    let state = landed.map(|()| run.state()).map_err(|error| run.mirror.loss().unwrap_or(error))?;
     let code = finish::show(call, &state);
-    Ok(if state.handoff == Some(Handoff::Landed) { 0 } else { code })
+    Ok(sent.tell(if state.handoff == Some(Handoff::Landed) { 0 } else { code }))
 }
 
 /// Locks the run, and only then reads it, since until then it may still have been moving.
-fn take(call: &Invocation, repo: &Repo) -> Result<(Record, Settings, File)> {
-    let stamp = call.record(repo)?.state.start.stamp;
+pub fn take(call: &Invocation, repo: &Repo) -> Result<(Record, Settings, File)> {
+    let stamp = push::find_or_fetch(call, repo)?.state.start.stamp;
     let home = Home::of(repo, &stamp);
     let lock = home.take()?;
     let record = Record::find(repo, Some(&stamp))?;
@@ -92,10 +96,10 @@ fn take(call: &Invocation, repo: &Repo) -> Result<(Record, Settings, File)> {
     let settings = Settings::load(&call.args, &call.env, None)?;
     let settings =
         settings.thaw(&home.settings().unwrap_or(record.state.start.settings.clone()))?;
-    Ok((record, settings, lock))
+    Ok((remote::catch_up(repo, &settings, record)?, settings, lock))
 }
 
-fn reopen(repo: Repo, record: &Record, settings: Settings, crew: Result<Crew>) -> Result<Run> {
+pub fn reopen(repo: Repo, record: &Record, settings: Settings, crew: Result<Crew>) -> Result<Run> {
     let start = record.state.start.clone();
     let branch = record::branch(&start.stamp);
     if repo.checkout_of(&branch)?.is_some() {

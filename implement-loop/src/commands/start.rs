@@ -16,11 +16,12 @@ use super::{Invocation, finish};
 use crate::run::home::Home;
 use crate::run::journal::Journal;
 use crate::run::{self, Parts, Run};
-use crate::view;
+use crate::{remote, view};
 
 pub const DEFAULT_BRIEF: &str = "deliverable.md";
 
 /// What a new run is to do, and with whom.
+#[derive(Clone)]
 pub struct Commission {
     pub repo: Repo,
     pub settings: Settings,
@@ -44,8 +45,14 @@ pub fn start(call: &Invocation) -> Result<u8> {
 }
 
 pub fn launch(call: &Invocation, commission: Commission) -> Result<u8> {
-    let (run, lock) = create(commission)?;
-    finish::see_through(call, run, lock)
+    let Commission { repo, settings, .. } = &commission;
+    remote::preflight(repo, settings, &start_branch(repo)?)?;
+    loop {
+        let (run, lock) = create(commission.clone())?;
+        if remote::claim_stamp(&run)? {
+            return finish::see_through(call, run, lock);
+        }
+    }
 }
 
 fn find_brief(call: &Invocation, repo: &Repo) -> Result<PathBuf> {

@@ -7,7 +7,8 @@ use donewhen_shared::record::{self, Record, State, Summary, word};
 use donewhen_shared::{Result, text};
 
 use super::{Invocation, finish};
-use crate::run::home::Home;
+use crate::remote;
+use crate::run::home::{Home, Pulse};
 use crate::view::{self, Screen, narrate, table};
 
 const FRAME: Duration = Duration::from_millis(100);
@@ -20,7 +21,8 @@ pub fn status(call: &Invocation) -> Result<u8> {
     if runs.is_empty() && call.text("stamp").is_none() {
         return history(call);
     }
-    let first = call.record(&repo)?.state;
+    let record = call.record(&repo)?;
+    let (running, first) = (is_running(&repo, &record), &record.state);
     let home = Home::of(&repo, &first.start.stamp);
     // A run that has ended has no checkouts, so its record need not be read.
     let unfinished = |run: &&record::RunRef| {
@@ -29,11 +31,20 @@ pub fn status(call: &Invocation) -> Result<u8> {
     };
     let others = runs.iter().skip(1).filter(|_| call.text("stamp").is_none());
     if call.flag("json") {
-        let all = [vec![first.summary(home.is_running())], summaries(&repo, others)].concat();
+        let all = [vec![first.summary(running)], summaries(&repo, others)].concat();
         view::print_json(&all);
         return Ok(0);
     }
-    finish::print_card(&first, home.is_running().then(|| home.pulse()).as_ref());
+    let elsewhere = Pulse { elapsed_ms: first.elapsed_ms, activities: Vec::new() };
+    let pulse = if home.is_running() { home.pulse() } else { elsewhere };
+    finish::print_card(first, running.then_some(&pulse));
+    if let Some(silence) = remote::elsewhere(&repo, &record) {
+        let ago = text::duration(silence);
+        view::print(&format!(
+            "\nIt runs on another machine. The last step known here was {ago} ago; \
+             `git fetch` brings later ones."
+        ));
+    }
     let others = summaries(&repo, others.filter(unfinished));
     if !others.is_empty() {
         view::print(&format!("\nOther runs that have not ended:\n{}", listing(&others)));
@@ -56,9 +67,9 @@ pub fn history(call: &Invocation) -> Result<u8> {
 
 pub fn report(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
-    let state = call.record(&repo)?.state;
-    let running = Home::of(&repo, &state.start.stamp).is_running();
-    view::print(view::report::markdown(&state, running).trim_end());
+    let record = call.record(&repo)?;
+    let running = is_running(&repo, &record);
+    view::print(view::report::markdown(&record.state, running).trim_end());
     Ok(0)
 }
 
@@ -97,12 +108,19 @@ pub fn watch(call: &Invocation) -> Result<u8> {
     Ok(finish::show(call, &record.state))
 }
 
+/// Here, or as far as can be told, on another machine.
+fn is_running(repo: &Repo, record: &Record) -> bool {
+    Home::of(repo, &record.state.start.stamp).is_running()
+        || remote::elsewhere(repo, record).is_some()
+}
+
 /// One unreadable record does not hide the others.
 fn summaries<'a>(repo: &Repo, runs: impl IntoIterator<Item = &'a record::RunRef>) -> Vec<Summary> {
     let summary = |run: &record::RunRef| {
         let running = Home::of(repo, &run.stamp).is_running();
         let record = Record::open(repo, run).inspect_err(|error| view::tell(&error.render()));
-        Some(record.ok()?.state.summary(running))
+        let record = record.ok()?;
+        Some(record.state.summary(running || is_running(repo, &record)))
     };
     runs.into_iter().filter_map(summary).collect()
 }

@@ -72,6 +72,11 @@ impl Journal {
         })
     }
 
+    /// The branch's last commit.
+    pub fn tip(&self) -> Option<String> {
+        self.tip.clone()
+    }
+
     pub fn elapsed_ms(&self) -> u64 {
         (self.elapsed_before + self.opened.elapsed()).as_millis() as u64
     }

@@ -28,6 +28,7 @@ use home::Home;
 use journal::Journal;
 
 use crate::policy::{self, Step};
+use crate::remote::{self, Mirror};
 use crate::steps::{self, Protection};
 use crate::view::{Screen, narrate};
 
@@ -43,6 +44,7 @@ pub struct Run {
     pub home: Home,
     pub screen: Screen,
     pub interrupt: Interrupt,
+    pub mirror: Mirror,
     /// An error only matters once an agent is needed: `land` needs none.
     crew: Result<Crew>,
     journal: Mutex<Journal>,
@@ -82,6 +84,7 @@ impl Run {
             journal: Mutex::new(journal(&repo, secrets(&shop))?),
             agents: Mutex::new(interrupt.cancel.child()),
             screen: Screen::on_stderr(&repo.env),
+            mirror: Mirror::default(),
             calls_under_way: Mutex::default(),
             reading_inbox: Mutex::default(),
             repo,
@@ -102,7 +105,9 @@ impl Run {
             scope.spawn(|| self.monitor(&over));
             scope.spawn(|| awake::keep(&self.repo, &over));
             let _end_the_threads = SetOnDrop(&over);
-            self.take_steps()
+            remote::claim(self)?;
+            scope.spawn(|| remote::keep_pushed(self, &over));
+            self.take_steps().map_err(|error| self.mirror.loss().unwrap_or(error))
         });
         self.screen.clear();
         // If the disk is full this fails too, and the run is as resumable without it.

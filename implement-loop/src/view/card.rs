@@ -37,7 +37,7 @@ pub fn render(state: &State, pulse: Option<&Pulse>, columns: usize, colour: bool
 
 /// What became of the work, a sentence a line.
 pub fn story(state: &State, summary: &Summary) -> Vec<String> {
-    let (branch, mut lines) = (&state.start.start_branch, Vec::new());
+    let (branch, mut lines) = (state.landing_branch(), Vec::new());
     if let Some((message, hint)) =
         state.pause.as_ref().filter(|_| summary.outcome == Outcome::Paused)
     {
@@ -62,6 +62,7 @@ pub fn story(state: &State, summary: &Summary) -> Vec<String> {
         }
         _ => {}
     }
+    lines.extend(summary.pull_request.as_ref().map(|url| format!("Pull request: {url}")));
     if state.result().ruled_by() == Some(GateKind::Checks) {
         lines.push("The gate ran the checks alone: no agent read the diff.".into());
     }
@@ -110,7 +111,8 @@ fn commands(state: &State, summary: &Summary) -> Vec<String> {
     match (&state.handoff, &summary.commit) {
         (Some(Handoff::Landed), Some(commit)) => {
             commands.push((format!("git show {commit:.7}"), "review it"));
-            commands.push((format!("git revert {commit:.7}"), "undo it"));
+            let undo = (format!("git revert {commit:.7}"), "undo it");
+            commands.extend(state.proposal.is_none().then_some(undo));
         }
         (Some(Handoff::Refused(_)), _) => commands.push((on_run("land"), "try again")),
         (Some(_), _) if state.conclusion.is_some_and(|it| it.worth_landing) => {

@@ -52,8 +52,9 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
         Event::Interrupted { signal } => vec![format!("interrupted by signal {signal}")],
         Event::Concluded(conclusion) => vec![format!("outcome: {}", word(conclusion.outcome))],
         Event::Landed { commit, .. } => {
-            vec![format!("landed {commit:.7} on {}", state.start.start_branch)]
+            vec![format!("landed {commit:.7} on {}", state.landing_branch())]
         }
+        Event::Proposed(it) => it.url.iter().map(|url| format!("pull request: {url}")).collect(),
         Event::NotLanded { reason, .. } => {
             vec![format!("not landed: {}", reason.lines().next().unwrap_or(""))]
         }

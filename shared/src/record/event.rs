@@ -94,6 +94,8 @@ pub enum Event {
         signal: i32,
     },
     Concluded(Conclusion),
+    /// Comes before a landing for `--pr`, and again once the pull request has that commit.
+    Proposed(Proposal),
     /// `previous` is where the start branch stood.
     Landed {
         commit: String,
@@ -142,6 +144,13 @@ pub struct DefinitionInfo {
     pub title: String,
     pub kind: Kind,
     pub patience: u32,
+}
+
+/// A landing on a branch of its own, for a pull request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub branch: String,
+    pub url: Option<String>,
 }
 
 /// The settings that the policy reads.

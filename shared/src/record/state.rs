@@ -32,6 +32,7 @@ pub struct State {
     pub pause: Option<(String, Option<String>)>,
     pub conclusion: Option<Conclusion>,
     pub landings: Vec<Landing>,
+    pub proposal: Option<Proposal>,
     /// How the conclusion's landing went, once it has been tried.
     pub handoff: Option<Handoff>,
 }
@@ -189,6 +190,7 @@ impl State {
                 let known = (conclusion.round as usize) < self.rounds.len();
                 self.conclusion = known.then_some(conclusion);
             }
+            Event::Proposed(proposal) => self.proposal = Some(proposal),
             Event::Landed { commit, previous } => {
                 self.landings.push(Landing { commit, previous, round: self.result().number });
                 self.handoff = Some(Handoff::Landed);
@@ -217,6 +219,11 @@ impl State {
     /// The round that the run concluded on, or else the last one checked.
     pub fn result(&self) -> &Round {
         self.conclusion.map_or(self.last_checked(), |it| &self.rounds[it.round as usize])
+    }
+
+    /// The branch that has the run's commits, or is to have them.
+    pub fn landing_branch(&self) -> &str {
+        self.proposal.as_ref().map_or(&self.start.start_branch, |proposal| &proposal.branch)
     }
 
     pub fn polish(&self) -> Option<&Round> {

@@ -21,6 +21,8 @@ pub struct Summary {
     pub definitions: Vec<DefinitionSummary>,
     pub start_branch: String,
     pub seconds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -81,6 +83,7 @@ impl State {
             definitions: definitions.collect(),
             start_branch: self.start.start_branch.clone(),
             seconds: self.elapsed_ms / 1000,
+            pull_request: self.proposal.as_ref().and_then(|proposal| proposal.url.clone()),
         }
     }
 }

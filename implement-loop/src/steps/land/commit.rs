@@ -22,10 +22,8 @@ pub fn make(
     parent: Option<&str>,
     verify: impl Fn(&str) -> Result<()>,
 ) -> Result<String> {
-    let (repo, identity) = (&run.repo, run.repo.identity()?);
+    let repo = &run.repo;
     let (mut tree, mut message) = (tree.to_owned(), message(run, state).into_bytes());
-    let signs = repo.git(&["config", "--type=bool", "commit.gpgSign"]).optional()?;
-    let signs = signs.is_some_and(|value| value == "true");
     let hooked = hooks_folder(run)?.map(|hooks| through_hooks(run, hooks, &tree, parent, &message));
     let hooked = hooked.transpose()?;
     if let Some(commit) = &hooked {
@@ -35,13 +33,24 @@ pub fn make(
             .bytes()?;
     }
     verify(&tree)?;
-    if let Some(commit) = hooked.filter(|_| !signs) {
-        return Ok(commit);
+    match hooked {
+        Some(commit) if !signs(run)? => Ok(commit),
+        _ => seal(run, &tree, parent.as_slice(), message),
     }
+}
+
+fn signs(run: &Run) -> Result<bool> {
+    let value = run.repo.git(&["config", "--type=bool", "commit.gpgSign"]).optional()?;
+    Ok(value.is_some_and(|value| value == "true"))
+}
+
+/// A commit by the user's identity, signed if they sign.
+pub fn seal(run: &Run, tree: &str, parents: &[&str], message: Vec<u8>) -> Result<String> {
+    let (repo, identity, signs) = (&run.repo, run.repo.identity()?, signs(run)?);
     // Hooks may rightly take long; a signer that does is waiting for someone who is asleep.
     let patience = run.settings.duration("sign-timeout").unwrap_or_default();
-    let git = repo.git(&["commit-tree", if signs { "-S" } else { "--no-gpg-sign" }, &tree]);
-    let git = git.args(parent.into_iter().flat_map(|parent| ["-p", parent])).envs(&identity);
+    let git = repo.git(&["commit-tree", if signs { "-S" } else { "--no-gpg-sign" }, tree]);
+    let git = git.args(parents.iter().flat_map(|parent| ["-p", parent])).envs(&identity);
     git.stdin(message).within(patience, &run.interrupt.cancel).text().map_err(|error| {
         let unsigned =
             || Error::failed(format!("the commit could not be signed: {}", error.message));

@@ -2,6 +2,7 @@
 //! touched, and that move is git's own fast-forward, which refuses to overwrite anything.
 
 mod commit;
+mod upstream;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,11 +13,15 @@ use donewhen_shared::git::{Merge, Repo};
 use donewhen_shared::record::{Event, Outcome, State};
 use donewhen_shared::{Error, Result, text};
 
+pub use upstream::{Published, publish};
+
 use super::check::Survey;
 use crate::run::Run;
 
 /// The user, or a tool of theirs, may move the branch or hold the index while we work.
 const ATTEMPTS: u32 = 4;
+/// Other machines may land on the remote's branch while our checks run.
+const RACES: u32 = 12;
 
 /// Lands the result if the settings call for it.
 pub fn hand_off(run: &Run) -> Result<()> {
@@ -41,11 +46,12 @@ pub fn land(run: &Run) -> Result<()> {
     let lock = run.repo.private_folder().join("landing.lock");
     let _alone = run.queue_for(lock, "waiting for another run to land")?;
     let _doing = run.screen.begin(&[], "landing");
-    let landing = Landing { run, repo: &run.repo, state: &state };
+    let landing = Landing::new(run, &state);
     let event = landing.land().or_else(|error| {
         let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
         run.go_on().map(|()| Event::NotLanded { reason: error.message + &hint, refused: true })
     })?;
+    landing.note_proposal(&event)?;
     run.record(event)
 }
 
@@ -57,11 +63,17 @@ struct Landing<'a> {
     run: &'a Run,
     repo: &'a Repo,
     state: &'a State,
+    /// The branch of a pull request, which takes the place of the start branch.
+    proposal: Option<String>,
 }
 
-impl Landing<'_> {
+impl<'a> Landing<'a> {
+    fn new(run: &'a Run, state: &'a State) -> Self {
+        Self { run, repo: &run.repo, state, proposal: crate::remote::proposal_branch(run, state) }
+    }
+
     fn branch(&self) -> &str {
-        &self.run.start.start_branch
+        self.proposal.as_ref().unwrap_or(&self.run.start.start_branch)
     }
 
     fn tip(&self) -> Result<Option<String>> {
@@ -69,9 +81,11 @@ impl Landing<'_> {
     }
 
     fn land(&self) -> Result<Event> {
-        for _ in 0..ATTEMPTS {
+        for _ in 0..RACES {
             let tip = self.tip()?;
-            if tip.is_none() && self.run.start.start_commit.is_some() {
+            let base = self.base(tip.as_deref())?;
+            let parent = base.commit.as_deref();
+            if parent.is_none() && self.run.start.start_commit.is_some() {
                 let start = self.run.start.start_commit.as_deref().unwrap_or_default();
                 return Err(Error::failed(format!("there is no branch {} here", self.branch()))
                     .hint(format!(
@@ -79,21 +93,21 @@ impl Landing<'_> {
                         text::shell_word(self.branch())
                     )));
             }
-            if let Some(landed) = self.landed_unrecorded(tip.as_deref())? {
+            if let Some(landed) = self.landed_unrecorded(parent)? {
+                self.follow_remote(&base, tip.as_deref());
                 return Ok(landed);
             }
-            let tip_tree = self.repo.tree_of(tip.as_deref())?;
+            let tip_tree = self.repo.tree_of(parent)?;
             let tree = self.without_brief(&self.merged(&tip_tree)?)?;
             if tree == tip_tree {
                 return Ok(skipped(&format!("{} already has all of it", self.branch())));
             }
-            self.refuse_edits_in_the_way(&tip_tree, &tree)?;
-            let commit = commit::make(self.run, self.state, &tree, tip.as_deref(), |tree| {
-                self.recheck(tree)
-            })?;
+            self.refuse_edits_in_the_way(&self.repo.tree_of(tip.as_deref())?, &tree)?;
+            let commit =
+                commit::make(self.run, self.state, &tree, parent, |tree| self.recheck(tree))?;
             self.run.go_on()?;
-            if self.advance(tip.as_deref(), &commit)? {
-                return Ok(Event::Landed { commit, previous: tip });
+            if self.deliver(&base, tip.as_deref(), &commit)? {
+                return Ok(Event::Landed { commit, previous: base.commit });
             }
         }
         Err(Error::failed(format!("{} keeps moving", self.branch())))

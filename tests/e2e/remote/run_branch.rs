@@ -1,0 +1,177 @@
+//! The run branch as the whole state, passed from machine to machine.
+
+use rustix::process::Signal;
+
+use super::*;
+use crate::harness::{has, lacks, states, wait_until};
+
+/// A run with `--push` that met D1 in round 1, and was ended by SIGTERM in round 2.
+fn interrupted() -> Project {
+    let first = with_origin(&["test -e one", "test -e two"]);
+    first.builder(&format!("if [ $LOOP_ROUND = 1 ]; then touch one; else {WAIT}; fi"));
+    let running = first.start(&["--push"]);
+    first.wait_for("waiting");
+    running.signal(Signal::TERM);
+    running.wait().exits(143).says("Pushed to origin");
+    first
+}
+
+fn is_pushed(project: &Project, subject: &str) -> bool {
+    there(project, "log --format=%s --branches=implement-loop/").contains(subject)
+}
+
+#[test]
+fn a_run_that_a_signal_ended_is_finished_in_another_clone() {
+    let first = interrupted();
+    has(&there(&first, &format!("log -1 --format=%s {}", first.run_branch())), "signal 15");
+
+    let second = machine(&first, "");
+    second.builder("touch two");
+    assert_eq!(second.result(&["status"], 0)[0]["outcome"], "interrupted");
+    second.run(&["history"]).exits(0).says(&stamp(&first)).says("1/2");
+    second.run(&["report"]).exits(0).says("Interrupted: 1 of 2");
+    let result = second.result(&["resume"], 0);
+    assert_eq!((states(&result).as_str(), &result["rounds"]), ("pass pass", &2.into()));
+    assert_eq!(second.calls()[0], "builder 2 D2");
+    assert_eq!(result["commit"], there(&first, "rev-parse main"));
+    assert_eq!(there(&first, "ls-tree --name-only main"), "README.md\none\ntwo");
+    assert_eq!(there(&first, "rev-list --count main"), "3");
+
+    // The first machine learns of it by itself, and does not do the work again.
+    let calls = first.calls().len();
+    assert_eq!(first.result(&["resume"], 0)["commit"], result["commit"]);
+    assert_eq!(first.calls().len(), calls);
+}
+
+#[test]
+fn a_shallow_clone_of_one_branch_fetches_the_run_that_it_is_to_resume() {
+    let first = interrupted();
+    let second = machine(&first, "--depth 1 --no-local");
+    second.builder("touch two");
+    second.run(&["resume", &stamp(&first)]).exits(2).says("no run");
+    second.run(&["resume", &stamp(&first), "--push"]).exits(0);
+    assert_eq!(there(&first, "ls-tree --name-only main"), "README.md\none\ntwo");
+}
+
+#[test]
+fn of_two_clones_that_race_for_a_run_one_goes_on() {
+    let first = interrupted();
+    let racers = [machine(&first, ""), machine(&first, "")];
+    // Neither may push until both have a commit of their own on the same parent.
+    let barrier = format!(
+        r#"cd '{}'; mkdir -p ready; : > "ready/$(echo "$HOME" | tr / -)"
+        until [ "$(ls ready | wc -l)" -ge 2 ]; do sleep 0.05; done"#,
+        first.scratch.display()
+    );
+    for racer in &racers {
+        script(&racer.builder("touch two").root.join(".git/hooks/pre-push"), &barrier);
+    }
+    let ends = racers.each_ref().map(|it| it.start(&["resume", "--json"])).map(|it| it.wait());
+    let lost = ends.iter().position(|end| end.code != 0).expect("both went on");
+    ends[1 - lost].exits(0);
+    ends[lost].exits(1).says("another machine has pushed this run to origin");
+    assert_eq!(racers[lost].calls(), [""; 0]);
+    assert_eq!(there(&first, "rev-list --count --grep=^Implement-Loop: main"), "1");
+    racers[lost].sh("git fetch -q");
+    assert_eq!(racers[lost].result(&["status"], 0)[0]["outcome"], "done");
+}
+
+#[test]
+fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
+    let first = with_origin(&["test -e one"]);
+    first.builder(&format!("{WAIT}; echo first > one"));
+    let running = first.start(&["--push"]);
+    wait_until("the step before the builder", || is_pushed(&first, "baseline"));
+
+    let second = machine(&first, "");
+    second.builder("echo second > one");
+    second.run(&["status"]).exits(0).says("Running").says("runs on another machine");
+    second.run(&["resume"]).exits(2).says("takes it over");
+    second.run(&["resume", &stamp(&first)]).exits(0);
+
+    first.sh(r#"touch "$T/go""#);
+    running.wait().exits(1).says("another machine has pushed").says("kept on implement-loop-lost/");
+    assert_eq!(there(&first, "show main:one"), "second");
+    assert!(first.landed().is_empty());
+    let aside = first.sh("git for-each-ref --format='%(refname)' refs/heads/implement-loop-lost");
+    assert_eq!(first.sh(&format!("git show {aside}:one")), "first");
+    assert_eq!(first.result(&["status"], 0)[0]["outcome"], "done");
+}
+
+#[test]
+fn steps_that_were_never_pushed_make_way_for_those_that_were() {
+    let first = interrupted();
+    let second = machine(&first, "");
+    first.sh(r#"rm "$T/waiting""#);
+    let running = first.start(&["resume", "--no-push"]);
+    first.wait_for("waiting");
+    running.signal(Signal::TERM);
+    running.wait().exits(143);
+    second.builder("touch two").run(&["resume"]).exits(0);
+    first.run(&["resume", "--push"]).exits(0).says("kept on implement-loop-lost/").says("Done");
+}
+
+#[test]
+fn two_machines_that_start_in_the_same_second_get_a_stamp_each() {
+    let first = with_origin(&["test -e one"]);
+    // The hook stands for the other machine: it gets its run there an instant before ours.
+    let rival = r#"read -r _ _ branch _
+        [ -e "$T/rival" ] && exit 0
+        echo "$branch" > "$T/rival"; cd "$T/origin.git"
+        git update-ref "$branch" "$(git commit-tree -p main -m Rival 'main^{tree}')""#;
+    script(&first.builder("touch one").root.join(".git/hooks/pre-push"), rival);
+    let finished = first.run(&["--push", "--json"]);
+    let result = finished.exits(0).says("starting again").json();
+    let rival = first.noted("rival");
+    assert_ne!(format!("refs/heads/{}\n", result["branch"].as_str().unwrap()), rival);
+    assert_eq!(there(&first, &format!("log -1 --format=%s {rival}")), "Rival");
+    assert_eq!(first.sh("git for-each-ref refs/heads/implement-loop | wc -l"), "1");
+}
+
+#[test]
+fn a_remote_that_comes_back_gets_the_steps_that_it_missed() {
+    let project = with_origin(&["test -e one"]);
+    project.builder(&format!("{WAIT}; touch one")).sh(r#"mv "$T/origin.git" "$T/away""#);
+    let running = project.start(&["--push"]);
+    project.wait_for("waiting");
+    wait_until("a word on the outage", || running.stderr().contains("origin cannot be reached"));
+    project.sh(r#"mv "$T/away" "$T/origin.git""#);
+    wait_until("the missed steps", || is_pushed(&project, "baseline"));
+    project.sh(r#"touch "$T/go""#);
+    let finished = running.wait();
+    assert_eq!(finished.exits(0).stderr.matches("cannot be reached").count(), 1);
+    assert_eq!(there(&project, "rev-parse main"), project.landed()[0]);
+}
+
+#[test]
+fn nothing_is_pushed_unasked_and_push_sends_it_later() {
+    let project = with_origin(&["test -e one"]);
+    let before = there(&project, "for-each-ref");
+    project.builder("touch one").run(&[]).exits(0);
+    assert_eq!(there(&project, "for-each-ref"), before);
+    project.sh("git tag -a -m Tag private; git config push.followTags true");
+    project.write("later", "Not for the remote.").commit().run(&["push"]).exits(0);
+    assert_eq!(there(&project, "rev-parse main"), project.landed()[0]);
+    has(&there(&project, "for-each-ref"), &project.run_branch());
+    lacks(&there(&project, "for-each-ref"), "private");
+}
+
+#[test]
+fn large_files_travel_with_the_run() {
+    let project = with_origin(&["test -s data.bin"]);
+    project.needs("git-lfs").builder("seq 5000 > data.bin");
+    project.sh("git lfs install; git lfs track '*.bin'");
+    project.commit().run(&["--push"]).exits(0);
+    has(&there(&project, "show main:data.bin"), "oid sha256:");
+    assert_eq!(project.sh(r#"find "$T/origin.git/lfs/objects" -type f | wc -l"#), "1");
+}
+
+#[test]
+fn a_remote_that_is_not_there_is_refused_at_the_start() {
+    let project = Project::new();
+    project.brief(&["test -e one"]).run(&["--push"]).exits(2).says("git remote add");
+    project.sh("git remote add a ../a; git remote add b ../b");
+    project.run(&["--push"]).exits(2).says("--remote one of a, b");
+    project.run(&["--push", "--remote", "c"]).exits(2).says("no remote `c`");
+    assert_eq!((project.run_branch().as_str(), project.calls().len()), ("", 0));
+}
