@@ -41,8 +41,12 @@ pub(super) fn definition_heading(line: &str) -> Option<String> {
     Label::read(&plain(text)).filter(|label| label.punctuated).map(|label| label.id)
 }
 
-/// The id, if a line of prose starts as a definition does.
+/// The id, if a line of prose starts as a definition does, or has one's heading stuck to its end.
 pub(super) fn definition_line(line: &str) -> Option<String> {
+    let stuck = line.rfind("# ").filter(|at| line[..*at].matches('`').count().is_multiple_of(2));
+    if let Some(id) = stuck.and_then(|at| definition_heading(&format!("#{}", &line[at..]))) {
+        return Some(id);
+    }
     let line = line.trim_start_matches(['>', ' ', '\t']);
     let line = list_item(line).unwrap_or(line).trim_start_matches('#');
     Label::read(line).filter(|label| label.punctuated).map(|label| label.id)

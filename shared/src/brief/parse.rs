@@ -57,10 +57,12 @@ fn decode(bytes: &[u8]) -> Result<String, Problem> {
     let fix = "save the brief as plain text, in UTF-8";
     let text = text::decode(bytes)
         .map_err(|line| Problem::error(line, "this line is neither UTF-8 nor UTF-16", fix))?;
-    match text.lines().position(|line| line.contains('\0')) {
-        Some(index) => Err(Problem::error(index + 1, "this line holds a NUL byte", fix)),
-        None => Ok(text),
+    for (mark, name) in [('\0', "a NUL byte"), ('\x1b', "a terminal's colour or escape code")] {
+        if let Some(index) = text.lines().position(|line| line.contains(mark)) {
+            return Err(Problem::error(index + 1, format!("this line holds {name}"), fix));
+        }
     }
+    Ok(text)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -166,6 +168,7 @@ impl<'a> Reader<'a> {
             self.error(0, "the brief has no definition of done", fix);
         }
         blocks.iter().for_each(|block| self.lost_definitions(block));
+        self.lost_sections();
         self.brief.context = blocks::markdown(self.context.iter().copied());
     }
 
@@ -355,6 +358,27 @@ impl<'a> Reader<'a> {
             _ if value.is_empty() => self.error(line, "`Folder` has no value", fix),
             Some(folder) => self.brief.folder = Some(folder).filter(|folder| !folder.is_empty()),
             None => self.error(line, format!("{} is not inside the project", quote(value)), fix),
+        }
+    }
+
+    /// A line such as `Setup:` above commands, which would never run.
+    fn lost_sections(&mut self) {
+        let mut blocks = self.context.clone();
+        blocks.retain(|block| !block.is_blank() && !is_rule(&block.raw));
+        for [block, next] in blocks.array_windows() {
+            let Shape::Text(text) = &block.shape else { continue };
+            let Some(section) = section(text).filter(|it| !self.sections.contains_key(it)) else {
+                continue;
+            };
+            let has_content = match section {
+                Section::Definitions => false,
+                Section::Protected => list_item(&next.raw).is_some() && list_item(text).is_none(),
+                _ => shell_block(next).is_some(),
+            };
+            if has_content {
+                let message = format!("{} is not a heading, so it has no effect", quote(text));
+                self.error(block.line, message, format!("write `## {section:?}`, or reword it"));
+            }
         }
     }
 

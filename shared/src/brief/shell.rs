@@ -1,5 +1,6 @@
 //! Warnings about shell that does not do what it seems to under `bash -eo pipefail`.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -76,7 +77,7 @@ pub(super) fn hazards(script: &str, first_line: usize) -> Vec<Problem> {
             ),
         ]
     });
-    let mut problems = Vec::new();
+    let mut problems = stray_spaces(script, first_line);
     for (line, command) in commands(script) {
         for (_, message, fix) in HAZARDS.iter().filter(|(hazard, ..)| hazard.is_match(&command)) {
             problems.push(Problem::warning(first_line + line, *message, *fix));
@@ -85,12 +86,33 @@ pub(super) fn hazards(script: &str, first_line: usize) -> Vec<Problem> {
     problems
 }
 
+/// Spaces that nobody sees, where the shell minds them.
+fn stray_spaces(script: &str, first_line: usize) -> Vec<Problem> {
+    static HERE_DOCUMENT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:^|[^<])<<-?[ \t]*['"\\]?([A-Za-z_]\w*)"#));
+    let openings = HERE_DOCUMENT.captures_iter(script).filter_map(|parts| parts.get(1));
+    let terminators: BTreeSet<_> = openings.map(|word| word.as_str()).collect();
+    let fault = |(line, text): (usize, &str)| {
+        let message = if text.trim_end().ends_with('\\') && !text.ends_with('\\') {
+            "with a space after it, `\\` does not continue the line"
+        } else if terminators.contains(text.trim()) && text.contains(' ') {
+            "with a space on it, this line does not end the here-document, so what follows never runs"
+        } else {
+            return None;
+        };
+        Some(Problem::warning(line, message, "remove the space"))
+    };
+    (first_line..).zip(script.trim_end().lines()).filter_map(fault).collect()
+}
+
 /// Each command with its line, from 0, without comments, here-documents, and the inside of quotes
 /// and `[[ ]]`. What is in brackets keeps its pipes and loses its `&&`. Good enough for warnings.
 fn commands(script: &str) -> Vec<(usize, String)> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r#"(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\[\[ [^\n]*? \]\]|\$\{[^}\n]*\}|<<<"#,
+            r#"(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*"|<<<"#,
+            // Each gives up at the next of its kind, or a line of unclosed ones would take minutes.
+            r"|\[\[ (?:[^\n\[]|\[+[^\n\[ ])*? \]\]|\$\{[^{}\n]*\}",
             r#"|<<-?[ \t]*['"\\]?[A-Za-z_]\w*['"]?|&&|[\w$][\w#]*|#[^\n]*|."#,
         ))
     });

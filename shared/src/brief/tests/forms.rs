@@ -33,7 +33,7 @@ const FORMS: &[(&str, &[&str])] = &[
         r"Definitions of done",
         &["DEFINITIONS OF DONE", "Definition of Done:", "✅ Definitions of done"],
     ),
-    (r"## Setup", &["## set-up", "## 1. SETUP"]),
+    (r"## Setup", &["## set-up", "## SETUP (once)"]),
     (
         r"### D(\d): ",
         &[

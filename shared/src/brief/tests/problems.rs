@@ -65,6 +65,7 @@ fn no_definition_is_dropped_silently() {
         ("### D2\nCHECK", "6: error: D2: the heading has no title"),
         ("## Notes\nCHECK", "7: error: this `sh check` block is in no definition"),
         ("## Notes\n- D3: It is fast", "7: error: D3 is not a heading"),
+        ("Done.### D2: Two", "6: error: D2 is not a heading"),
         ("D2: Two", "6: error: D2 is not a heading"),
         ("## Definitions of done\n### It is fast\nVery.", "7: error: `It is fast` is under"),
         ("## Definitions of done\n### D2.1: Part", "7: error: `D2.1: Part` is under"),
@@ -102,6 +103,9 @@ fn faults_above_the_definitions() {
         ("- Timeout: 5m", "2: error: `Timeout` has no effect here"),
         ("## Notes\n- Folder: web", "3: warning: `Folder` has no effect here"),
         ("## Setup\nRun npm ci.", "2: error: `Setup` has no `sh` block"),
+        ("Setup:\n\n```sh\na\n```", "2: error: `Setup:` is not a heading"),
+        ("\n1. Serve\n---\n```sh\na\n```", "3: error: `1. Serve` is not a heading"),
+        ("Protected:\n- tests", "2: error: `Protected:` is not a heading"),
         ("## Serve", "2: warning: `Serve` has no `sh` block"),
         ("## Setpu\n```sh\na\n```", "2: error: `Setpu` is read as prose"),
         ("## Server\n```sh\na\n```", "2: warning: `Server` is read as prose"),
@@ -124,6 +128,7 @@ fn faults_of_the_whole_file() {
     );
     assert_problems("## Decisions\n## D1: One\nCHECK", &["1: error: the brief has no title"]);
     assert_problems("# T\n\0", &["2: error: this line holds a NUL"]);
+    assert_problems("# T\n\x1b[1m### D1: One", &["2: error: this line holds a terminal's colour"]);
     assert_eq!(parse(b"# T\ncaf\xE9").problems[0].line, 2);
 }
 
@@ -150,6 +155,9 @@ fn shell_warnings() {
         ("run || echo 'failed'", "4: warning: D1: the last command"),
         ("cat <<E\n'\nE\nrun | grep -Eq x", "7: warning: D1: `| grep -q`"),
         ("run \\\n  | grep -i --quiet x", "4: warning: D1: `| grep -q`"),
+        ("run \\ \n  it", "4: warning: D1: with a space after it"),
+        ("cat <<E\na\nE \nrun", "6: warning: D1: with a space on it"),
+        ("cat <<'E'\n  a\n  E\nrun", "6: warning: D1: with a space on it"),
         ("$ run", "4: warning: D1: the line starts with a prompt"),
         ("run\u{a0}it", "4: warning: D1: the shell takes a non-breaking"),
     ] {
@@ -165,6 +173,7 @@ fn shell_warnings() {
         "[[ a && b ]]\nx=$(cd a && b)\nrun",
         "echo 'a && b' \"| grep -q\u{a0}\" # a && b\nrun",
         "cat <<'E' >f\n! a && b\nE\nrun",
+        "[[ ${a:-${b}} =~ [[:digit:]] && c ]]\nrun",
         "grep -q x f || grep -q y f",
         "run || { echo no; exit 1; }",
         "run | grep x-quick",
