@@ -326,7 +326,15 @@ impl Settings {
         };
         let source = text::decode(&bytes)
             .map_err(|line| refuse(format!("line {line} is not UTF-8")).hint("save it as UTF-8"))?;
-        let table = source.parse().map_err(|error: toml::de::Error| refuse(error.to_string()))?;
+        let table = source.parse().map_err(|error: toml::de::Error| {
+            let before = &source[..error.span().map_or(0, |span| span.start)];
+            let line = source.lines().nth(before.matches('\n').count()).unwrap_or_default();
+            refuse(error.to_string()).hint(if line.contains(['\u{a0}', '\u{202f}', '“', '‘']) {
+                "the line has a non-breaking space or a curly quote: retype it"
+            } else {
+                "write lines such as `rounds = 12` and `agent = \"claude\"`"
+            })
+        })?;
         let mut seen = Vec::new();
         for (name, value) in flatten("", table) {
             let key = find(keys, &name, &file)?;

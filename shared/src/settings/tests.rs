@@ -95,6 +95,8 @@ fn a_bad_value_is_refused_even_where_a_flag_would_replace_it() {
         ("agent-args = '\"open'", "closed quotes"),
         ("model = ['a']", "`model` cannot be a list"),
         ("retry_delay = '1s'\nretry-delay = '2s'", "`retry-delay` is set twice"),
+        ("jobs = 2\ntime\u{a0}= '1h'", "a non-breaking space or a curly quote"),
+        ("agent = “claude”", "a non-breaking space or a curly quote"),
         ("jobs = 2\nagent = claude", "line 2"),
     ] {
         Sources { flags: &["--rounds=3"], ..project(file) }.refused(words);
