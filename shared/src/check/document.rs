@@ -4,6 +4,7 @@ mod dates;
 
 use std::collections::BTreeSet;
 
+use icu_normalizer::ComposingNormalizer;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::brief::Rule;
@@ -33,10 +34,15 @@ pub fn gaps(text: &str, rules: &[Rule], source: &dyn Fn(&str) -> Option<String>)
 
 /// The text without letter case, line wrapping or curly quotes.
 fn folded(text: &str) -> String {
-    text::one_line(text, usize::MAX)
+    text::one_line(&composed(text), usize::MAX)
         .to_lowercase()
         .replace(['‘', '’'], "'")
         .replace(['“', '”'], "\"")
+}
+
+/// Text pasted on a Mac may have its accents as characters of their own.
+fn composed(text: &str) -> String {
+    ComposingNormalizer::new_nfc().normalize(text).into_owned()
 }
 
 /// What a reader sees: no emphasis marks, and no `>` where a quotation wraps.
@@ -90,7 +96,7 @@ fn section_gap(text: &str, wanted: &str) -> Option<String> {
 fn dates_gap(text: &str, source: &str, path: &str) -> Option<String> {
     let distinct = |text: &str| {
         let (mut mentions, mut seen) =
-            (dates::find(&text.replace(['*', '_'], "")), BTreeSet::new());
+            (dates::find(&composed(text).replace(['*', '_'], "")), BTreeSet::new());
         mentions.retain(|mention| seen.insert(mention.text.clone()));
         mentions
     };
@@ -133,6 +139,13 @@ mod tests {
         assert!(gap(text, Rule::Contains("later".into())).contains("not contain \"later\""));
         assert!(gap(text, Rule::Any(vec!["x".into(), "y".into()])).contains("\"x\", \"y\""));
         assert!(gap(text, Rule::Never("roll back".into())).contains("must not"));
+    }
+
+    #[test]
+    fn accents_compare_however_they_are_encoded() {
+        assert_eq!(gap("Cafe\u{301}", Rule::Contains("café".into())), "");
+        assert!(gap("Café", Rule::Never("cafe\u{301}".into())).contains("must not"));
+        assert!(gap("6 aou\u{302}t", Rule::DatesFrom("notes".into())).contains("6 août"));
     }
 
     #[test]
