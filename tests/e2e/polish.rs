@@ -114,7 +114,7 @@ fn claude_code_polishes_with_its_own_commands_and_a_limit_is_no_finished_review(
 #!/bin/sh
 [ "$1" = -p ] || { echo '{"loggedIn":true}'; exit; }
 command=$(sed 's/.*"content":"\([^"]*\)".*/\1/'); echo "$command" >> "$T/commands"
-for arg; do case $arg in --append-system-prompt-file=*) cat "${arg#*=}" >> "$T/orders" ;; esac; done
+for arg; do case $arg in --append-*-prompt-file=*) cat "${arg#*=}" >> "$T/orders" ;; esac; done
 case $(($(wc -l < "$T/commands"))) in
 1) git diff --name-only "${command##* }" > "$T/range" ;;
 2) sed 's/"resetsAt":[0-9]*/"resetsAt":1/g; s/ · resets [^"]*//g' "$RECORDING"; exit ;;
