@@ -242,9 +242,14 @@ impl Settings {
     pub fn from_pairs(pairs: &[(&str, &str)]) -> Result<Self> {
         let mut settings = Self::load(&ArgMatches::default(), &Env::default(), None)?;
         for (name, value) in pairs {
-            settings.set(find(&keys(), name, "the settings")?, Some(value), Origin::Flag)?;
+            settings.put(name, value)?;
         }
         Ok(settings)
+    }
+
+    /// Sets one as if it were a flag.
+    pub fn put(&mut self, name: &str, value: &str) -> Result<()> {
+        self.set(find(&keys(), name, "the settings")?, Some(value), Origin::Flag)
     }
 
     /// The values that a run keeps for its whole life.

@@ -41,11 +41,11 @@ pub fn check_round(run: &Run) -> Result<()> {
     let verdicts = survey.of(&mut checkout, run.brief().definitions.iter().filter(due))?;
     if round == 0 {
         let no_setup = verdicts.values().find(|verdict| verdict.source == Source::Setup);
-        if let Some(verdict) = no_setup.filter(|_| !hints::project_is_empty(run)) {
+        if let Some(verdict) = no_setup.filter(|_| !run.shop.project_is_empty()) {
             hints::after_baseline(run, &checkout, &verdicts)?;
             return Err(setup_error(&verdict.gap));
         }
-        if verdicts.is_empty() && !hints::project_is_empty(run) {
+        if verdicts.is_empty() && !run.shop.project_is_empty() {
             checkout.prepare()?.map_or(Ok(()), |ran| Err(setup_error(&setup_gap(&ran))))?;
         }
         hints::after_baseline(run, &checkout, &verdicts)?;

@@ -1,7 +1,5 @@
 //! What the baseline shows that the user should hear before any agent is paid.
 
-use std::path::Path;
-
 use donewhen_shared::checkout::{Checkout, is_dotenv};
 use donewhen_shared::record::{Verdict, Verdicts};
 use donewhen_shared::{Result, files, text};
@@ -9,21 +7,6 @@ use donewhen_shared::{Result, files, text};
 use crate::run::Run;
 
 const DEPENDENCIES: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
-
-/// Whether the project is yet to be written: it holds only what a new repository comes with.
-pub fn project_is_empty(run: &Run) -> bool {
-    let is_paperwork = |path: &Path| {
-        let name = path.to_string_lossy().to_lowercase();
-        [".", "readme", "licen", "copying"].iter().any(|it| name.starts_with(it))
-            || name.ends_with(".md")
-    };
-    let folder = run.brief().folder.as_deref().map(Path::new);
-    run.repo.files(&run.start.base, folder).is_ok_and(|files| {
-        files
-            .keys()
-            .all(|it| is_paperwork(folder.and_then(|f| it.strip_prefix(f).ok()).unwrap_or(it)))
-    })
-}
 
 pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Result<()> {
     if verdicts.values().all(Verdict::passes) {

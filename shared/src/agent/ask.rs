@@ -11,6 +11,7 @@ use super::retry::{Circumstances, Retry, Streak, after_fallback};
 use super::{Answer, Assignment, Call, Cause, Crew, Failure, Role, Usage, read_json, schema_of};
 use crate::env::Env;
 use crate::process::{Cancel, Runner};
+use crate::record::CallRecord;
 use crate::settings::Settings;
 use crate::{Error, Result, text};
 
@@ -52,6 +53,8 @@ pub struct Caller {
     /// Of all calls so far, the failed ones too.
     pub usage: Usage,
     pub calls: usize,
+    /// Each call, with its prompt and reply in full where a run's record has their paths.
+    pub log: Vec<CallRecord>,
 }
 
 impl Caller {
@@ -65,6 +68,7 @@ impl Caller {
             budget_usd: None,
             usage: Usage::default(),
             calls: 0,
+            log: Vec::new(),
         }
     }
 
@@ -160,8 +164,23 @@ impl Caller {
             cancel: self.cancel.clone(),
             runner: self.runner.clone(),
         };
+        let started = Instant::now();
         let answer = to.agent.call(&call, &|activity| hear(News::Activity(activity)));
         self.calls += 1;
+        self.log.push(CallRecord {
+            role: call.role,
+            round: 0,
+            definitions: Vec::new(),
+            agent: to.agent.name().to_owned(),
+            model: call.model,
+            effort: call.effort,
+            reason: to.reason.clone(),
+            took_ms: started.elapsed().as_millis() as u64,
+            usage: answer.usage,
+            failure: answer.failure.clone(),
+            prompt: call.prompt,
+            reply: answer.reply.clone(),
+        });
         add(&mut self.usage.cost_usd, answer.usage.cost_usd);
         add(&mut self.usage.input_tokens, answer.usage.input_tokens);
         add(&mut self.usage.output_tokens, answer.usage.output_tokens);

@@ -10,9 +10,9 @@ use super::parse::{MAX_BYTES, too_large};
 use super::problem::quote;
 use super::{Brief, Check, Parsed, Problem, Rule, parse};
 
-const MAX_ASSET_BYTES: usize = 25 << 20;
+pub const MAX_ASSET_BYTES: usize = 25 << 20;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Bundle {
     pub source: Vec<u8>,
     pub brief: Brief,
@@ -43,6 +43,15 @@ pub fn is_hidden_asset(relative: &str) -> bool {
 impl Bundle {
     /// The error holds every problem, warnings included.
     pub fn load(brief_path: &Path, project_root: &Path) -> Result<Self, Vec<Problem>> {
+        Self::load_draft(brief_path, brief_path, project_root)
+    }
+
+    /// Reads a brief that will be moved to `destination`, and may name files that lie there.
+    pub fn load_draft(
+        brief_path: &Path,
+        destination: &Path,
+        project_root: &Path,
+    ) -> Result<Self, Vec<Problem>> {
         let source = read(brief_path, MAX_BYTES).map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => vec![too_large()],
             _ => {
@@ -57,7 +66,7 @@ impl Bundle {
             walk.visit(&folder, "");
         }
         problems.append(&mut walk.problems);
-        let inputs = inputs(&brief, brief_path, project_root, &mut problems);
+        let inputs = inputs(&brief, [brief_path, destination], project_root, &mut problems);
         problems.sort_by_key(|problem| problem.line);
         if problems.iter().any(Problem::is_error) {
             return Err(problems);
@@ -92,12 +101,12 @@ fn fault(error: &io::Error) -> String {
 
 fn inputs(
     brief: &Brief,
-    brief_path: &Path,
+    places @ [brief_path, _]: [&Path; 2],
     root: &Path,
     problems: &mut Vec<Problem>,
 ) -> BTreeMap<String, Vec<u8>> {
-    let beside = brief_path.parent().unwrap_or(Path::new(""));
-    let bases = [beside, &root.join(brief.folder.as_deref().unwrap_or("")), root];
+    let [beside, later] = places.map(|place| place.parent().unwrap_or(Path::new("")));
+    let bases = [beside, later, &root.join(brief.folder.as_deref().unwrap_or("")), root];
     let locate = |typed: &str| {
         let path = match typed.strip_prefix("$ASSETS/").or(typed.strip_prefix("${ASSETS}/")) {
             Some(asset) => Some(assets_folder(brief_path).join(asset.trim_start_matches('/'))),

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use bundle::{Asset, Bundle, assets_folder, is_hidden_asset};
+pub use bundle::{Asset, Bundle, MAX_ASSET_BYTES, assets_folder, is_hidden_asset};
 pub use parse::{Parsed, parse};
 pub use problem::{Problem, Severity, render_problems};
 pub use protected::protected_set;

@@ -98,6 +98,21 @@ impl Workshop {
         &self.included
     }
 
+    /// Whether the project is yet to be written: it holds only what a new repository comes with.
+    pub fn project_is_empty(&self) -> bool {
+        let is_paperwork = |path: &Path| {
+            let name = path.to_string_lossy().to_lowercase();
+            [".", "readme", "licen", "copying"].iter().any(|it| name.starts_with(it))
+                || name.ends_with(".md")
+        };
+        let folder = self.bundle.brief.folder.as_deref().map(Path::new);
+        self.repo.files(&self.base, folder).is_ok_and(|files| {
+            files
+                .keys()
+                .all(|it| is_paperwork(folder.and_then(|f| it.strip_prefix(f).ok()).unwrap_or(it)))
+        })
+    }
+
     /// A new checkout of `tree` that is removed when dropped.
     pub fn fresh(&self, name: &str, tree: &str) -> Result<Checkout> {
         let worktree = self.worktree(name);
