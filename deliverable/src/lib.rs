@@ -1,14 +1,27 @@
 //! `deliverable`: an interview that ends in a brief whose checks have been tried.
 
+mod bench;
+mod cli;
+mod commands;
+mod draft;
+mod inputs;
+mod interview;
+mod notes;
+mod project;
+mod publish;
+mod studio;
+mod trial;
+mod ui;
+mod unattended;
+
 use std::process::ExitCode;
+
+pub use unattended::{Drafted, Unattended};
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {
     if let Some(code) = donewhen_shared::process::serve_as_watchdog_if_asked() {
         return code;
     }
-    let about = "Settles what \"done\" means, as a brief whose checks have been tried";
-    let command = clap::Command::new("deliverable").version(env!("CARGO_PKG_VERSION"));
-    command.about(about).arg_required_else_help(true).get_matches();
-    ExitCode::SUCCESS
+    ExitCode::from(commands::dispatch(cli::command().get_matches()))
 }

@@ -30,6 +30,7 @@ pub fn command() -> Command {
         .args_conflicts_with_subcommands(true)
         .arg(brief.help("The definitions of done [default: deliverable.md]"))
         .subcommands([
+            auto(),
             with_run_flags(on_run("resume", "Go on with a run, or give one that stopped short more room"))
                 .after_help("Here --rounds, --time and --budget say how much more the run may use.")
                 .arg(switch("all", "Every interrupted or paused run of yours").conflicts_with("stamp"))
@@ -58,6 +59,19 @@ pub fn command() -> Command {
                 .about("Run the loop on a small sample project; needs no agent")
                 .arg(json()),
         ])
+}
+
+fn auto() -> Command {
+    let words = Arg::new("words").value_name("WORDS").num_args(1..);
+    with_run_flags(Command::new("auto"))
+        .about("Draft and prove a brief from one sentence, then run it with no round cap")
+        .override_usage(
+            "implement-loop auto [OPTIONS] [TIME] [GOAL]\n       \
+             implement-loop auto [OPTIONS] [TIME] last | '#N'\n       \
+             implement-loop auto history | status | stop [all]",
+        )
+        .arg(words.help("A time such as 4h, 30m or 1.5h, then the goal; with none, it asks"))
+        .args(["now", "all"].map(|name| switch(name, "").hide(true)))
 }
 
 /// The flags of a command that drives a run.

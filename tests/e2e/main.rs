@@ -12,6 +12,7 @@ mod captures;
 mod checkouts;
 mod control;
 mod crashes;
+mod deliverable;
 mod examples;
 mod honesty;
 mod judges;

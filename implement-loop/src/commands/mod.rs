@@ -1,5 +1,6 @@
 //! The commands. Each returns the exit code.
 
+mod auto;
 mod clean;
 mod control;
 mod demo;
@@ -39,6 +40,7 @@ pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
         runner: Runner::for_this_program()?,
     };
     match name.as_str() {
+        "auto" => auto::auto(&call),
         "resume" if call.flag("all") => everywhere::resume(&call),
         "resume" => resume::resume(&call),
         "land" => resume::land(&call),

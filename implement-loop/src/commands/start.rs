@@ -122,7 +122,7 @@ pub fn limits(settings: &Settings) -> Limits {
     }
 }
 
-fn create(commission: Commission) -> Result<(Run, File)> {
+pub fn create(commission: Commission) -> Result<(Run, File)> {
     let load = |(role, built_in)| Ok((role, skills::load(&commission.repo.root, role, built_in)?));
     let skills: Vec<_> = run::skills().into_iter().map(load).collect::<Result<_>>()?;
     let (mut start, uncommitted) = describe(&commission)?;

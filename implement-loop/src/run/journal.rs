@@ -77,6 +77,11 @@ impl Journal {
         self.tip.clone()
     }
 
+    /// Counts time that went by before the journal was made.
+    pub fn backdate(&mut self, earlier: Duration) {
+        self.elapsed_before += earlier;
+    }
+
     pub fn elapsed_ms(&self) -> u64 {
         (self.elapsed_before + self.opened.elapsed()).as_millis() as u64
     }

@@ -1,0 +1,89 @@
+//! Throw-away checkouts of the last commit. Agents and checks never stand in the user's own.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use donewhen_shared::brief::{Bundle, assets_folder};
+use donewhen_shared::checkout::{self, Checkout, Workshop};
+use donewhen_shared::git::Repo;
+use donewhen_shared::process::Cancel;
+use donewhen_shared::settings::Settings;
+use donewhen_shared::{Error, Result, files, record};
+
+pub struct Bench {
+    pub repo: Repo,
+    /// What a run would start from: the last commit's tree, without the brief.
+    pub base: String,
+    pub cancel: Cancel,
+    /// Goes with all that it holds when the bench does.
+    pub folder: PathBuf,
+    start: Option<String>,
+    /// The brief and its assets, if they are in the project.
+    ours: Vec<String>,
+    setup_timeout: Duration,
+    _lock: File,
+}
+
+impl Bench {
+    pub fn new(
+        repo: &Repo,
+        brief: Option<&Path>,
+        settings: &Settings,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let start = repo.resolve("HEAD")?;
+        let ours = brief.and_then(|it| own_paths(repo, it)).map(Vec::from).unwrap_or_default();
+        let left_out: Vec<_> = ours.iter().map(String::as_str).chain([record::FOLDER]).collect();
+        let base = repo.without(&repo.tree_of(start.as_deref())?, &left_out)?;
+        let (name, _lock) = claim_name(repo)?;
+        let folder = repo.state_folder()?.join(name);
+        let setup_timeout = settings.duration("setup-timeout").unwrap_or_default();
+        // The last holder of this name may have been killed.
+        checkout::clear(repo, &folder, setup_timeout)?;
+        let (repo, cancel) = (repo.clone(), cancel.clone());
+        Ok(Self { repo, base, cancel, folder, start, ours, setup_timeout, _lock })
+    }
+
+    pub fn checkout(&self, name: &str, bundle: Bundle) -> Result<Checkout> {
+        let (start, folder) = (self.start.as_deref(), self.folder.clone());
+        let mut shop = Workshop::new(&self.repo, Arc::new(bundle), &self.base, start, folder)?;
+        (shop.cancel, shop.setup_timeout) = (self.cancel.clone(), self.setup_timeout);
+        shop.fresh(name, &self.base)
+    }
+
+    /// A line about the user's changes that no checkout has, if there are any.
+    pub fn unseen_work(&self) -> Result<Option<String>> {
+        let paths = self.repo.uncommitted(&[])?.into_iter().map(|it| it.path);
+        let theirs = paths.filter(|path| !self.ours.iter().any(|ours| path.starts_with(ours)));
+        let names: Vec<_> = theirs.map(|path| path.display().to_string()).collect();
+        let files = donewhen_shared::text::list(&names, 3);
+        Ok((!names.is_empty()).then(|| {
+            format!("Checks run on the last commit, without your uncommitted work ({files}).")
+        }))
+    }
+}
+
+impl Drop for Bench {
+    fn drop(&mut self) {
+        // What stays is cleared by the next bench of this name.
+        let _ = checkout::clear(&self.repo, &self.folder, self.setup_timeout);
+    }
+}
+
+/// The paths of a brief and of its assets from the repository's root, if they lie in it.
+pub fn own_paths(repo: &Repo, brief: &Path) -> Option<[String; 2]> {
+    let relative = brief.strip_prefix(repo.root.canonicalize().ok()?).ok()?;
+    Some([relative.to_str()?.to_owned(), assets_folder(relative).to_str()?.to_owned()])
+}
+
+fn claim_name(repo: &Repo) -> Result<(String, File)> {
+    for name in (1..=100).map(|number| format!("bench-{number}")) {
+        let lock = files::lock_file(&repo.private_folder().join(format!("{name}.lock")))?;
+        if lock.try_lock().is_ok() {
+            return Ok((name, lock));
+        }
+    }
+    Err(Error::failed(format!("could not lock a file in {}", repo.private_folder().display())))
+}

@@ -1,0 +1,207 @@
+//! A brief in the making, with its assets: out of a model's reply, onto disk and back.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use donewhen_shared::brief::{self, Asset, MAX_ASSET_BYTES, assets_folder};
+use donewhen_shared::{Context, Error, Result, files, text};
+
+/// The asset that tells how the brief came about. Builders never get it.
+pub const INTERVIEW: &str = "interview.md";
+const JUNK: [&str; 4] = [".git", ".DS_Store", "node_modules", "__pycache__"];
+
+pub type Assets = BTreeMap<String, Asset>;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Draft {
+    /// Empty until there is a brief.
+    pub text: String,
+    pub assets: Assets,
+}
+
+impl Draft {
+    /// The brief at `path` and its assets. Either may be missing.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = if path.exists() { read_text(path, 1 << 20)? } else { String::new() };
+        Ok(Self { text, assets: read_assets(&assets_folder(path))? })
+    }
+
+    /// Puts this draft in the place of `old`, and touches no file that is the same in both.
+    pub fn write_over(&self, old: &Self, path: &Path) -> Result<()> {
+        let folder = assets_folder(path);
+        for name in old.assets.keys().filter(|name| !self.assets.contains_key(*name)) {
+            files::remove(&folder.join(name))?;
+        }
+        let mut changed = self.assets.clone();
+        changed.retain(|name, asset| old.assets.get(name) != Some(asset));
+        write_assets(&changed, &folder)?;
+        if self.text == old.text { Ok(()) } else { files::write(path, &self.text) }
+    }
+
+    /// Tells one draft from another.
+    pub fn digest(&self) -> String {
+        let asset = |(name, it): (&String, &Asset)| format!("{name} {}\n", text::digest(&it.bytes));
+        let assets: String = self.assets.iter().map(asset).collect();
+        text::digest(format!("{assets}{}", self.text).as_bytes())
+    }
+}
+
+/// A text file as editors save it, of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    text::decode(&read_bytes(path, limit)?).map_err(|line| {
+        Error::usage(format!("{}: line {line} is not text", path.display()))
+            .hint("save it as plain text or Markdown, in UTF-8")
+    })
+}
+
+/// Looks before it reads, so that a pipe cannot block and a huge file is refused at once.
+pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let refuse = |why: String| Error::usage(format!("{} {why}", path.display()));
+    let cannot = |error: std::io::Error| match error.kind() {
+        std::io::ErrorKind::NotFound => refuse("does not exist".into()).hint("check the path"),
+        _ => refuse(format!("cannot be read: {error}")),
+    };
+    match path.metadata().map_err(cannot)? {
+        it if !it.is_file() => Err(refuse("is not a file".into()).hint("give the path of a file")),
+        it if it.len() > limit as u64 => {
+            Err(refuse(format!("is over {} MiB", limit >> 20)).hint("use a smaller file"))
+        }
+        _ => fs::read(path).map_err(cannot),
+    }
+}
+
+pub fn read_asset(path: &Path) -> Result<Asset> {
+    let executable = path.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
+    Ok(Asset { bytes: read_bytes(path, MAX_ASSET_BYTES)?, executable })
+}
+
+pub fn read_assets(folder: &Path) -> Result<Assets> {
+    let mut assets = Assets::new();
+    for path in files::below(folder) {
+        let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
+        if !name.split('/').any(|part| JUNK.contains(&part)) {
+            assets.insert(name.into_owned(), read_asset(&path)?);
+        }
+    }
+    Ok(assets)
+}
+
+pub fn write_assets(assets: &Assets, folder: &Path) -> Result<()> {
+    for (name, asset) in assets {
+        let (path, mode) = (folder.join(name), if asset.executable { 0o755 } else { 0o644 });
+        // An asset may be a link to a file that is not ours to change.
+        files::remove(&path)?;
+        files::write(&path, &asset.bytes)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).context("write an asset")?;
+    }
+    Ok(())
+}
+
+/// The brief in a reply, without a greeting before it or a fence around it.
+pub fn from_reply(reply: &str) -> String {
+    let reply = reply.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines: Vec<_> = reply.lines().collect();
+    let join = |lines: &[&str]| format!("{}\n", lines.join("\n").trim());
+    let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
+    // Further down, `# ` starts a comment in a check.
+    let opening = lines.iter().take_while(|line| !line.starts_with("##"));
+    let title = opening.clone().position(|line| line.starts_with("# ")).unwrap_or(0);
+    let (before, body) = lines.split_at(title);
+    if before.iter().filter(|line| is_fence(line)).count() % 2 == 0 {
+        return join(body);
+    }
+    // Models nest fences of one length, and forget the outer one's end: the parser knows best.
+    let is_bare =
+        |line: &&str| is_fence(line) && line.trim_end().trim_matches(['`', '~']).is_empty();
+    let cut = body.iter().rposition(is_bare).map(|end| join(&body[..end]));
+    let errors = |text: &String| {
+        brief::parse(text.as_bytes()).problems.iter().filter(|it| it.is_error()).count()
+    };
+    cut.into_iter().chain([join(body)]).min_by_key(errors).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use donewhen_shared::brief::Bundle;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const SCRIPTS: [&str; 4] = [
+        "test -f a",
+        "# Title-like\n./run 'é'\t\"$x\"",
+        "cat <<EOF\n\n## Not a heading\nEOF",
+        "echo 通知",
+    ];
+    const WRAPPINGS: [(&str, &str); 7] = [
+        ("", ""),
+        ("\u{feff}", "\n\n"),
+        ("Here is the brief.\n\n", ""),
+        ("```markdown\n", "```"),
+        ("Voilà :\n\n````md\n\n", "````\n\nDites-moi si cela convient."),
+        ("```\n", ""),
+        ("I ran:\n```sh\nls\n```\n~~~markdown\n", "~~~\n"),
+    ];
+
+    fn briefs() -> impl Strategy<Value = (String, Vec<&'static str>)> {
+        let words = || "[A-Zé通][a-zé通]{2,8}( [a-zà]{2,8}){1,3}";
+        let definition = (words(), words(), prop::sample::select(&SCRIPTS[..]));
+        (words(), prop::collection::vec(definition, 1..5)).prop_map(|(title, definitions)| {
+            let mut text = format!("# {title}\n\n## Definitions of done\n");
+            for (number, (title, statement, script)) in (1..).zip(&definitions) {
+                text += &format!(
+                    "\n### D{number}: {title}\n{statement}.\n\n```sh check\n{script}\n```\n"
+                );
+            }
+            (text, definitions.into_iter().map(|it| it.2).collect())
+        })
+    }
+
+    fn assets() -> impl Strategy<Value = Assets> {
+        let asset = (any::<Vec<u8>>(), any::<bool>());
+        let asset = asset.prop_map(|(bytes, executable)| Asset { bytes, executable });
+        prop::collection::btree_map("(hidden/)?[a-c ]{1,2}\\.png", asset, 0..4)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 96,
+            rng_seed: RngSeed::Fixed(5),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn what_is_written_reads_back_the_same(
+            (text, scripts) in briefs(),
+            (before, after) in prop::sample::select(&WRAPPINGS[..]),
+            line_end in "\r?\n",
+            assets in assets(),
+            earlier in assets(),
+        ) {
+            let reply = format!("{before}{text}{after}").replace('\n', &line_end);
+            let draft = Draft { text: from_reply(&reply), assets };
+            prop_assert_eq!(&draft.text, &text);
+
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("job.md");
+            let old = Draft { text: "# Old\n".into(), assets: earlier };
+            old.write_over(&Draft::default(), &path).unwrap();
+            draft.write_over(&old, &path).unwrap();
+            prop_assert_eq!(&Draft::read(&path).unwrap(), &draft);
+            let bundle = Bundle::load(&path, folder.path()).unwrap();
+            let read: Vec<_> = bundle.brief.definitions.iter().filter_map(|it| it.check.script()).collect();
+            prop_assert_eq!(read, scripts);
+            prop_assert_eq!(bundle.assets, draft.assets);
+        }
+
+        #[test]
+        fn nothing_is_added_to_a_reply(reply in "(# |## |```|~~~|\n|\r\n|sh check|D1: |é| ){0,30}") {
+            let brief = from_reply(&reply);
+            prop_assert!(reply.replace("\r\n", "\n").contains(brief.trim_end()));
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Committing the brief and nothing else, and pushing no more than the user expects.
+
+use std::path::Path;
+use std::time::Duration;
+
+use donewhen_shared::git::{Git, Repo, fields, path_from};
+use donewhen_shared::process::Cancel;
+use donewhen_shared::{Error, Result, text};
+use regex::Regex;
+
+use crate::ui::{self, Ui};
+
+/// Hooks may run the project's tests.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+pub struct Publisher<'a> {
+    pub repo: &'a Repo,
+    pub ui: &'a Ui,
+    pub cancel: &'a Cancel,
+    /// The brief and its assets folder, from the repository's root.
+    pub paths: [String; 2],
+}
+
+/// Refuses a repository that could not take the commit, before the user has spent any time.
+pub fn check_ready(repo: &Repo) -> Result<()> {
+    let refuse =
+        |why: String, way: &str| Err(Error::usage(why).hint(format!("{way}, or pass --no-commit")));
+    if let Some(operation) = repo.unfinished_operation()? {
+        return refuse(format!("a {operation} is unfinished here"), "finish it");
+    }
+    if repo.current_branch()?.is_none() {
+        return refuse("HEAD is detached".into(), "run `git switch -c NAME`");
+    }
+    repo.identity().map(drop)
+}
+
+impl Publisher<'_> {
+    /// The commit, unless there was none to make. `written` is every asset, by name.
+    pub fn commit<'n>(
+        &self,
+        title: &str,
+        written: impl Iterator<Item = &'n String>,
+    ) -> Result<Option<String>> {
+        let [brief, assets] = &self.paths;
+        let ignored = self.repo.git(&["check-ignore", "--quiet", "--", &format!("./{brief}")]);
+        if ignored.usual_hooks().optional()?.is_some() {
+            ui::print(&format!("Not committed, because git is told to ignore {brief}."));
+            return Ok(None);
+        }
+        check_ready(self.repo)?;
+        let before = self.repo.resolve("HEAD")?;
+        let tree = self.repo.tree_of(before.as_deref())?;
+        // By name and by force: `*.png` may be ignored, and so may junk that lies among them.
+        let written = written.map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
+        self.repo.git(&["add", "--force", "--sparse", "--"]).args(written).supervised().run()?;
+        let paths = self.paths.each_ref().map(String::as_str);
+        if self.repo.uncommitted(&paths)?.is_empty() {
+            return Ok(None);
+        }
+        let subject = subject(title, self.repo.entry(&tree, brief)?.is_some());
+        let git = self.repo.git(&["commit", "--quiet", "--only", "--message", &subject, "--"]);
+        let git = git.args(paths.map(|path| format!(":(literal){path}")));
+        if let Some(why) = self.attempt("Committing", git)? {
+            self.repo.git(&["reset", "--quiet", "--"]).args(paths).run()?;
+            return Err(Error::failed(format!(
+                "{brief} is written, but git did not commit it:\n{why}"
+            ))
+            .hint("commit it yourself; `implement-loop` also runs a brief that is not committed"));
+        }
+        let commit = self.repo.resolve("HEAD")?.unwrap_or_default();
+        ui::print(&format!("Committed {commit:.7}: {subject}"));
+        Ok(Some(commit))
+    }
+
+    pub fn push(&self, commit: &str) -> Result<()> {
+        let branch = self.repo.current_branch()?.unwrap_or_default();
+        let setting =
+            |name| self.repo.git(&["config", &format!("branch.{branch}.{name}")]).optional();
+        let (Some(remote), Some(target)) =
+            (setting("remote")?.filter(|it| it != "."), setting("merge")?)
+        else {
+            return Ok(());
+        };
+        let target_branch = target.trim_start_matches("refs/heads/");
+        let upstream = text::printable(&format!("{remote}/{target_branch}"));
+        let surprise = match self.surprise(commit, &remote)? {
+            None if target_branch != branch => {
+                Some(format!("your upstream is not named like {branch}"))
+            }
+            other => other,
+        };
+        if let Some(surprise) = surprise {
+            let question = format!("Push to {upstream}, though {surprise}?");
+            if !self.ui.confirm(&question, "No, keep it local", "Yes, push")? {
+                ui::print(&format!("Not pushed, because {surprise}."));
+                return Ok(());
+            }
+        }
+        let options = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
+        let git = self.repo.git(&options).args([remote, format!("{commit}:{target}")]);
+        match self.attempt(&format!("Pushing to {upstream}"), git)? {
+            None => ui::print(&format!("Pushed to {upstream}.")),
+            Some(why) => self.ui.warn(&format!(
+                "The push failed. The commit is safe here, and `git push` tries again.\n{why}"
+            )),
+        }
+        Ok(())
+    }
+
+    /// What a push would publish besides the brief.
+    fn surprise(&self, commit: &str, remote: &str) -> Result<Option<String>> {
+        let published = self.repo.resolve("@{upstream}").ok().flatten();
+        let published = published.unwrap_or(format!("--remotes={remote}"));
+        let listing = self.repo.git(&["rev-list", commit, "--not", &published, "--"]).text()?;
+        let others = listing.lines().count().saturating_sub(1);
+        if others > 0 {
+            return Ok(Some(format!(
+                "that would also publish {}",
+                text::count(others, "other commit")
+            )));
+        }
+        let options = ["diff-tree", "-r", "-z", "--root", "--name-only", "--no-commit-id", commit];
+        let changed = self.repo.git(&options).bytes()?;
+        let is_ours = |path: &Path| self.paths.iter().any(|ours| path.starts_with(ours));
+        let stray = fields(&changed).map(path_from).find(|path| !is_ours(path));
+        Ok(stray
+            .map(|path| text::printable(&format!("a hook added {} to the commit", path.display()))))
+    }
+
+    /// Runs git with the user's hooks, and returns what it said if it failed.
+    fn attempt(&self, label: &str, git: Git) -> Result<Option<String>> {
+        let _spinner = self.ui.spin(label);
+        let output = git.usual_hooks().keep(4 << 10).within(PATIENCE, self.cancel).output()?;
+        let said = format!("{}{}", output.stdout.text(), output.stderr.text());
+        Ok((!output.success()).then(|| said.trim().to_owned()))
+    }
+}
+
+/// The title is worded like the project's commits, so it shows if they have a type in front.
+fn subject(title: &str, revised: bool) -> String {
+    let typed = Regex::new(r"^[a-z]+(\([^)]*\))?!?: ").expect("a valid pattern");
+    let verb = if revised { "revise" } else { "add" };
+    let subject = match typed.find(title) {
+        Some(kind) => format!("docs: {verb} the brief \"{}\"", &title[kind.end()..]),
+        None => format!("{}{} the brief \"{title}\"", verb[..1].to_uppercase(), &verb[1..]),
+    };
+    text::one_line(&subject, 100)
+}
+
+#[test]
+fn the_subject_follows_the_style_of_the_title() {
+    assert_eq!(subject("Unread count", false), "Add the brief \"Unread count\"");
+    assert_eq!(subject("feat(ui): count unread", true), "docs: revise the brief \"count unread\"");
+}

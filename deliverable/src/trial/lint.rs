@@ -1,0 +1,73 @@
+//! What is wrong with a brief before any of it runs.
+
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use donewhen_shared::brief::{Bundle, Problem};
+use donewhen_shared::env::Env;
+use donewhen_shared::process::{Ending, Job, Runner, Supervision};
+use donewhen_shared::{Result, text};
+use regex::Regex;
+
+/// Adds to the parser's warnings what the shell says of each script. The inner error holds every
+/// problem.
+pub fn lint(
+    loaded: std::result::Result<Bundle, Vec<Problem>>,
+    env: &Env,
+    runner: &Runner,
+) -> Result<std::result::Result<Bundle, Vec<Problem>>> {
+    let Ok(mut bundle) = loaded else { return Ok(loaded) };
+    let (brief, mut problems) = (&bundle.brief, Vec::new());
+    let sections =
+        [("Setup", &brief.setup), ("Serve", &brief.serve), ("Teardown", &brief.teardown)];
+    let sections = sections.map(|(name, script)| (name, None, script.as_deref()));
+    let checks = brief.definitions.iter().map(|it| ("the check", Some(it), it.check.script()));
+    for (name, definition, script) in sections.into_iter().chain(checks) {
+        let Some(script) = script else { continue };
+        let syntax = syntax_error(script, env, runner)?.map(|it| (it, "mend the shell"));
+        let asset = missing_asset(script, &bundle).map(|asset| {
+            (format!("there is no asset `{asset}`"), "put it among the assets, or correct its name")
+        });
+        for (why, fix) in syntax.into_iter().chain(asset) {
+            let line = definition.map_or(0, |it| it.line);
+            let problem = Problem::error(line, format!("{name} is broken: {why}"), fix);
+            problems.push(Problem { definition: definition.map(|it| it.id.clone()), ..problem });
+        }
+    }
+    let is_sound = problems.is_empty();
+    bundle.warnings.append(&mut problems);
+    bundle.warnings.sort_by_key(|problem| problem.line);
+    Ok(if is_sound { Ok(bundle) } else { Err(bundle.warnings) })
+}
+
+/// `-n` reads a script and runs none of it.
+fn syntax_error(script: &str, env: &Env, runner: &Runner) -> Result<Option<String>> {
+    let (shell, options) = match env.which("bash") {
+        Some(bash) => (bash, &["-n", "-O", "extglob"][..]),
+        None => (env.which("sh").unwrap_or("/bin/sh".into()), &["-n"][..]),
+    };
+    let (name, env) = (format!("{}: ", shell.display()), env.clone().with("LC_ALL", "C"));
+    let mut job = Job::new(shell, Path::new("/"), env, Duration::from_secs(60)).args(options);
+    (job.stdin, job.supervision) = (format!("{script}\n").into(), Supervision::Group);
+    let output = runner.run(job)?;
+    let said = text::one_line(&output.stderr.text().replace(&name, ""), 300);
+    Ok(matches!(output.ending, Ending::Exited(1..)).then_some(said))
+}
+
+/// An asset that the script names outright and that nothing provides.
+fn missing_asset<'a>(script: &'a str, bundle: &Bundle) -> Option<&'a str> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(>\s*)?"?\$\{?ASSETS\}?"?/([\w./-]+)"#).expect("a valid pattern")
+    });
+    let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let named: Vec<_> = commands.flat_map(|line| NAMED.captures_iter(line)).collect();
+    // A script that writes there may read what it wrote.
+    if named.iter().any(|it| it.get(1).is_some()) {
+        return None;
+    }
+    // A start is enough: the name may go on with a space, a variable or a wildcard.
+    let exists = |start: &str| bundle.assets.keys().any(|name| name.starts_with(start));
+    let names = named.iter().filter_map(|it| Some(it.get(2)?.as_str()));
+    names.filter(|name| !name.starts_with('.')).find(|name| !exists(name))
+}

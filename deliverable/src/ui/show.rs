@@ -1,0 +1,158 @@
+//! A brief, its commands, its problems and its changes, as the user reads them.
+
+use console::Style;
+use donewhen_shared::brief::{Brief, Definition, Kind, Problem};
+use donewhen_shared::text;
+use similar::TextDiff;
+
+use super::wrap::hanging;
+use super::{paint, width};
+use crate::draft::Draft;
+use crate::trial::{Trial, Verdict};
+
+/// The brief without its shell: what it says, and how each check fared.
+pub fn brief(brief: &Brief, trial: &Trial) -> String {
+    let title = paint(Style::new().bold().underlined(), &hanging("", &brief.title, width()));
+    let mut parts = vec![title, context(&brief.context)];
+    for definition in &brief.definitions {
+        let statement = indented(&paragraphs(&definition.statement), "    ");
+        let lines = [heading(definition), statement, outcome(definition, trial)];
+        parts.push(lines.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n"));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+/// The definitions' titles, and how each check fared.
+pub fn outcomes(brief: &Brief, trial: &Trial) -> String {
+    let lines = brief.definitions.iter().flat_map(|it| [heading(it), outcome(it, trial)]);
+    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn heading(definition: &Definition) -> String {
+    let tags =
+        [(definition.check.kind() == Kind::Soft, " (judged)"), (definition.hidden, " (hidden)")];
+    let tags: String = tags.iter().filter_map(|(has, tag)| has.then_some(*tag)).collect();
+    let words = format!("{}{tags}", definition.title);
+    paint(Style::new().bold(), &hanging(&format!("{:3} ", definition.id), &words, width()))
+}
+
+fn outcome(definition: &Definition, trial: &Trial) -> String {
+    let Some(finding) = trial.findings.get(&definition.id) else { return String::new() };
+    let (mark, style) = match finding.verdict {
+        Verdict::Red => ("●", Style::new().red()),
+        Verdict::Green => ("●", Style::new().green()),
+        Verdict::Broken | Verdict::Flaky => ("!", Style::new().yellow()),
+        Verdict::Unjudged | Verdict::NotRun => ("○", Style::new().dim()),
+    };
+    let gist = match finding.gist().filter(|_| finding.verdict == Verdict::Red) {
+        Some(gist) => format!(": {gist}"),
+        None => String::new(),
+    };
+    let line = format!("    {} {}{gist}", paint(style, mark), finding.verdict.meaning());
+    console::truncate_str(&line, width().min(200), "…").into_owned()
+}
+
+/// The prose sections. One that holds only shell is left out: it was shown as a command.
+fn context(markdown: &str) -> String {
+    let (mut shown, mut heading) = (Vec::new(), None);
+    for line in paragraphs(markdown) {
+        if line.starts_with('#') {
+            heading = Some(hanging("", line.trim_start_matches('#'), width()));
+            continue;
+        }
+        shown.extend(heading.take().map(|it| format!("\n{}", paint(Style::new().bold(), &it))));
+        shown.push(indented(&[line], ""));
+    }
+    shown.join("\n").trim_start().to_owned()
+}
+
+fn indented(paragraphs: &[String], indent: &str) -> String {
+    let wrap = |line: &String| match line.strip_prefix("- ") {
+        Some(item) => hanging(&format!("{indent}- "), item, width()),
+        None => hanging(indent, line, width()),
+    };
+    paragraphs.iter().map(wrap).collect::<Vec<_>>().join("\n")
+}
+
+/// Each heading, list item and paragraph on one line, without blocks of shell.
+fn paragraphs(markdown: &str) -> Vec<String> {
+    let (mut found, mut open) = (Vec::<String>::new(), false);
+    let mut fence: Option<bool> = None;
+    for line in markdown.lines().map(str::trim) {
+        let is_fence = line.starts_with("```") || line.starts_with("~~~");
+        if is_fence {
+            fence = if fence.is_some() { None } else { Some(line.ends_with("sh")) };
+        }
+        if is_fence || line.is_empty() || fence == Some(true) {
+            open = false;
+            continue;
+        }
+        let numbered = line.split_once(". ").is_some_and(|(it, _)| it.parse::<u8>().is_ok());
+        match found
+            .last_mut()
+            .filter(|_| open && !numbered && !line.starts_with(['#', '-', '*', '|']))
+        {
+            Some(last) => last.extend([" ", line]),
+            None => found.push(line.to_owned()),
+        }
+        open = fence.is_none() && !line.starts_with('#');
+    }
+    found
+}
+
+/// Shell under its label, whole and as it is: this is what the user agrees to.
+pub fn command(label: &str, source: &str) -> String {
+    let lines: String = text::printable(source).lines().map(|it| format!("\n    {it}")).collect();
+    paint(Style::new().bold(), &hanging("", label, width())) + &lines
+}
+
+/// A problem of a draft, whose lines mean nothing to the user yet.
+pub fn problem(problem: &Problem) -> String {
+    let id = problem.definition.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
+    let head = hanging("! ", &format!("{id}{}", problem.message), width());
+    paint(Style::new().yellow(), &head)
+}
+
+pub fn fix(problem: &Problem) -> String {
+    hanging("  fix: ", &problem.fix, width())
+}
+
+/// What changed in the brief and in its assets.
+pub fn diff(before: &Draft, after: &Draft) -> String {
+    let mut parts = vec![text_diff(&before.text, &after.text)];
+    let names = before.assets.keys().chain(after.assets.keys());
+    for name in names.collect::<std::collections::BTreeSet<_>>() {
+        let [old, new] =
+            [before, after].map(|it| it.assets.get(name).map_or(&[][..], |it| &it.bytes));
+        if old != new {
+            let texts = str::from_utf8(old).ok().zip(str::from_utf8(new).ok());
+            let lines = texts.map_or("changed".into(), |(old, new)| text_diff(old, new));
+            let name = text::one_line(name, 200);
+            parts.push(format!(
+                "{}\n{lines}",
+                paint(Style::new().bold(), &format!("$ASSETS/{name}"))
+            ));
+        }
+    }
+    parts.retain(|part| !part.is_empty());
+    if parts.is_empty() { "Nothing changed.".into() } else { parts.join("\n") }
+}
+
+fn text_diff(old: &str, new: &str) -> String {
+    let diff = TextDiff::from_lines(old, new).unified_diff().context_radius(2).to_string();
+    let colour = |line: &str| match line.chars().next() {
+        Some('+') => paint(Style::new().green(), line),
+        Some('-') => paint(Style::new().red(), line),
+        Some('@') => paint(Style::new().dim(), line),
+        _ => line.to_owned(),
+    };
+    text::printable(&diff).lines().map(colour).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn prose_is_rejoined_and_shell_is_left_out() {
+    let markdown = "Why it\nmatters.\n\n## Setup\n```sh\n# install\nnpm ci\n```\n## Decisions\n- One\n  more\n- Two";
+    let shown = console::strip_ansi_codes(&context(markdown)).into_owned();
+    assert_eq!(shown, "Why it matters.\n\nDecisions\n- One more\n- Two");
+}

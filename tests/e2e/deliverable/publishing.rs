@@ -1,0 +1,143 @@
+//! Writing, committing and pushing a brief, and leaving all else of the user's alone.
+
+use super::*;
+use crate::harness::has;
+
+const YES: [&str; 2] = ["greet people", "--yes"];
+/// Both questions, the commands and the brief.
+const AGREE: &str = "\n\n\n\n";
+
+fn with_upstream() -> Project {
+    let project = project();
+    project.sh(r#"git init -q --bare "$T/origin"; git remote add origin "$T/origin"; git push -qu origin main"#);
+    project
+}
+
+fn is_pushed(project: &Project) -> bool {
+    project.sh(r#"git -C "$T/origin" rev-parse main"#) == project.sh("git rev-parse HEAD")
+}
+
+#[test]
+fn the_brief_alone_is_committed_and_pushed() {
+    let project = with_upstream();
+    project.write("staged", "1").write("README.md", "Edited.").write("untracked", "");
+    project.sh("git add staged; echo 2 >> staged");
+    let state = "git status --porcelain; git diff; git diff --cached";
+    let before = project.sh(state);
+    deliverable(&project, &YES)
+        .exits(0)
+        .says("without your uncommitted work")
+        .says("Pushed to origin/main");
+    assert_eq!(project.sh(state), before);
+    assert_eq!(
+        project.sh("git show --name-only --format=%s"),
+        "Add the brief \"Greet by name\"\n\ndeliverable.assets/interview.md\ndeliverable.md"
+    );
+    assert!(is_pushed(&project));
+}
+
+#[test]
+fn nothing_else_is_published_unasked() {
+    let hook =
+        "echo 'touch stray; git add stray' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit";
+    for (prepare, said) in [
+        ("git commit -q --allow-empty -m Private", "would also publish 1 other commit"),
+        ("git switch -qc topic --track origin/main", "not named like topic"),
+        (hook, "a hook added stray"),
+    ] {
+        let project = with_upstream();
+        project.sh(prepare);
+        deliverable(&project, &YES).exits(0).says(said);
+        assert!(!is_pushed(&project));
+    }
+    let project = with_upstream();
+    project.sh("git commit -q --allow-empty -m Private");
+    typing(&project, &["greet"], &format!("{AGREE}yes\n"))
+        .exits(0)
+        .says("Push to origin/main, though");
+    assert!(is_pushed(&project));
+}
+
+#[test]
+fn a_failed_push_or_commit_loses_nothing() {
+    let project = with_upstream();
+    project.sh(r#"rm -rf "$T/origin""#);
+    deliverable(&project, &YES).exits(0).says("The push failed");
+    has(&project.sh("git show HEAD:deliverable.md"), GREETS);
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\necho Not today; exit 1\n");
+    deliverable(&project, &["greet", "--yes", "--out", "docs/a [1].md"]).exits(1).says("Not today");
+    has(&project.read("docs/a [1].md"), GREETS);
+    assert_eq!(project.sh("git status --porcelain"), "?? docs/");
+}
+
+#[test]
+fn flags_and_gitignore_hold_back_the_commit_or_the_push() {
+    let project = with_upstream();
+    deliverable(&project, &["greet", "-y", "--no-commit", "--out", "a.md"])
+        .exits(0)
+        .says("implement-loop a.md");
+    project.write(".git/info/exclude", "b.*\n");
+    deliverable(&project, &["greet", "-y", "--out", "b.md"]).exits(0).says("told to ignore b.md");
+    assert!(is_pushed(&project));
+    deliverable(&project, &["greet", "-y", "--no-push"]).exits(0);
+    assert!(!is_pushed(&project));
+    assert_eq!(project.sh("git status --porcelain"), "?? a.assets/\n?? a.md");
+}
+
+#[test]
+fn an_existing_brief_is_never_overwritten_unasked() {
+    let project = project();
+    project.write("deliverable.md", "# Mine\n").write("deliverable.assets/old.txt", "Old.");
+    deliverable(&project, &YES).exits(2).says("exists already");
+    typing(&project, &["greet"], "\n").exits(0).says("Left deliverable.md as it is");
+    assert_eq!((project.read("deliverable.md"), project.calls().len()), ("# Mine\n".into(), 0));
+    typing(&project, &["greet"], &format!("replace\n{AGREE}"))
+        .exits(0)
+        .says("The old brief is kept");
+    assert_eq!(project.sh("cd .git/donewhen/replaced/*; cat *.md */old.txt"), "# Mine\nOld.");
+    assert_eq!(project.sh("ls deliverable.assets"), "interview.md");
+
+    project.role("all", r#"echo '# Meanwhile' > "$T/../my project/b.md""#);
+    deliverable(&project, &["greet", "-y", "--out", "b.md"])
+        .exits(1)
+        .says("changed in the meantime");
+    assert_eq!(project.read("b.md"), "# Meanwhile\n");
+}
+
+#[test]
+fn revise_shows_a_diff_and_keeps_the_interview() {
+    let project = project();
+    project.write("docs/look.txt", "Plain.").commit();
+    let judged = "\n### D9: Looks right\n- Reference: look.txt\n```sh capture\necho Hi\n```\n";
+    let [first, second] = [&[GREETS][..], &[GREETS, "./greet.sh Bo"]].map(|it| brief(it) + judged);
+    drafts(&project, &[&first, &second]);
+    deliverable(&project, &["greet", "-y", "--out", "docs/job.md"]).exits(0);
+    let args = ["revise", "greet Bo too", "-y", "--out", "docs/job.md"];
+    deliverable(&project, &args).exits(0).says("+./greet.sh Bo").says("Revise the brief");
+    has(&project.prompt("drafter", 0), first.trim());
+    assert_eq!(project.read("docs/job.md"), second);
+    let interview = project.read("docs/job.assets/interview.md");
+    has(&interview, "Which word greets?");
+    has(&interview, "- greet Bo too");
+    assert_untouched(&project);
+}
+
+#[test]
+fn the_users_own_edit_is_tried_and_not_sent_to_the_drafter() {
+    let mut project = project();
+    project.set("EDITOR", r#"cp "$T/edited""#);
+    fs::write(project.scratch.join("edited"), brief(&["frobnicate"]).replace('\n', "\r\n"))
+        .unwrap();
+    let finished = typing(&project, &["greet"], "enough\n\nedit\n\naccept\n");
+    finished.exits(0).says("`frobnicate` is not installed").says("A run would trip");
+    assert_eq!(project.read("deliverable.md"), brief(&["frobnicate"]));
+    assert_eq!(project.calls_of("drafter"), 1);
+}
+
+#[test]
+fn the_loop_starts_with_the_agent_that_was_named() {
+    let mut project = project();
+    let agent = project.env.remove("DONEWHEN_AGENT_COMMAND").unwrap();
+    typing(&project, &["greet", "--agent-command", &agent], &format!("{AGREE}yes\n")).exits(0);
+    assert_eq!(project.landed().len(), 1);
+}
