@@ -44,12 +44,15 @@ pub struct Project {
     pub scratch: PathBuf,
     pub home: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// How long a program may take.
+    pub patience: Duration,
     started: AtomicUsize,
 }
 
 pub struct Running {
     pub child: Child,
     output: PathBuf,
+    patience: Duration,
 }
 
 #[derive(Debug)]
@@ -88,7 +91,15 @@ impl Project {
             ("DONEWHEN_RETRY_DELAY", "10ms".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let project = Self { _folder: folder, root, scratch, home, env, started: 0.into() };
+        let project = Self {
+            _folder: folder,
+            root,
+            scratch,
+            home,
+            env,
+            patience: PATIENCE,
+            started: 0.into(),
+        };
         project.needs(TOOLS);
         fs::write(project.scratch.join("agent.sh"), AGENT).unwrap();
         let identity = "[user]\nname = Test User\nemail = user@example.com\n";
@@ -201,7 +212,11 @@ impl Project {
         let number = self.started.fetch_add(1, Ordering::Relaxed);
         let output = self.scratch.join(format!("output-{number}"));
         let file = |extension| fs::File::create(output.with_extension(extension)).unwrap();
-        Running { child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(), output }
+        Running {
+            child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(),
+            output,
+            patience: self.patience,
+        }
     }
 
     /// Starts `implement-loop`.
@@ -266,7 +281,7 @@ impl Running {
     pub fn wait(mut self) -> Finished {
         let started = Instant::now();
         while self.child.try_wait().unwrap().is_none() {
-            assert!(started.elapsed() < PATIENCE, "it hangs:\n{}", self.stderr());
+            assert!(started.elapsed() < self.patience, "it hangs:\n{}", self.stderr());
             std::thread::sleep(Duration::from_millis(3));
         }
         let status = self.child.wait().unwrap();

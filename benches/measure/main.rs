@@ -1,0 +1,40 @@
+//! The measurements behind docs/benchmarks.md. All but the soak's and the flood's bounds are
+//! reported, not judged. They read `/proc`, so they need Linux.
+
+#[path = "../../tests/e2e/harness.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod harness;
+
+mod growth;
+mod overhead;
+mod rig;
+mod trial;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+usage: cargo bench --bench measure -- WHAT
+
+  overhead [LOOPD]       time between builders, beside bare git and the loopd program given
+  flood                  peak memory when an agent prints 500 MB
+  scale                  time, memory and prompt size at ten times the usual size
+  soak                   200 rounds of failing calls, floods and stray processes
+  trial FILE [PROBLEMS]  a real model at $OPENAI_BASE_URL on a HumanEval file [default: 20]";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["overhead"] => overhead::run(None),
+        ["overhead", loopd] => overhead::run(Some(loopd)),
+        ["flood"] => growth::flood(),
+        ["scale"] => growth::scale(),
+        ["soak"] => growth::soak(),
+        ["trial", file] => trial::run(file, 20),
+        ["trial", file, count] if let Ok(count) = count.parse() => trial::run(file, count),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(if args.is_empty() { 0 } else { 2 });
+        }
+    }
+    ExitCode::SUCCESS
+}
