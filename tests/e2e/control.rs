@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Project, Running, has, lacks, states, wait_until};
+use crate::harness::{Project, Running, has, is_alive, lacks, states, wait_until};
 
 /// Does one definition a round, and in the first waits until the test makes `$T/go`.
 const WAITS: &str = r#"touch $LOOP_ROUND "$T/working"
@@ -96,6 +96,18 @@ fn stop_does_not_wait_out_a_limit() {
     wait_until("the countdown", || project.run(&["status"]).stdout.contains("more, after"));
     project.run(&["stop"]).exits(0);
     assert_eq!(running.wait().exits(3).json()["outcome"], "stopped");
+}
+
+#[test]
+fn the_machine_is_kept_awake_for_as_long_as_the_run() {
+    let project = waiting();
+    let caffeinate = "#!/bin/sh\necho $$ > \"$T/pid\"; touch \"$T/awake\"; shift; exec \"$@\"";
+    let running = under_way(project.write("../scratch/bin/caffeinate", caffeinate));
+    project.wait_for("awake");
+    assert!(is_alive(&project.noted("pid")));
+    go(&project);
+    running.wait().exits(0);
+    assert!(!is_alive(&project.noted("pid")));
 }
 
 #[test]

@@ -45,8 +45,8 @@ pub fn demo(mut call: Invocation) -> Result<u8> {
         Crew::new(&settings, &call.env, &call.runner)?
     } else {
         view::tell(
-            "This demo calls no model: it replays recorded agent turns, written for it. The checks,\n\
-             the git work and the gate's rules are real. `--agent NAME` runs it live.\n",
+            "This demo calls no model: it replays recorded agent turns, written for it.\n\
+             The checks, git and the gate's rules are real. `--agent NAME` runs it live.\n",
         );
         Crew::single(Arc::new(Recording))
     };
