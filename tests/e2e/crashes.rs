@@ -99,7 +99,7 @@ fn killed_at_a_step_boundary() {
     let undisturbed = Undisturbed::run();
     assert!(undisturbed.boundaries > 30);
     // An odd stride takes both sides of a step in turn. The landing is never left out.
-    let due = |at: &usize| is_full() || at % 3 == 0 || at + 4 > undisturbed.boundaries;
+    let due = |at: &usize| is_full() || at.is_multiple_of(3) || at + 4 > undisturbed.boundaries;
     for at in (1..=undisturbed.boundaries).filter(due) {
         let project = with_boundaries();
         let users = project.sh(THE_USERS);
