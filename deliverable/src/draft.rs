@@ -99,6 +99,12 @@ pub fn write_assets(assets: &Assets, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Whether the text has a definition, sound or not.
+pub fn is_a_brief(text: &str) -> bool {
+    let parsed = brief::parse(text.as_bytes());
+    !parsed.brief.definitions.is_empty() || parsed.problems.iter().any(|it| it.definition.is_some())
+}
+
 /// The brief in a reply, without a greeting before it or a fence around it.
 pub fn from_reply(reply: &str) -> String {
     let reply = reply.trim_start_matches('\u{feff}').replace("\r\n", "\n");

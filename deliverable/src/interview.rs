@@ -154,7 +154,7 @@ impl Studio<'_> {
                 own_words,
             })? {
                 (Reply::Own, Some(words)) => typed(words),
-                (Reply::Own, None) => typed(self.ui.read()?),
+                (Reply::Own, None) => typed(self.ui.read_after("Your answer?")?),
                 (reply, _) => reply,
             },
         )

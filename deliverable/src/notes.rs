@@ -132,8 +132,7 @@ impl Desk {
     }
 
     pub fn keep_draft(&self, draft: &Draft) -> Result<()> {
-        files::remove(&donewhen_shared::brief::assets_folder(&self.brief))?;
-        draft.write_over(&Draft::default(), &self.brief)
+        draft.write_over(&self.draft().unwrap_or_default(), &self.brief)
     }
 
     pub fn clear(&self) -> Result<()> {

@@ -241,19 +241,14 @@ impl<'a> Sitting<'a> {
                 return Err(Error::failed(format!("{changed}, so nothing was overwritten")));
             }
         }
-        let paths = own_paths(&self.repo, &self.out);
-        let in_git = |paths: [String; 2]| {
-            let is_clean =
-                self.repo.uncommitted(&[&paths[0], &paths[1]]).is_ok_and(|it| it.is_empty());
-            is_clean
-                && self.repo.resolve(&format!("HEAD:{}", paths[0])).is_ok_and(|it| it.is_some())
-        };
-        if !old.text.is_empty() && !paths.is_some_and(in_git) {
+        if !old.text.is_empty() {
             let folder = self.repo.private_folder().join("replaced").join(&old.digest()[8..]);
-            let copy = folder.join(self.out.file_name().unwrap_or_default());
             files::remove(&folder)?;
-            old.write_over(&Draft::default(), &copy)?;
-            self.ui.say(&format!("The old brief is kept as {}", self.call.shown(&copy)));
+            old.write_over(
+                &Draft::default(),
+                &folder.join(self.out.file_name().unwrap_or_default()),
+            )?;
+            self.ui.say(&format!("The old brief is kept in {}", self.call.shown(&folder)));
         }
         draft.write_over(&old, &self.out)?;
         ui::print(&format!("Wrote {name} and {}/.", self.call.shown(&assets_folder(&self.out))));

@@ -118,8 +118,9 @@ impl<'a> Studio<'a> {
         self.caller.ask(&request, fault, &|news| spinner.hear(news))
     }
 
-    /// Has the drafter write the brief, or write it again.
-    fn call_drafter(&mut self, label: &str, task: &str) -> Result<()> {
+    /// Has the drafter write the brief, or write it again. A reply that is no brief never takes
+    /// the place of one; its start is returned.
+    fn call_drafter(&mut self, label: &str, task: &str) -> Result<Option<String>> {
         let spinner = self.ui.spin(label);
         let request = self.request(Role::Drafter, task)?;
         let reply = self.caller.call(&request, &|news| spinner.hear(news))?;
@@ -128,8 +129,11 @@ impl<'a> Studio<'a> {
         let written = self.checkout.path().join(self.out.file_name().unwrap_or_default());
         let tracked =
             self.bench.repo.entry(&self.bench.base, written.file_name().unwrap_or_default())?;
-        if tracked.is_none() && brief::parse(text.as_bytes()).brief.definitions.is_empty() {
+        if tracked.is_none() && !draft::is_a_brief(&text) {
             text = draft::read_text(&written, 1 << 20).unwrap_or(text);
+        }
+        if !draft::is_a_brief(&text) && draft::is_a_brief(&self.draft.text) {
+            return Ok(Some(text::one_line(&reply, 200)));
         }
         let folder = self.assets_folder()?;
         // A link could bring any file of the user's into a commit.
@@ -141,7 +145,7 @@ impl<'a> Studio<'a> {
         assets.remove(INTERVIEW);
         let given = self.draft.assets.iter().filter(|(name, _)| self.notes.given.contains(*name));
         assets.extend(given.map(|(name, asset)| (name.clone(), asset.clone())));
-        self.set_draft(Draft { text, assets })
+        self.set_draft(Draft { text, assets }).map(|()| None)
     }
 
     /// A call in a checkout that holds nothing of the last call's but the assets.

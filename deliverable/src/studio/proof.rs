@@ -64,7 +64,22 @@ impl Studio<'_> {
             text::fenced("text", &due.join("\n")),
         );
         let before = self.draft.clone();
-        self.call_drafter("Changing the brief", &task)?;
+        let mut refusal = self.call_drafter("Changing the brief", &task)?;
+        if refusal.is_some() {
+            let task = format!("{task}\n\nAn earlier reply to this held no brief.");
+            refusal = self.call_drafter("Changing the brief", &task)?;
+        }
+        if let Some(said) = refusal {
+            let unmade = format!("the drafter made no change, and said: {said}");
+            if !self.ui.is_attended() {
+                return Err(Error::failed(unmade));
+            }
+            self.ui.warn(&unmade);
+            self.notes.changes.truncate(self.notes.changes_made);
+            return self.keep_notes();
+        }
+        // The user has read them by now, and may just have dealt with them.
+        self.notes.concerns_heeded = true;
         self.notes.changes_made = self.notes.changes.len();
         ui::tell(&format!("\n{}", show::diff(&before, &self.draft)));
         self.keep_notes()
@@ -76,15 +91,17 @@ impl Studio<'_> {
         while !self.trial.0.is_sound() && *redrafts < MOST_REDRAFTS {
             *redrafts += 1;
             let errors = self.trial.0.problems.iter().filter(|it| it.is_error());
+            self.ui.say(&format!(
+                "\nThe draft goes back to the drafter ({redrafts} of {MOST_REDRAFTS}):"
+            ));
             errors.for_each(|problem| ui::tell(&show::problem(problem)));
-            let label = format!("Back to the drafter ({redrafts} of {MOST_REDRAFTS})");
-            self.redraft(&label, "Mend every error and warning of the dry run.")?;
+            self.redraft("Mend every error and warning of the dry run.")?;
             self.examine()?;
         }
         Ok(())
     }
 
-    fn redraft(&mut self, label: &str, order: &str) -> Result<()> {
+    fn redraft(&mut self, order: &str) -> Result<()> {
         // Each drafter is fresh, and might undo what the last did for the reviewer.
         let concern =
             |it: &String| format!("The reviewer found, in an earlier draft or this one: {it}\n\n");
@@ -95,7 +112,7 @@ impl Studio<'_> {
             self.quoted_draft(),
             self.trial.0.evidence(),
         );
-        self.call_drafter(label, &task)
+        self.call_drafter("Mending the brief", &task).map(drop)
     }
 
     /// Lints the draft and, with the user's consent, runs its checks.
@@ -141,11 +158,9 @@ impl Studio<'_> {
     fn heed_concerns(&mut self, redrafts: &mut usize) -> Result<()> {
         let (draft, trial, changes) =
             (self.draft.clone(), self.trial.clone(), self.notes.changes.len());
-        self.notes.concerns.iter().for_each(|it| self.ui.warn(&format!("Reviewer: {it}")));
-        self.redraft(
-            "Back to the drafter, with the review",
-            "Mend what the reviewer found, where it is real.",
-        )?;
+        self.ui.say("\nThe checks work, but a reviewer sends the draft back:");
+        self.notes.concerns.iter().for_each(|it| self.ui.warn(it));
+        self.redraft("Mend what the reviewer found, where it is real.")?;
         self.mend(redrafts)?;
         if !self.trial.0.is_sound() && changes == self.notes.changes.len() {
             self.ui.warn("The new draft has problems of its own, so the one before it stands.");

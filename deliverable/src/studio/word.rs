@@ -58,6 +58,10 @@ impl Studio<'_> {
         let trial = &self.trial.0;
         let brief = brief::parse(self.draft.text.as_bytes()).brief;
         ui::tell(&format!("\n{}\n", show::brief(&brief, trial)));
+        if !trial.findings.is_empty() {
+            self.ui
+                .say("The checks were tried on today's code. The job is to turn red into green.");
+        }
         for problem in &trial.problems {
             ui::tell(&format!("{}\n{}", show::problem(problem), show::fix(problem)));
         }
@@ -83,13 +87,20 @@ impl Studio<'_> {
         if unseen.is_empty() || !self.ui.is_attended() {
             return Ok(true);
         }
+        let (opening, question) = match self.approved.is_empty() {
+            true => (
+                "The brief is drafted. These commands will decide when it is done:",
+                "Try these commands now?",
+            ),
+            false => (
+                "The new draft has commands that you have not agreed to:",
+                "Try these changed commands too?",
+            ),
+        };
+        self.ui.say(&format!("\n{opening}"));
         for (label, source) in &unseen {
             ui::tell(&format!("\n{}", show::command(label, source)));
         }
-        let question = match self.approved.is_empty() {
-            true => "Try these commands now?",
-            false => "Try these changed commands too?",
-        };
         let why = "They run as you, in a throw-away checkout, to show that each check works.";
         let agreed =
             self.hear(question, why, vec![Choice::new(Word::Accept, "Yes, run them", YES)])?;
@@ -120,7 +131,8 @@ impl Studio<'_> {
                 }
                 Word::Edit if !self.edit(&editor)? => continue,
                 Word::Change => {
-                    let change = typed.map_or_else(|| self.ui.read(), Ok)?;
+                    let change =
+                        typed.map_or_else(|| self.ui.read_after("What should change?"), Ok)?;
                     if change.is_empty() {
                         continue;
                     }
@@ -146,8 +158,7 @@ impl Studio<'_> {
         let mut command = Command::new("sh");
         command.args(["-c", &format!("{editor} \"$@\""), "sh"]).arg(&self.desk.brief);
         let status = command.status().context("start the editor")?;
-        let edited = self.desk.draft();
-        match edited {
+        match self.desk.draft() {
             Ok(draft) if draft != self.draft && !draft.text.trim().is_empty() => {
                 self.draft = draft;
                 return Ok(true);
@@ -157,12 +168,9 @@ impl Studio<'_> {
             // The file stays as they saved it, for the next edit.
             Err(error) => {
                 self.ui.warn(&error.render());
-                return self.ui.confirm("Edit it again?", "No, drop my edit", "Yes").and_then(
-                    |again| match again {
-                        true => self.edit(editor),
-                        false => self.desk.keep_draft(&self.draft).map(|()| false),
-                    },
-                );
+                if self.ui.confirm("Edit it again?", "No, drop my edit", "Yes")? {
+                    return self.edit(editor);
+                }
             }
         }
         self.desk.keep_draft(&self.draft).map(|()| false)

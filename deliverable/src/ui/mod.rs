@@ -128,7 +128,14 @@ impl Ui {
     }
 
     pub fn echo(&self, answer: &str) {
-        tell(&paint(Style::new().cyan(), &wrap::hanging("  ", answer, width())));
+        tell(&paint(Style::new().cyan(), &wrap::hanging("  → ", answer, width())));
+    }
+
+    /// What the user has to say after picking a choice that ends in `…`.
+    pub fn read_after(&self, invitation: &str) -> Result<String> {
+        let words = format!("{invitation} An empty line brings the choices back.");
+        tell(&paint(Style::new().dim(), &wrap::hanging("  ", &words, width())));
+        self.read()
     }
 
     /// A line of the user's own, which may be empty.

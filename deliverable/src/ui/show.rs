@@ -46,7 +46,7 @@ fn outcome(definition: &Definition, trial: &Trial) -> String {
         Verdict::Unjudged | Verdict::NotRun => ("○", Style::new().dim()),
     };
     let gist = match finding.gist().filter(|_| finding.verdict == Verdict::Red) {
-        Some(gist) => format!(": {gist}"),
+        Some(gist) => format!(" · {gist}"),
         None => String::new(),
     };
     let line = format!("    {} {}{gist}", paint(style, mark), finding.verdict.meaning());
@@ -104,7 +104,8 @@ fn paragraphs(markdown: &str) -> Vec<String> {
 /// Shell under its label, whole and as it is: this is what the user agrees to.
 pub fn command(label: &str, source: &str) -> String {
     let lines: String = text::printable(source).lines().map(|it| format!("\n    {it}")).collect();
-    paint(Style::new().bold(), &hanging("", label, width())) + &lines
+    let label = console::truncate_str(&text::one_line(label, 200), width(), "…").into_owned();
+    paint(Style::new().bold(), &label) + &lines
 }
 
 /// A problem of a draft, whose lines mean nothing to the user yet.

@@ -15,6 +15,9 @@ use crate::record::CallRecord;
 use crate::settings::Settings;
 use crate::{Error, Result, text};
 
+/// The message of the error that [`Caller::budget_usd`] causes.
+pub const BUDGET_SPENT: &str = "the budget is spent";
+
 #[derive(Debug, Clone)]
 pub struct Request {
     pub role: Role,
@@ -142,7 +145,7 @@ impl Caller {
     ) -> Result<Answer> {
         let dollars_left = self.budget_usd.map(|it| it - self.usage.cost_usd.unwrap_or(0.0));
         if dollars_left.is_some_and(|left| left <= 0.0) {
-            return Err(Error::failed("the budget is spent").hint("raise --budget"));
+            return Err(Error::failed(BUDGET_SPENT).hint("raise --budget"));
         }
         let setting = |name| self.settings.duration(name).unwrap_or(Duration::MAX);
         let call = Call {

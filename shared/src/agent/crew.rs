@@ -136,6 +136,11 @@ impl Crew {
         self.warnings.clone()
     }
 
+    /// The warnings, for a caller that tells them before the run would.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
     /// `failures` is how often builders have failed at the definition.
     pub fn assign(&self, role: Role, failures: u32) -> Assignment {
         self.seats[&role].assign(role, failures)

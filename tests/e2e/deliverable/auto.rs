@@ -51,6 +51,7 @@ fn drafting_counts_toward_the_budget_and_the_time() {
     project.role("all", "echo COST 0.25 >&2").builder("true");
     let result = project.result(&["auto", "greet people", "--budget", "1.50"], 3);
     assert_eq!((&result["outcome"], project.calls().len()), (&"cost-limit".into(), 6));
+    project.run(&["auto", "greet people", "--budget", "0.50"]).exits(3).says("the budget is spent");
     project.role("all", "sleep 600");
     project.run(&["auto", "1s", "greet people"]).exits(3).says("no run began");
     assert_untouched(&project);

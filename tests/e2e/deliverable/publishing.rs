@@ -123,6 +123,26 @@ fn revise_shows_a_diff_and_keeps_the_interview() {
 }
 
 #[test]
+fn a_reply_that_is_no_brief_never_takes_the_place_of_one() {
+    let project = project();
+    project.write("deliverable.md", brief(&[GREETS])).commit();
+    drafts(&project, &["Which Bo?"]);
+    deliverable(&project, &["revise", "greet Bo", "-y"]).exits(1).says("and said: Which Bo?");
+    assert_eq!(project.calls_of("drafter"), 2);
+    assert_untouched(&project);
+    typing(&project, &[], "yes\nyes\naccept\n").exits(0).says("made no change");
+    assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
+}
+
+#[test]
+fn a_drafter_may_write_the_file_in_place_of_replying() {
+    let project = project();
+    project.role("drafter", r#"cp "$T/drafts/0" deliverable.md; echo I wrote it."#);
+    deliverable(&project, &YES).exits(0);
+    assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
+}
+
+#[test]
 fn the_users_own_edit_is_tried_and_not_sent_to_the_drafter() {
     let mut project = project();
     project.set("EDITOR", r#"cp "$T/edited""#);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use donewhen_deliverable::{Drafted, Unattended};
 use donewhen_shared::agent::Crew;
+use donewhen_shared::agent::ask::BUDGET_SPENT;
 use donewhen_shared::brief::Bundle;
 use donewhen_shared::process::{Cancel, Interrupt};
 use donewhen_shared::record::{CallRecord, Event};
@@ -19,6 +20,8 @@ use crate::run::Run;
 use crate::view;
 use goals::Goals;
 use order::Order;
+
+const OUT_OF_TIME: &str = "out of time";
 
 pub fn auto(call: &Invocation) -> Result<u8> {
     let words = call.args.get_many::<String>("words").into_iter().flatten();
@@ -55,9 +58,9 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
         settings.put("time", time)?;
     }
     start::start_branch(&repo)?;
-    let crew = Crew::new(&settings, &call.env, &call.runner)?;
+    let mut crew = Crew::new(&settings, &call.env, &call.runner)?;
     let interrupt = Interrupt::listen()?;
-    crew.warnings()
+    crew.take_warnings()
         .iter()
         .for_each(|warning| view::tell(&text::printable(&format!("! {warning}"))));
     let drafter =
@@ -81,9 +84,11 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
     view::tell(&format!("Goal #{number}: {}", text::one_line(&goal, 300)));
     let started = Instant::now();
     let drafted = match draft_in_time(&drafter, &goal, &interrupt.cancel) {
-        Ok(Some(drafted)) => drafted,
-        Ok(None) => {
-            view::tell("Stopped short, out of time: the brief was not ready, so no run began.");
+        Ok(drafted) => drafted,
+        Err(error) if [OUT_OF_TIME, BUDGET_SPENT].contains(&&*error.message) => {
+            view::tell(&format!(
+                "Stopped short, {error}: the brief was not ready, so no run began."
+            ));
             return Ok(3);
         }
         Err(mut error) => {
@@ -103,12 +108,7 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
     finish::see_through(call, run, lock)
 }
 
-/// `None` if the time ran out first.
-fn draft_in_time(
-    drafter: &Unattended,
-    goal: &str,
-    cancel: &Cancel,
-) -> Result<Option<Drafted<Bundle>>> {
+fn draft_in_time(drafter: &Unattended, goal: &str, cancel: &Cancel) -> Result<Drafted<Bundle>> {
     let (time, over) = (drafter.settings.duration("time").unwrap_or(Duration::MAX), cancel.child());
     let (alarm, started) = (over.clone(), Instant::now());
     std::thread::spawn(move || {
@@ -118,8 +118,8 @@ fn draft_in_time(
     let drafted = drafter.draft(goal, &over);
     over.set();
     match drafted {
-        Err(_) if started.elapsed() >= time && !cancel.is_set() => Ok(None),
-        other => other.map(Some),
+        Err(_) if started.elapsed() >= time && !cancel.is_set() => Err(Error::failed(OUT_OF_TIME)),
+        other => other,
     }
 }
 
