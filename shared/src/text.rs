@@ -143,6 +143,11 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// `$6.40`, `$0.0012`.
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}
+
 /// `1 round`, `2 rounds`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -13,6 +13,7 @@ use donewhen_shared::record::{Outcome, RoundKind, State};
 use donewhen_shared::text;
 
 pub use columns::columns;
+pub use donewhen_shared::text::dollars;
 pub use narrate::narrate;
 pub use screen::{Activity, Screen};
 
@@ -28,10 +29,6 @@ pub fn tell(text: &str) {
 
 pub fn print_json(value: &impl serde::Serialize) {
     print(&serde_json::to_string(value).unwrap_or_default());
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
 /// How the run stands, and why, in a sentence.

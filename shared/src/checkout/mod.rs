@@ -80,7 +80,7 @@ impl Workshop {
     ) -> Result<Self> {
         Ok(Self {
             base_commit: repo.scratch_commit(base, start, "The starting point")?,
-            included: Arc::new(supplies::included_files(repo)?),
+            included: Arc::new(supplies::included_files(repo.original())?),
             repo: repo.clone(),
             bundle,
             base: base.to_owned(),

@@ -95,14 +95,15 @@ impl Checkout {
 
     fn copy_included(&self) -> Result<()> {
         for path in self.shop.included.iter() {
-            let (source, target) = (self.shop.repo.root.join(path), self.path().join(path));
+            let (source, target) =
+                (self.shop.repo.original().root.join(path), self.path().join(path));
             if target.symlink_metadata().is_ok() {
                 continue;
             }
             target.parent().map(files::create_folder).transpose()?;
             // A link that leaves the project is copied as a file: a write must not reach it.
             let leaves = |link: &PathBuf| {
-                let inside = |real: PathBuf| real.starts_with(&self.shop.repo.root);
+                let inside = |real: PathBuf| real.starts_with(&self.shop.repo.original().root);
                 link.is_absolute() || !source.canonicalize().is_ok_and(inside)
             };
             let copied = match fs::read_link(&source).ok().filter(|link| !leaves(link)) {

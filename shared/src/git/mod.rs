@@ -16,7 +16,7 @@ pub use worktree::{Dirty, Worktree};
 
 use crate::env::Env;
 use crate::process::Runner;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 /// The first with `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
@@ -31,6 +31,8 @@ pub struct Repo {
     pub env: Env,
     pub runner: Runner,
     objects: Arc<objects::Objects>,
+    /// For a throw-away clone, the repository that it was made from.
+    original: Option<Arc<Repo>>,
 }
 
 impl Repo {
@@ -58,7 +60,27 @@ impl Repo {
         let mut paths = answer.split(|byte| *byte == b'\n').map(path_from);
         let (root, common) = (paths.next().unwrap_or_default(), paths.next().unwrap_or_default());
         let objects = Arc::new(objects::Objects::open(&common));
-        Ok(Self { root, common, env: env.clone(), runner: runner.clone(), objects })
+        Ok(Self { root, common, env: env.clone(), runner: runner.clone(), objects, original: None })
+    }
+
+    /// A clone that borrows this repository's objects, for work that must leave no trace here.
+    pub fn throwaway_clone(&self, folder: &Path) -> Result<Self> {
+        let clone = self.git(&["clone", "--quiet", "--shared", "--no-checkout", "--template="]);
+        let no_way_back = ["--origin=origin", "--config=remote.origin.pushurl=/dev/null"];
+        clone.args(no_way_back).args([&self.common, folder]).supervised().run()?;
+        // From a shallow repository git copies the local branches instead, and borrows nothing.
+        if let Ok(boundary) = std::fs::read(self.common.join("shallow")) {
+            let objects = self.common.join("objects").into_os_string().into_encoded_bytes();
+            files::write(&folder.join(".git/objects/info/alternates"), objects)?;
+            files::write(&folder.join(".git/shallow"), boundary)?;
+        }
+        let clone = Self::discover(folder, &self.env, &self.runner)?;
+        Ok(Self { original: Some(Arc::new(self.clone())), ..clone })
+    }
+
+    /// The repository whose checkout has the user's ignored files and submodules.
+    pub fn original(&self) -> &Self {
+        self.original.as_deref().unwrap_or(self)
     }
 
     /// A git command in the user's checkout.

@@ -74,7 +74,7 @@ impl Worktree {
             self.git(&["config", "--worktree", "core.sparseCheckout", "false"]).run()?;
         }
         self.git(&["read-tree", "--reset", "-u", commit]).supervised().run()?;
-        self.fill_submodules(&self.repo.root, &self.path, commit)
+        self.fill_submodules(&self.repo.original().root, &self.path, commit)
     }
 
     /// `git worktree prune` is not an option: it would also forget the user's own worktrees on a
