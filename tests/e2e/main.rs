@@ -22,5 +22,6 @@ mod polish;
 mod processes;
 mod real_agents;
 mod remote;
+mod retro;
 mod rounds;
 mod side_by_side;

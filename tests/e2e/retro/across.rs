@@ -1,0 +1,42 @@
+//! Several runs, and what recurs.
+
+use serde_json::json;
+
+use super::{GAP, each, finding, project, saying, stuck_run};
+use crate::harness::has;
+
+#[test]
+fn runs_are_compared_and_a_repeated_finding_outranks_a_costlier_new_one() {
+    let project = project();
+    stuck_run(&project);
+    let vague = |summary| saying(summary, finding("deliverable", "The job", [""; 3]));
+    project.finds(&[vague("The title says nothing of the job.")]);
+    let first = project.retro_json(&[]);
+    let stamp = first["facts"]["stamp"].as_str().unwrap();
+    // A second look at the same run is no repeat.
+    assert_eq!(project.retro_json(&[])["findings"][0]["seen_in"], json!([]));
+    project.brief(&[&format!("echo '{GAP}'\ntest -f done"), "test -f done", "true"]);
+    project.builder("echo 'COST 2' >&2; once idle || touch done").run(&[]).exits(0);
+    project.finds(&[finding("model", GAP, [""; 3]), vague("Again, the title says nothing.")]);
+
+    let findings = &project.retro_json(&[])["findings"];
+
+    assert_eq!(each(findings, "cause"), ["deliverable", "model"]);
+    assert_eq!(each(findings, "seen_in"), [json!([stamp]), json!([])]);
+    assert!(findings[0]["share"].as_f64() < findings[1]["share"].as_f64());
+    has(&project.prompt("retro", 0), "- The title says nothing of the job.");
+    project.retro(&[]).says(&format!("Seen before, in the retro of {stamp}."));
+
+    project.sh("git branch implement-loop/20200101-000000 main");
+    let calls = project.calls().len();
+    let all = project.retro_json(&["--all"]);
+    let runs = &all["facts"]["runs"];
+    assert_eq!(each(runs, "rounds"), [2, 3]);
+    assert_eq!(each(runs, "cost_usd_per_met"), [json!(2.0), json!(null)]);
+    assert_eq!(each(&all["facts"]["recurring_signs"], "kind"), ["no-progress"]);
+    assert_eq!(each(&all["findings"], "cause"), ["deliverable", "model"]);
+    let page = project.retro(&["--all"]);
+    page.exits(0).says("Rounds that moved nothing: 2 of 2 runs").says("repeated in 2 retros");
+    page.says("Left out: the record of run 20200101-000000 is damaged");
+    assert_eq!(project.calls().len(), calls);
+}

@@ -1,0 +1,171 @@
+//! Holding findings to account, and patches that git takes.
+
+use serde_json::json;
+
+use super::{GAP, RETRO, each, finding, project, reply, saying, stuck_run};
+use crate::harness::{Project, has, lacks};
+
+#[test]
+fn a_finding_needs_a_true_quotation_and_one_cause() {
+    let project = project();
+    stuck_run(&project);
+    let edit = ["AGENTS.md", "", "Invented."];
+    project.finds(&[
+        finding("project", "the build server was on fire", edit),
+        finding("project", "", edit),
+        finding("project", "You are the retro.", edit),
+        finding("skill, model", GAP, edit),
+        finding("Model", "got nothing,\n  wanted a file", ["", "", ""]),
+    ]);
+
+    let finished = project.retro(&["--json"]);
+
+    finished.says("Dropped 3 findings whose quotation").says("Dropped 1 finding with no summary");
+    let result = finished.exits(0).json();
+    assert_eq!(each(&result["findings"], "cause"), ["model"]);
+    assert_eq!((&result["dropped"], &result["patch"]), (&json!(4), &json!(null)));
+    assert_eq!(project.calls_of("retro"), 2);
+    has(&project.prompt("retro", 0), "must be exactly one of");
+    assert_eq!(project.retro(&["--patch"]).exits(0).says("the patch is empty").stdout, "");
+}
+
+#[test]
+fn an_edit_that_breaks_a_rule_is_not_offered() {
+    let project = project();
+    project
+        .write("AGENTS.md", "one\none\n")
+        .write(".donewhen/config.toml", "[judge]\neffort = \"low\"\n");
+    project.sh(r#"echo 'Private words.' > "$T/outside"; ln -s "$T/outside" CLAUDE.md"#);
+    stuck_run(&project);
+    let long = "word ".repeat(1000);
+    let cases = [
+        (["README.md", "A project.", "Ours."], "may not touch"),
+        ([".donewhen/skills/../../README.md", "", "x"], "may not touch"),
+        ([".donewhen/skills/nobody.md", "", "x"], "may not touch"),
+        (["CLAUDE.md", "", "x"], "leads out of the project"),
+        (["AGENTS.md", "one", "two"], "more than once"),
+        (["AGENTS.md", "three", "two"], "not in the file"),
+        (["AGENTS.md", "", &long], "not small"),
+        (["AGENTS.md", "", "a\x1b[8m hidden"], "control characters"),
+        ([".donewhen/skills/builder.full.md", "", "Be good."], "replace the whole skill"),
+        ([".donewhen/config.toml", "", "rounds = 9"], "no setting `judge-rounds`"),
+        (["deliverable.md", "```sh check", "```text"], "would break the brief"),
+    ];
+    project.finds(
+        &cases.map(|(edit, why)| saying(&format!("{why} {edit:?}"), finding("project", GAP, edit))),
+    );
+
+    let result = project.retro_json(&[]);
+
+    assert_eq!(each(&result["findings"], "file"), [""; 11]);
+    for (refusal, (_, why)) in each(&result["findings"], "edit_refused").iter().zip(cases) {
+        has(refusal.as_str().unwrap(), why);
+    }
+    assert_eq!(result["patch"], json!(null));
+    lacks(&project.prompt("retro", 0), "Private words.");
+}
+
+#[test]
+fn the_costliest_finding_comes_first_whatever_the_agent_thinks() {
+    let project = project();
+    project.brief(&["echo 'wanted one'\ntest -f 1", "echo \"wanted $(ls)\"\ntest -f 3"]);
+    project.builder("touch $LOOP_ROUND; echo 'COST 1' >&2").run(&[]).exits(0);
+    let mut cheap = saying("The first was vague.", finding("deliverable", "wanted one", [""; 3]));
+    cheap["severity"] = "high".into();
+    project.finds(&[cheap, saying("D2 took long.", finding("model", "Statement 1", [""; 3]))]);
+
+    let findings = &project.retro_json(&[])["findings"];
+
+    assert_eq!(each(findings, "definitions"), [json!(["D2"]), json!(["D1"])]);
+    assert_eq!(each(findings, "share"), [0.83, 0.17]);
+}
+
+#[test]
+fn patches_apply_to_files_as_people_save_them() {
+    let project = project();
+    stuck_run(&project);
+    let edits = [["AGENTS.md", "one\ntwo", "uno\ndos"], ["./AGENTS.md", "", "fin"]];
+    project.finds(&edits.map(|edit| finding("project", GAP, edit)));
+    let utf8 = |text: &str| text.as_bytes().to_vec();
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    type Encode = fn(&str) -> Vec<u8>;
+    let forms: [(&str, &str, Encode); 5] = [
+        ("", "\n", utf8),
+        ("", "\r\n", utf8),
+        ("", "\r", utf8),
+        ("\u{feff}", "\r\n", utf8),
+        ("\u{feff}", "\r\n", utf16),
+    ];
+    for (mark, newline, encode) in forms {
+        for end in ["", "\n"] {
+            let saved = |text: &str| encode(&format!("{mark}{text}").replace('\n', newline));
+            project.write("AGENTS.md", saved(&format!("é\none\ntwo{end}"))).apply_patch();
+            let patched = std::fs::read(project.root.join("AGENTS.md")).unwrap();
+            assert_eq!(patched, saved("é\nuno\ndos\nfin\n"), "{mark:?} {newline:?} {end:?}");
+        }
+    }
+    // Git itself may be what turns the line endings.
+    project.write("AGENTS.md", "one\r\ntwo\r\n").sh("git config core.autocrlf true");
+    project.commit().apply_patch();
+    assert_eq!(project.read("AGENTS.md"), "uno\r\ndos\r\nfin\r\n");
+}
+
+#[test]
+fn a_link_is_followed_a_clash_is_left_out_and_the_line_works_from_a_folder() {
+    let project = project();
+    project.write("AGENTS.md", "Use npm.\n").write("src/a", "").sh("ln -s AGENTS.md CLAUDE.md");
+    stuck_run(&project);
+    let edits = [["CLAUDE.md", "npm", "bun"], ["AGENTS.md", "Use npm", "Use yarn"]];
+    project.finds(&edits.map(|edit| finding("project", GAP, edit)));
+
+    let printed = project.sh(&format!("cd src; '{RETRO}' 2>&1"));
+
+    has(&printed, "Left out of the patch: an edit to AGENTS.md");
+    project.sh(&format!("cd src; {}", printed.lines().last().unwrap()));
+    assert_eq!(project.sh("test -L CLAUDE.md; cat AGENTS.md"), "Use bun.");
+}
+
+#[test]
+fn a_brief_that_the_landing_removed_comes_back_with_its_assets() {
+    let project = Project::empty("--object-format=sha256");
+    let brief = "# Job\r\n\r\n### D1: It works\r\n```sh check\r\n\"$ASSETS/try it.sh\"\r\n```";
+    let image = b"\x89PNG\0\xff\r\n";
+    project.write("my jobs/é.md", brief).write("my jobs/é.assets/a.png", image);
+    project.write("my jobs/é.assets/try it.sh", "#!/bin/sh\ntest -f work\n").commit();
+    project.builder("touch work").run(&["my jobs/é.md"]).exits(0);
+    assert_eq!(project.sh("ls"), "work");
+    project.finds(&[finding("deliverable", "It works", ["my jobs/é.md", "works", "works well"])]);
+
+    project.retro(&[]).exits(0).says("The patch brings back my jobs/é.md, amended.");
+    project.apply_patch();
+
+    assert_eq!(project.read("my jobs/é.md"), brief.replace("works", "works well"));
+    assert_eq!(std::fs::read(project.root.join("my jobs/é.assets/a.png")).unwrap(), image);
+    project.sh("ASSETS='my jobs/é.assets'; \"$ASSETS/try it.sh\"");
+}
+
+#[test]
+fn a_brief_is_edited_as_it_is_now_unless_it_is_another_job() {
+    let project = project();
+    stuck_run(&project);
+    project.finds(&[finding("deliverable", GAP, ["deliverable.md", "", "One more thing."])]);
+    project.sh("echo 'Mine.' >> deliverable.md");
+    project.apply_patch();
+    has(&project.read("deliverable.md"), "Mine.\nOne more thing.\n");
+    has(&project.prompt("retro", 0), "deliverable.md as it is now");
+
+    project.write("deliverable.md", "# Next\n\n### D1: Other\n```sh check\nfalse\n```\n");
+    project.retro(&[]).exits(0).says("now holds another job").says("no edit to apply");
+}
+
+#[test]
+fn a_models_words_cannot_drive_the_terminal_and_no_json_is_an_error() {
+    let project = project();
+    stuck_run(&project);
+    let loud = saying("Look\x1b[2J here\x07.", finding("model", GAP, ["\x1b[1m", "", "x"]));
+    project.role("retro", &format!("echo 'Here you are:'\n{}", reply(&[loud])));
+    lacks(&project.retro(&[]).exits(0).says("Look here.").stdout, "\x1b");
+
+    project.role("retro", "echo 'All fine.'");
+    project.retro(&[]).exits(1).says("Outcome: stuck").says("twice gave no usable findings");
+}
