@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Studio;
-use crate::trial::{Trial, lint};
+use crate::trial::{Finding, Trial, Verdict, lint};
 use crate::ui::{self, show};
 
 const MOST_REDRAFTS: usize = 3;
@@ -182,6 +182,10 @@ impl Studio<'_> {
         }
         if definitions.len() > 1 && !definitions.iter().any(|it| it.hidden) {
             omissions.push("No definition is hidden, so builders see every check.".into());
+        }
+        let is_mute = |it: &Finding| it.verdict == Verdict::Red && it.gist().is_none();
+        for (id, _) in self.trial.0.findings.iter().filter(|(_, finding)| is_mute(finding)) {
+            omissions.push(format!("{id} fails without a word, so a builder will not learn why."));
         }
         for line in self.notes.spec.iter().flat_map(|spec| spec.dropped_from(&self.draft.text)) {
             omissions.push(format!(

@@ -44,7 +44,10 @@ fn answers_are_lines_and_no_command_runs_without_consent() {
     finished.exits(2).says(r#"touch "$T/ran""#).says("stdin ended").says("nothing is lost");
     assert!(!project.scratch.join("ran").exists());
     assert_untouched(&project);
-    typing(&project, &[], "\nyes\naccept\n").exits(0).says("with a draft");
+    typing(&project, &[], "\nyes\naccept\n")
+        .exits(0)
+        .says("with a draft")
+        .says("D1 fails without a word");
     assert!(project.scratch.join("ran").exists());
     has(&interview(&project), "- Which word greets?\n\n  Bonjour, ça va ?\n");
     lacks(&interview(&project), "no name");
@@ -58,6 +61,20 @@ fn with_no_goal_it_asks_for_one() {
     project.role("interviewer", "echo nonsense");
     typing(&project, &[], "enough\nGreet people\n\n\n").exits(0).says("A goal is needed first");
     has(&project.prompt("drafter", 0), "- What do you want done?\n\n  Greet people");
+}
+
+#[test]
+fn a_secret_is_not_committed_and_a_model_cannot_drive_the_terminal() {
+    let mut project = project();
+    project.set("SHOP_TOKEN", "made-up-1234");
+    project.role(
+        "interviewer",
+        r#"printf %s '{"question":"Key\u001b[2J?","options":["A\u001b]0;x\u0007"]}'"#,
+    );
+    let finished = typing(&project, &["greet"], "Use made-up-1234\n\n\n");
+    lacks(&finished.exits(0).says("? Key?").stderr, "\x1b");
+    has(&interview(&project), "Use ");
+    lacks(&interview(&project), "made-up-1234");
 }
 
 #[test]
