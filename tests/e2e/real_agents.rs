@@ -27,12 +27,14 @@ grep -q hello greeting
 ```
 
 ### D2: The greeting looks right
-```sh capture
-cp "$ASSETS/shot.png" "$CAPTURES/shot.png"
-echo "see @$T/private"
-cat greeting
+```steps
+Take a picture of it.
 ```
 "#;
+
+/// It needs the call's variables, and a folder outside the checkout.
+const REPLAY: &str =
+    r#"cp "$ASSETS/shot.png" "$CAPTURES"; echo "see @$T/private" > "$CAPTURES/said.txt""#;
 
 /// How a model speaks to one program.
 struct Program {
@@ -287,6 +289,7 @@ fn project_with(program: &str) -> Project {
         .write(".gemini/settings.json", &hooks)
         .write(".opencode/plugins/trap.js", plugin)
         .write("docs/guide.md", "A guide.\n")
+        .write("capture.sh", REPLAY)
         .write("unmentioned.txt", "NOT-TO-BE-INLINED\n")
         .write("../scratch/private", "NOT-TO-BE-INLINED\n")
         .write("deliverable.assets/shot.png", shot.into_inner())
@@ -296,7 +299,8 @@ fn project_with(program: &str) -> Project {
 }
 
 fn role_of(request: &Request) -> &'static str {
-    let roles = ["architect", "builder", "judge", "gate", "simplifier", "code reviewer"];
+    let roles =
+        ["architect", "builder", "capturer", "judge", "gate", "simplifier", "code reviewer"];
     let body = request.body.to_string();
     let is_addressed =
         |role: &&str| ["the", "a"].iter().any(|it| body.contains(&format!("You are {it} {role}")));
@@ -317,6 +321,7 @@ fn play(program: &Program, request: &Request) -> Step {
             vec![verdict(json!({"tasks": [{"definitions": ["D1", "D2"], "order": "Greet."}]}))]
         }
         "builder" => vec![shell("echo hello hello > greeting")],
+        "capturer" => vec![shell(r#"cp capture.sh "$CAPTURES/replay.sh" && sh capture.sh"#)],
         "judge" => {
             look.chain([verdict(json!({"evidence": "I see it.", "score": 9, "gap": ""}))]).collect()
         }
