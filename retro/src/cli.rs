@@ -5,8 +5,8 @@ use donewhen_shared::settings::{self, Key};
 use donewhen_shared::{agent, text};
 
 const AFTER_HELP: &str = "\
-On a terminal, retro goes through its findings with you and saves what you keep as a patch.
-It never changes the repository.
+On a terminal, retro goes through its findings with you, and saves what you keep
+as a patch. It never changes the repository.
 
 Exit codes:
   0      done, with or without findings

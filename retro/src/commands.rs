@@ -32,7 +32,8 @@ pub fn dispatch(args: &ArgMatches) -> Result<u8> {
     let record = Record::find(&repo, args.get_one::<String>("stamp").map(String::as_str))?;
     let facts = Facts::of(&record.entries, &record.state);
     if !args.get_flag("json") && !args.get_flag("patch") {
-        view::print(&view::facts::page(&facts));
+        let gap = if args.get_flag("facts") { "" } else { "\n" };
+        view::print(&(view::facts::page(&facts) + gap));
     }
     if args.get_flag("facts") {
         if args.get_flag("json") {

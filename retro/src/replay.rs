@@ -2,8 +2,10 @@
 //! in a throw-away clone, since even a worktree would write to the user's repository.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use donewhen_shared::brief::{self, Brief, Bundle, Definition, Kind};
 use donewhen_shared::check::run::{Observation, observe};
@@ -11,7 +13,7 @@ use donewhen_shared::checkout::{Checkout, Workshop};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Cancel;
 use donewhen_shared::record::{Record, Round, RunRef, Status};
-use donewhen_shared::{Context, Error, Result, text};
+use donewhen_shared::{Context, Error, Result, files, text};
 use serde::Serialize;
 use tempfile::TempDir;
 
@@ -19,6 +21,8 @@ use crate::edit::{Edit, Purpose};
 use crate::facts::last_words;
 use crate::study::Study;
 use crate::view;
+
+const OUT_OF_TIME: &str = "time ran out; --replay-time gives it longer";
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Replay {
@@ -50,7 +54,13 @@ pub struct Replayer<'a> {
     time: Duration,
     setup_timeout: Duration,
     cancel: Cancel,
-    clone: Option<(Repo, TempDir)>,
+    clone: Option<Throwaway>,
+}
+
+struct Throwaway {
+    repo: Repo,
+    folder: TempDir,
+    _in_use: File,
 }
 
 /// By definition.
@@ -76,11 +86,21 @@ impl<'a> Replayer<'a> {
             return Ok(None);
         }
         let mut seen = BTreeMap::new();
-        let incomplete = match self.try_rounds(&ids, [old, new], &mut seen) {
-            Ok(()) => None,
-            Err(_) if self.cancel.is_set() => return Err(Error::failed("interrupted")),
-            Err(error) => Some(text::one_line(&error.message, 400)),
-        };
+        let (deadline, time) = (self.cancel.child(), self.time);
+        let tried = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                deadline.sleep(time);
+                deadline.set();
+            });
+            let tried = self.try_rounds(&ids, [old, new], &deadline, &mut seen);
+            let late = deadline.is_set() && !time.is_zero();
+            deadline.set();
+            tried.map_err(|error| if late { OUT_OF_TIME.into() } else { error.message })
+        });
+        if self.cancel.is_set() {
+            return Err(Error::failed("interrupted"));
+        }
+        let incomplete = tried.err().map(|why| text::one_line(&why, 400));
         let check = |id: &String| {
             let replayed = |round: &Round| {
                 let [old, new] = seen.get(round.tree.as_str())?;
@@ -91,7 +111,7 @@ impl<'a> Replayer<'a> {
                     recorded: recorded.map(|it| it.status),
                     old: old.get(id).map(status),
                     new: status(new.get(id)?),
-                    said: text::one_line(last_words(&new[id].output), 200),
+                    said: text::one_line(&new[id].output, 200),
                 })
             };
             ReplayedCheck {
@@ -138,9 +158,10 @@ impl<'a> Replayer<'a> {
         &mut self,
         ids: &[String],
         bundles: [Bundle; 2],
+        deadline: &Cancel,
         seen: &mut BTreeMap<&'a str, [Seen; 2]>,
     ) -> Result<()> {
-        let (started, start) = (Instant::now(), &self.study.record.state.start);
+        let start = &self.study.record.state.start;
         if self.time.is_zero() {
             return Err(Error::failed("--replay-time is 0"));
         }
@@ -161,15 +182,12 @@ impl<'a> Replayer<'a> {
             let from = start.start_commit.as_deref();
             let mut shop =
                 Workshop::new(&repo, Arc::new(bundle), &start.base, from, folder.clone())?;
-            (shop.setup_timeout, shop.cancel) = (self.setup_timeout, self.cancel.clone());
+            (shop.setup_timeout, shop.cancel) = (self.setup_timeout, deadline.clone());
             checkouts.push(shop.fresh(name, &start.base)?);
         }
         for tree in self.rounds().take(1).chain(self.rounds().rev()).map(|it| it.tree.as_str()) {
             if seen.contains_key(tree) {
                 continue;
-            }
-            if started.elapsed() > self.time && !seen.is_empty() {
-                return Err(Error::failed("time ran out; --replay-time gives it longer"));
             }
             let old = run_checks(&mut checkouts[0], tree, ids)?;
             seen.insert(tree, [old, run_checks(&mut checkouts[1], tree, ids)?]);
@@ -178,23 +196,42 @@ impl<'a> Replayer<'a> {
     }
 
     /// The clone, made when first needed, and a folder beside it for checkouts.
-    fn throwaway(&mut self) -> Result<(Repo, std::path::PathBuf)> {
-        let (repo, folder) = match self.clone.take() {
-            Some(clone) => clone,
-            None => {
-                let Study { repo, record, facts, .. } = self.study;
-                // Not the temporary folder, which is often too small for what `Setup` installs.
-                let home = repo.state_folder()?;
-                donewhen_shared::files::create_folder(&home)?;
-                let folder = TempDir::with_prefix_in("replay-", home).context("make a folder")?;
-                let clone = repo.throwaway_clone(&folder.path().join("clone"))?;
-                let run = RunRef { stamp: facts.stamp.clone(), commit: record.commit.clone() };
-                Record::open(&clone, &run)?.restore_trees()?;
-                (clone, folder)
-            }
-        };
-        let (repo, folder) = self.clone.insert((repo, folder));
-        Ok((repo.clone(), folder.path().join("checkouts")))
+    fn throwaway(&mut self) -> Result<(Repo, PathBuf)> {
+        let clone = self.clone.take().map_or_else(|| Throwaway::of(self.study), Ok)?;
+        let clone = self.clone.insert(clone);
+        Ok((clone.repo.clone(), clone.folder.path().join("checkouts")))
+    }
+}
+
+impl Throwaway {
+    fn of(Study { repo, record, facts, .. }: &Study) -> Result<Self> {
+        let start = record.state.start.start_commit.as_ref();
+        if start.is_some_and(|it| matches!(repo.resolve(&format!("{it}^{{commit}}")), Ok(None))) {
+            let why = "this clone lacks the run's history; `git fetch --unshallow` gets it";
+            return Err(Error::failed(why));
+        }
+        // Not the temporary folder, which is often too small for what `Setup` installs.
+        let home = repo.state_folder()?.join("replays");
+        let in_use = files::lock_file(&home.with_extension("lock"))?;
+        if in_use.try_lock().is_ok() {
+            // Whatever is there was left by a retro that was killed.
+            files::remove(&home)?;
+            in_use.unlock().context("unlock the folder for replays")?;
+        }
+        in_use.lock_shared().context("lock the folder for replays")?;
+        files::create_folder(&home)?;
+        let folder = TempDir::with_prefix_in("replay-", home).context("make a folder")?;
+        let repo = repo.throwaway_clone(&folder.path().join("clone"))?;
+        let run = RunRef { stamp: facts.stamp.clone(), commit: record.commit.clone() };
+        Record::open(&repo, &run)?.restore_trees()?;
+        Ok(Self { repo, folder, _in_use: in_use })
+    }
+}
+
+impl Drop for Throwaway {
+    fn drop(&mut self) {
+        // Unlike `TempDir`, this gets past read-only folders.
+        let _ = files::remove(self.folder.path());
     }
 }
 
@@ -208,15 +245,17 @@ fn run_checks(checkout: &mut Checkout, tree: &str, ids: &[String]) -> Result<See
     if definitions.is_empty() {
         return Ok(Seen::new());
     }
+    let secrets = checkout.shop().secrets();
+    let gist = |output: &str| last_words(&secrets.mask(output)).to_owned();
     checkout.move_to(tree)?;
     if let Some(ran) = checkout.prepare()? {
-        let failed = Observation::failed(format!("Setup failed: {}", last_words(&ran.account())));
+        let failed = Observation::failed(format!("Setup failed: {}", gist(&ran.account())));
         return Ok(definitions.iter().map(|it| (it.id.clone(), failed.clone())).collect());
     }
     checkout.serving(|checkout, _| {
         let one = |it: &&Definition| {
             let Observation { passed, output, .. } = observe(checkout, it)?.unwrap_or_default();
-            Ok((it.id.clone(), Observation { passed, ..Observation::failed(last_words(&output)) }))
+            Ok((it.id.clone(), Observation { passed, ..Observation::failed(gist(&output)) }))
         };
         definitions.iter().map(one).collect()
     })

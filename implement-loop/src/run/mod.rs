@@ -81,7 +81,7 @@ impl Run {
         shop.cancel = interrupt.cancel.clone();
         shop.setup_timeout = settings.duration("setup-timeout").unwrap_or(shop.setup_timeout);
         Ok(Self {
-            journal: Mutex::new(journal(&repo, secrets(&shop))?),
+            journal: Mutex::new(journal(&repo, shop.secrets())?),
             agents: Mutex::new(interrupt.cancel.child()),
             screen: Screen::on_stderr(&repo.env),
             mirror: Mirror::default(),
@@ -238,19 +238,6 @@ pub fn workshop_folder(repo: &Repo, stamp: &str) -> Result<PathBuf> {
 /// A thread that panicked takes the process with it, so poison tells us nothing.
 pub fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn secrets(shop: &Workshop) -> Secrets {
-    let mut secrets = Secrets::from_env(&shop.repo.env);
-    for path in shop.included() {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if checkout::is_dotenv(&name) || name.ends_with(".env") {
-            let bytes = std::fs::read(shop.repo.root.join(path)).unwrap_or_default();
-            let lossy = |_| String::from_utf8_lossy(&bytes).into_owned();
-            secrets.add_dotenv(&text::decode(&bytes).unwrap_or_else(lossy));
-        }
-    }
-    secrets
 }
 
 struct SetOnDrop<'a>(&'a Cancel);

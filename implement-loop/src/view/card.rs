@@ -129,6 +129,9 @@ fn commands(state: &State, summary: &Summary) -> Vec<String> {
         Outcome::CostLimit => Some((extend("--budget 10"), "spend more")),
         _ => Some((extend("--rounds 4"), "try some more")),
     });
+    if state.conclusion.is_some_and(|it| !it.outcome.is_success()) {
+        commands.push((format!("retro {}", summary.stamp), "what to change"));
+    }
     if summary.outcome != Outcome::NothingToDo {
         commands.push((on_run("report"), "the whole story"));
     }

@@ -11,6 +11,7 @@ use crate::facts::{DefinitionFacts, Facts, name_rounds};
 use crate::study::Study;
 use crate::view::facts::{headline, history, spent};
 
+pub const SIGNS: &str = "the signs";
 const LONGEST_ENTRY: usize = 2000;
 /// What is said of a definition that was met counts as this many rounds older.
 const MET: usize = 4;
@@ -22,7 +23,7 @@ pub fn sections(study: &Study) -> Result<Vec<Section>> {
         section("The interview", 2, interview(study)),
         section("The brief", 4, brief(study)),
         section("The skills, as used", 2, skills(study)?),
-        section("The project's own files", 2, project(study)?),
+        section("The project's own files", 2, project(study)),
         section("The record", 5, story(&study.record.state)),
     ])
 }
@@ -39,7 +40,7 @@ fn facts(facts: &Facts) -> Vec<Passage> {
     }
     for signs in facts.signs.chunk_by(|a, b| a.kind == b.kind) {
         passages.extend(signs.iter().enumerate().map(|(priority, sign)| Passage {
-            source: "the signs".into(),
+            source: SIGNS.into(),
             text: format!("{}: {}", sign.kind.title(), sign.text),
             definitions: sign.definitions.clone(),
             spent: Some(sign.spent).filter(|it| it.calls > 0 || it.seconds > 0.0),
@@ -96,7 +97,7 @@ fn skills(study: &Study) -> Result<Vec<Passage>> {
     Ok(passages)
 }
 
-fn project(study: &Study) -> Result<Vec<Passage>> {
+fn project(study: &Study) -> Vec<Passage> {
     let start = &study.record.state.start;
     let settings = start.settings.iter().map(|(name, value)| format!("{name} = {value}"));
     let mut passages =
@@ -108,8 +109,11 @@ fn project(study: &Study) -> Result<Vec<Passage>> {
         }
         shown.push(&target.path);
         let now = target.document.text();
+        // A shallow clone may lack the starting commit.
         let then = match (&start.start_commit, target.purpose) {
-            (Some(commit), Purpose::Instructions) => study.repo.read(commit, &target.path)?,
+            (Some(commit), Purpose::Instructions) => {
+                study.repo.read(commit, &target.path).ok().flatten()
+            }
             _ => None,
         };
         match then.map(|it| readable(&it)).filter(|then| *then != now) {
@@ -120,7 +124,7 @@ fn project(study: &Study) -> Result<Vec<Passage>> {
             None => passages.push(Passage::new(&target.path, now)),
         }
     }
-    Ok(passages)
+    passages
 }
 
 fn changed_since(name: &str) -> String {

@@ -64,11 +64,15 @@ impl Dossier {
         Ok(Self::fit(sections, room))
     }
 
-    /// The passage that holds a quotation. Models reflow lines, so spacing does not count.
-    pub fn find(&self, quote: &str) -> Option<&Passage> {
+    /// The passage that holds a quotation. Models reflow lines, so spacing does not count. If a
+    /// sign repeats the words, it says what they cost, and the original where they came from.
+    pub fn find(&self, quote: &str) -> Option<Passage> {
         let quote = squeeze(quote);
         let says_something = quote.chars().filter(|c| c.is_alphanumeric()).count() >= 3;
-        self.index.iter().find(|it| says_something && it.text.contains(&quote))
+        let mut holders = self.index.iter().filter(|it| says_something && it.text.contains(&quote));
+        let first = holders.clone().next()?;
+        let original = holders.find(|it| it.source != gather::SIGNS).unwrap_or(first);
+        Some(Passage { source: original.source.clone(), ..first.clone() })
     }
 
     pub fn admit(&mut self, passage: Passage) {

@@ -22,7 +22,8 @@ use crate::brief::Bundle;
 use crate::env::Env;
 use crate::git::{Repo, Worktree};
 use crate::process::Cancel;
-use crate::{Context, Result, files};
+use crate::secrets::Secrets;
+use crate::{Context, Result, files, text};
 
 /// Makes the checkouts of one run, or of one dry run.
 #[derive(Clone)]
@@ -111,6 +112,20 @@ impl Workshop {
                 .keys()
                 .all(|it| is_paperwork(folder.and_then(|f| it.strip_prefix(f).ok()).unwrap_or(it)))
         })
+    }
+
+    /// What its checkouts could print and must not: keys in the environment or a copied `.env`.
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::from_env(&self.repo.env);
+        for path in self.included() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if is_dotenv(&name) || name.ends_with(".env") {
+                let bytes = std::fs::read(self.repo.original().root.join(path)).unwrap_or_default();
+                let lossy = |_| String::from_utf8_lossy(&bytes).into_owned();
+                secrets.add_dotenv(&text::decode(&bytes).unwrap_or_else(lossy));
+            }
+        }
+        secrets
     }
 
     /// A new checkout of `tree` that is removed when dropped.

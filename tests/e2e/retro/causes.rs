@@ -72,6 +72,12 @@ fn project_every_builder_trips_on_the_same_thing() {
     let wanted = "3 builders, on D1 in rounds 1-3: sh: 1: make: not found";
     assert_eq!(project.signs("same-error"), [wanted]);
     assert!(project.signs("no-progress").is_empty());
+    project.finds(&[finding("project", "make: not found", [""; 3])]);
+    let found = &project.retro_json(&[])["findings"][0];
+    assert_eq!(
+        (&found["source"], &found["spent"]["calls"]),
+        (&json!("the builder on D1, round 1"), &json!(4))
+    );
     let edit = ["CLAUDE.md", "", "There is no make here."];
     stands(&project, finding("project", "Run make test.", edit), "CLAUDE.md");
     assert_eq!(

@@ -92,7 +92,11 @@ fn project() -> Project {
 /// Three rounds at half a dollar, in which the builder does nothing.
 fn stuck_run(project: &Project) {
     project.brief(&[&format!("echo '{GAP}'\ntest -f done")]);
-    project.builder("echo 'COST 0.50' >&2; echo 'I see nothing to do.'").run(&[]).exits(3);
+    project
+        .builder("echo 'COST 0.50' >&2; echo 'I see nothing to do.'")
+        .run(&[])
+        .exits(3)
+        .says("  retro 2");
 }
 
 /// One field of each item of a list.

@@ -46,6 +46,10 @@ fn a_fresh_clone_will_do_even_a_shallow_one() {
         project.retro(&[]).exits(0).says("The new check would have passed round 1.");
         project.apply_patch();
     }
+    let tips = "--no-local --no-single-branch --depth 1";
+    project.sh(&format!("git clone -q {tips} '{}' \"$T/tips\"", origin.display()));
+    project.root = project.scratch.join("tips");
+    project.retro(&[]).exits(0).says("+ test -f 1").says("`git fetch --unshallow` gets it");
 }
 
 #[test]

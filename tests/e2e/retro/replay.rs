@@ -8,7 +8,10 @@ use crate::harness::{Project, lacks};
 /// The builder writes 1, 2, 3, and the check wants a number that never comes.
 fn counting_run(sections: &str, before: &str) -> Project {
     let project = project();
-    project.write("n", "0\n").write(".gitignore", ".env\nready\n").write(".env", "A=1\n");
+    project
+        .write("n", "0\n")
+        .write(".gitignore", ".env\nready\n")
+        .write(".env", "KEY=hunter2-hunter2\n");
     project.write(".worktreeinclude", ".env\n").write("deliverable.assets/least", "2\n");
     project
         .brief_with(sections, &[&format!("{before}\necho \"n is $(cat n)\"\ntest $(cat n) -eq 9")]);
@@ -60,8 +63,9 @@ fn only_a_change_to_a_check_is_tried_and_only_for_the_time_allowed() {
     project.retro(&["--patch"]).exits(0);
     lacks(&project.sh(r#"ls "$T""#), "ran");
 
-    let replay = &project.retro_json(&["--replay-time", "1ms"])["findings"][0]["replay"];
-    assert_eq!(each(&replay["checks"][0]["rounds"], "round"), [0]);
+    proposes(&project, "-eq 9", "-eq 9 || sleep 600");
+    let replay = &project.retro_json(&["--replay-time", "2s"])["findings"][0]["replay"];
+    assert_eq!(replay["checks"][0]["rounds"], json!([]));
     assert_eq!(replay["incomplete"], "time ran out; --replay-time gives it longer");
 }
 
@@ -75,4 +79,19 @@ fn a_new_definition_has_no_old_verdict() {
     assert_eq!(check["definition"], "D2");
     assert_eq!(each(&check["rounds"], "old"), vec![json!(null); 4]);
     assert_eq!(each(&check["rounds"], "new"), ["fail", "fail", "fail", "pass"]);
+}
+
+#[test]
+fn a_replay_shows_no_secret_and_clears_up_after_one_that_was_killed() {
+    let project = counting_run("", "");
+    proposes(&project, "-eq 9", r#"-eq 9 || { touch "$T/working"; sleep 600; }"#);
+    let running = project.launch(&mut project.command(super::RETRO));
+    project.wait_for("working");
+    running.signal(rustix::process::Signal::KILL);
+    running.wait();
+    assert_ne!(project.sh("find ~ -name 'replay-*'"), "");
+
+    proposes(&project, "-eq 9", "-eq 9 || cat .env");
+    lacks(&project.retro(&[]).exits(0).says("KEY=").stdout, "hunter2");
+    assert_eq!(project.sh("find ~ -name 'replay-*'"), "");
 }
