@@ -34,6 +34,7 @@ pub fn command() -> Command {
             with_run_flags(on_run("resume", "Go on with a run, or give one that stopped short more room"))
                 .after_help("Here --rounds, --time and --budget say how much more the run may use.")
                 .arg(switch("all", "Every interrupted or paused run of yours").conflicts_with("stamp"))
+                .arg(switch("leave-others", "").hide(true))
                 .arg(switch("detached", "").hide(true)),
             on_run("status", "Show how a run stands, and which others are under way").arg(json()),
             on_run("watch", "Follow a run live until it ends"),
@@ -49,7 +50,18 @@ pub fn command() -> Command {
             )),
             on_run("push", "Push what a run has not: its branch, its commit, its pull request")
                 .args(flags(&settings::run_keys(), |name| ["push", "remote"].contains(&name))),
-            on_run("report", "Print a run's report"),
+            on_run("report", "Print a run's report").arg(
+                (Arg::new("html").long("html").value_name("FILE"))
+                    .help("Write it as one page, with the evidence and the diff"),
+            ),
+            on_run("verify", "Run a run's hard checks on a clean checkout of HEAD, with no model")
+                .arg(json())
+                .args(flags(&settings::run_keys(), |name| name == "setup-timeout")),
+            Command::new("ci")
+                .about("Write a workflow that runs each pushed brief")
+                .arg(Arg::new("platform").value_name("PLATFORM").required(true).value_parser(["github"]))
+                .args(flags(&settings::keys(), |name| ["agent", "pr"].contains(&name)))
+                .arg(switch("force", "Replace a workflow that is there")),
             with_settings(Command::new("ventilate").arg(json()))
                 .about("Show each role's model and effort, and how they did in past runs"),
             with_settings(Command::new("doctor").arg(json()))

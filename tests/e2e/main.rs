@@ -23,5 +23,6 @@ mod processes;
 mod real_agents;
 mod remote;
 mod retro;
+mod review;
 mod rounds;
 mod side_by_side;

@@ -72,6 +72,7 @@ fn resume_one(
 ) -> Result<u8> {
     let program = std::env::current_exe().context("find this program")?;
     let own_args = std::env::args_os().skip(1).filter(|arg| arg != "--all" && arg != "--json");
+    let own_args = own_args.chain(["--leave-others".into()]);
     let mut job =
         Job::new(program, &repo.root, call.env.clone(), Duration::MAX).args(own_args).args([stamp]);
     job.cancel = interrupt.cancel.clone();

@@ -1,6 +1,7 @@
 //! The commands. Each returns the exit code.
 
 mod auto;
+mod ci;
 mod clean;
 mod control;
 mod demo;
@@ -12,6 +13,7 @@ mod resume;
 mod start;
 mod status;
 mod ventilate;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -49,6 +51,8 @@ pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
         "watch" => status::watch(&call),
         "history" => status::history(&call),
         "report" => status::report(&call),
+        "verify" => verify::verify(&call),
+        "ci" => ci::ci(&call),
         "steer" => control::steer(&call),
         "skip" => control::skip(&call),
         "stop" if call.flag("all") => everywhere::stop(&call),

@@ -61,14 +61,22 @@ pub fn find_or_fetch(call: &Invocation, repo: &Repo) -> Result<Record> {
 
 /// The latest run may be a colleague's, so one that is under way elsewhere must be named.
 pub fn take_over(call: &Invocation, repo: &Repo, record: &Record) -> Result<()> {
-    let Some(silence) = remote::elsewhere(repo, record) else { return Ok(()) };
-    let (stamp, ago) = (&record.state.start.stamp, text::duration(silence));
-    let seems = format!("run {stamp} seems to be under way on another machine (a step {ago} ago)");
-    if call.text("stamp").is_none() {
-        return Err(
-            Error::usage(seems).hint(format!("`implement-loop resume {stamp}` takes it over"))
-        );
+    let refusal = refuse_if_elsewhere(repo, record);
+    match refusal {
+        Err(seems) if call.text("stamp").is_some() && !call.flag("leave-others") => {
+            view::tell(&format!("! {seems}; with --push, it stops there at its next step"));
+            Ok(())
+        }
+        _ => refusal,
     }
-    view::tell(&format!("! {seems}; with --push, it stops there at its next step"));
-    Ok(())
+}
+
+pub fn refuse_if_elsewhere(repo: &Repo, record: &Record) -> Result<()> {
+    let Some(silence) = remote::elsewhere(repo, record) else { return Ok(()) };
+    let (stamp, ago) = (text::one_line(&record.state.start.stamp, 40), text::duration(silence));
+    let seems = format!("run {stamp} seems to be under way on another machine (a step {ago} ago)");
+    Err(Error::usage(seems).hint(format!(
+        "`git fetch` and `implement-loop status` follow it; `implement-loop resume {stamp}` takes \
+         it over"
+    )))
 }

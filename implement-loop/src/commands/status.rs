@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use donewhen_shared::git::Repo;
 use donewhen_shared::record::{self, Record, State, Summary, word};
-use donewhen_shared::{Result, text};
+use donewhen_shared::{Result, files, text};
 
 use super::{Invocation, finish};
 use crate::remote;
@@ -69,7 +69,14 @@ pub fn report(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
     let record = call.record(&repo)?;
     let running = is_running(&repo, &record);
-    view::print(view::report::markdown(&record.state, running).trim_end());
+    match call.text("html") {
+        None => view::print(view::report::markdown(&record.state, running).trim_end()),
+        Some("-") => view::print(&view::page::render(&repo, &record, running)?),
+        Some(file) => {
+            files::write(&call.folder.join(file), view::page::render(&repo, &record, running)?)?;
+            view::tell(&format!("Wrote {}.", text::printable(file)));
+        }
+    }
     Ok(0)
 }
 
@@ -77,6 +84,7 @@ pub fn report(call: &Invocation) -> Result<u8> {
 pub fn watch(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
     let mut record = super::control::running_or_latest(call, &repo)?;
+    super::push::refuse_if_elsewhere(&repo, &record)?;
     let stamp = record.state.start.stamp.clone();
     let (home, screen) = (Home::of(&repo, &stamp), Screen::on_stderr(&call.env));
     let (mut told, mut so_far) = (0, State::fold([]));

@@ -2,7 +2,6 @@
 //! leaves a record that `resume` can go on from.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use donewhen_shared::git::Repo;
@@ -123,13 +122,8 @@ impl Journal {
 
     /// The committed files of one of the record's folders.
     pub fn read_folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-        let (folder, mut files) = (Path::new(record::FOLDER).join(path), BTreeMap::new());
-        let Some(tip) = &self.tip else { return Ok(files) };
-        for (path, entry) in self.repo.files(tip, Some(&folder))? {
-            let name = path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy().into_owned();
-            files.insert(name, self.repo.blob(&entry.id)?);
-        }
-        Ok(files)
+        let Some(tip) = &self.tip else { return Ok(BTreeMap::new()) };
+        record::read_folder(&self.repo, tip, path)
     }
 
     /// Commits all that was added, beside the run's code, or beside `code` if given.

@@ -19,6 +19,7 @@ use donewhen_shared::checkout::Checkout;
 use donewhen_shared::record::Event;
 use donewhen_shared::{Result, files};
 
+pub use check::FILES;
 pub use protect::Protection;
 
 use crate::policy::Step;

@@ -3,6 +3,7 @@
 pub mod card;
 mod columns;
 mod narrate;
+pub mod page;
 pub mod report;
 mod screen;
 pub mod table;

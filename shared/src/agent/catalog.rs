@@ -37,6 +37,14 @@ pub fn survey<'a>(env: &'a Env, runner: &'a Runner) -> impl Iterator<Item = Foun
     Kind::all().map(|kind| kind.look(env, runner))
 }
 
+/// What an agent needs on a machine with no login: its npm package, and any one of these keys.
+pub fn needs(name: &str) -> Result<(Option<&'static str>, Vec<&'static str>)> {
+    Ok(match Kind::named(name)? {
+        Kind::Program(make) => (Some(make.package), make.keys.to_vec()),
+        Kind::Builtin(preset) => (None, vec![&preset.key]),
+    })
+}
+
 /// The first agent that is ready, or failing that, the first that may be.
 pub fn first_ready(env: &Env, runner: &Runner) -> Result<&'static str> {
     let mut seen = Vec::new();

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use catalog::{Found, Readiness, survey};
+pub use catalog::{Found, Readiness, needs, survey};
 pub use crew::{Assignment, Crew, keys};
 pub use json::{read_json, schema_of};
 pub use role::Role;

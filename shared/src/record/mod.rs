@@ -115,6 +115,11 @@ impl Record {
         Ok(self.file(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
+    /// The files of one of the record's folders, by name.
+    pub fn folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
+        read_folder(&self.repo, &self.commit, path)
+    }
+
     /// The brief and all that was frozen with it.
     pub fn bundle(&self) -> Result<Bundle> {
         let (repo, start) = (&self.repo, &self.state.start);
@@ -164,6 +169,16 @@ impl Record {
         }
         if all_present()? { Ok(()) } else { Err(damaged(&start.stamp, "a round's code is gone")) }
     }
+}
+
+/// The files of one of the record's folders at a commit of the run branch, by name.
+pub fn read_folder(repo: &Repo, commit: &str, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
+    let (folder, mut files) = (Path::new(FOLDER).join(path), BTreeMap::new());
+    for (path, entry) in repo.files(commit, Some(&folder))? {
+        let name = path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy().into_owned();
+        files.insert(name, repo.blob(&entry.id)?);
+    }
+    Ok(files)
 }
 
 fn damaged(stamp: &str, why: &str) -> Error {

@@ -3,6 +3,7 @@
 mod landing;
 mod pull_request;
 mod run_branch;
+mod workflow;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

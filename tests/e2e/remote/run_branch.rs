@@ -86,7 +86,9 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
     let second = machine(&first, "");
     second.builder("echo second > one");
     second.run(&["status"]).exits(0).says("Running").says("runs on another machine");
-    second.run(&["resume"]).exits(2).says("takes it over");
+    for command in ["resume", "watch", "stop"] {
+        second.run(&[command]).exits(2).says("takes it over");
+    }
     second.run(&["resume", &stamp(&first)]).exits(0);
 
     first.sh(r#"touch "$T/go""#);
@@ -96,6 +98,17 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
     let aside = first.sh("git for-each-ref --format='%(refname)' refs/heads/implement-loop-lost");
     assert_eq!(first.sh(&format!("git show {aside}:one")), "first");
     assert_eq!(first.result(&["status"], 0)[0]["outcome"], "done");
+}
+
+#[test]
+fn resuming_all_leaves_a_run_that_another_machine_has_taken_up() {
+    let first = interrupted();
+    let second = machine(&first, "");
+    let running = second.builder(&format!("{WAIT}; touch two")).start(&["resume"]);
+    second.wait_for("waiting");
+    first.run(&["resume", "--all"]).says("under way on another machine");
+    second.sh(r#"touch "$T/go""#);
+    running.wait().exits(0);
 }
 
 #[test]

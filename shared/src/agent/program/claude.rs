@@ -14,6 +14,7 @@ pub static MAKE: Make = Make {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login: "claude auth login",
+    keys: &[KEY, "CLAUDE_CODE_OAUTH_TOKEN"],
     models: Some(["haiku", "sonnet", "opus"]),
     reports_cost: true,
     is_logged_in: |probe| status(probe, &[])?["loggedIn"].as_bool(),

@@ -14,6 +14,7 @@ pub static MAKE: Make = Make {
     package: "@openai/codex",
     login: "codex login",
     // It has no aliases, and which models there are depends on the account and the provider.
+    keys: &[KEY],
     models: None,
     reports_cost: false,
     is_logged_in,

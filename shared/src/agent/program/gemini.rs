@@ -15,6 +15,7 @@ pub static MAKE: Make = Make {
     name: "gemini",
     package: "@google/gemini-cli",
     login: "gemini",
+    keys: &["GEMINI_API_KEY"],
     models: Some(["flash", "flash", "pro"]),
     reports_cost: false,
     is_logged_in,

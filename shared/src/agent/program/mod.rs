@@ -29,6 +29,8 @@ pub struct Make {
     pub name: &'static str,
     pub package: &'static str,
     pub login: &'static str,
+    /// Variables that can take the place of a login.
+    pub keys: &'static [&'static str],
     /// Cheap, mid-range and strong. `None` leaves the choice to the user's own configuration.
     pub models: Option<[&'static str; 3]>,
     pub reports_cost: bool,

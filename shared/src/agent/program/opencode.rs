@@ -13,6 +13,7 @@ pub static MAKE: Make = Make {
     name: "opencode",
     package: "opencode-ai",
     login: "opencode auth login",
+    keys: &["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"],
     models: None,
     // It does for the models that it knows, but which those are shows only after a call.
     reports_cost: false,

@@ -1,0 +1,152 @@
+//! The run's change, from the starting tree to its result, a file at a time.
+
+use donewhen_shared::check::test_files::is_test_file;
+use donewhen_shared::git::{Repo, fields};
+use donewhen_shared::record::Record;
+use donewhen_shared::{Result, text};
+use maud::{Markup, html};
+
+use super::line;
+
+/// Past these a file is only listed, so that a lock file or a vendored folder cannot sink the page.
+const MOST_LINES_OF_A_FILE: usize = 2000;
+const MOST_LINES: usize = 20_000;
+const MOST_PATCHES: usize = 300;
+const LARGEST_PATCH: usize = 256 << 10;
+const MOST_LISTED: usize = 2000;
+/// A longer patch starts folded.
+const MOST_LINES_OPEN: usize = 300;
+
+struct File {
+    /// Two for a move.
+    paths: Vec<String>,
+    /// Lines added and removed; `None` if it is binary.
+    counts: Option<(usize, usize)>,
+    patch: Option<String>,
+}
+
+pub fn section(repo: &Repo, record: &Record) -> Markup {
+    let state = &record.state;
+    let (from, to) = (&state.start.base, &state.result().tree);
+    let files = record.restore_trees().and_then(|()| files(repo, from, to));
+    html! {
+        section #diff {
+            h2 { "The change" }
+            @match &files {
+                Err(error) => p .doubt { "This clone cannot show it: " (line(&error.message)) },
+                Ok(files) if files.is_empty() => p .quiet { "No file changed." },
+                Ok(files) => {
+                    p .quiet {
+                        (text::count(files.len(), "file")) ", from the starting tree to that of "
+                        (state.result().name()) "."
+                    }
+                    @for file in files.iter().take(MOST_LISTED) { (file.render()) }
+                    @if files.len() > MOST_LISTED {
+                        p .doubt { "And " (files.len() - MOST_LISTED) " more, not listed." }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn files(repo: &Repo, from: &str, to: &str) -> Result<Vec<File>> {
+    let diff = |format: &str| repo.git(&["diff-tree", "-r", "-M", "-z", format, from, to, "--"]);
+    let counted = diff("--numstat").bytes()?;
+    let mut fields = fields(&counted).map(String::from_utf8_lossy);
+    let (mut files, mut lines_left, mut patches_left) = (Vec::new(), MOST_LINES, MOST_PATCHES);
+    while let Some(field) = fields.next() {
+        let [added, removed, path] = field.splitn(3, '\t').collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let paths = match path {
+            "" => fields.by_ref().take(2).map(Into::into).collect(),
+            path => vec![path.to_owned()],
+        };
+        let mut file =
+            File { paths, counts: added.parse().ok().zip(removed.parse().ok()), patch: None };
+        if file.lines() <= MOST_LINES_OF_A_FILE.min(lines_left) && patches_left > 0 {
+            (lines_left, patches_left) = (lines_left - file.lines(), patches_left - 1);
+            let patch = diff("--patch").args(&file.paths).keep(LARGEST_PATCH).text()?;
+            file.patch = Some(patch).filter(|patch| !patch.is_empty());
+        }
+        files.push(file);
+    }
+    Ok(files)
+}
+
+impl File {
+    fn lines(&self) -> usize {
+        self.counts.map_or(0, |(added, removed)| added + removed)
+    }
+
+    fn render(&self) -> Markup {
+        html! {
+            details .file open[self.lines() <= MOST_LINES_OPEN] {
+                summary {
+                    code { (visible(&self.paths.join(" → "))) } " "
+                    @if let Some((added, removed)) = self.counts {
+                        span .good { "+" (added) } " " span .bad { "−" (removed) }
+                    }
+                    @if self.paths.iter().any(|path| is_test_file(path)) {
+                        " " span .tag .doubt { "test" }
+                    }
+                }
+                @match &self.patch {
+                    Some(patch) => div .patch { (lines(patch)) },
+                    None => p .doubt { "Not shown, for its size. Read it in git." },
+                }
+            }
+        }
+    }
+}
+
+fn lines(patch: &str) -> Markup {
+    let (mut rows, mut number) = (Vec::new(), None::<usize>);
+    for text in patch.lines() {
+        let (class, counts) = match (text.chars().next(), number) {
+            (Some('@'), _) => {
+                let new = text.split(' ').nth(2).and_then(|range| range.split(',').next());
+                number = Some(new.and_then(|first| first.parse().ok()).unwrap_or(0));
+                ("hunk", false)
+            }
+            (Some('+'), Some(_)) => ("added", true),
+            (Some('-'), Some(_)) => ("removed", false),
+            (Some(' '), Some(_)) => ("same", true),
+            _ if ["diff ", "index ", "--- ", "+++ "].iter().any(|it| text.starts_with(it)) => {
+                continue;
+            }
+            _ => ("hunk", false),
+        };
+        let shown = number.filter(|_| counts);
+        rows.push(html! { div .(class) data-line=[shown] { span { (visible(text)) } } });
+        number = number.map(|number| number + usize::from(counts));
+    }
+    html! { @for row in rows { (row) } }
+}
+
+/// In code, a character that hides or reorders text is what a reviewer most needs to see.
+fn visible(code: &str) -> String {
+    let hides = |c: char| {
+        (c.is_control() && c != '\t')
+            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let mut shown = String::new();
+    for c in code.chars() {
+        if hides(c) { shown += &format!("⟨U+{:04X}⟩", u32::from(c)) } else { shown.push(c) }
+    }
+    shown
+}
+
+#[test]
+fn a_line_of_code_that_looks_like_a_header_is_still_code() {
+    let page =
+        lines("diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -7,2 +9,2 @@\n--- a\n+++ b\n c\u{202e}");
+    let wanted = [
+        r#"<div class="hunk"><span>@@ -7,2 +9,2 @@</span></div>"#,
+        r#"<div class="removed"><span>--- a</span></div>"#,
+        r#"<div class="added" data-line="9"><span>+++ b</span></div>"#,
+        r#"<div class="same" data-line="10"><span> c⟨U+202E⟩</span></div>"#,
+    ];
+    assert_eq!(page.into_string(), wanted.concat());
+}

@@ -1,0 +1,167 @@
+//! The report as one page, with no script and nothing to load. `maud` escapes every value, so
+//! only the style sheet is written as it is.
+
+mod diff;
+mod evidence;
+mod timeline;
+
+use std::time::Duration;
+
+use donewhen_shared::git::Repo;
+use donewhen_shared::record::{Handoff, Outcome, Record, Round, State, Status, Summary, word};
+use donewhen_shared::{Result, text};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{card, dollars, table};
+
+const STYLE: &str = include_str!("style.css");
+/// Should escaping ever fail, the browser still runs nothing and asks no server.
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+
+pub fn render(repo: &Repo, record: &Record, running: bool) -> Result<String> {
+    let state = &record.state;
+    let summary = state.summary(running);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (line(&summary.title)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                (outcome(state, &summary))
+                (attention(state, &summary))
+                (rounds(state, &summary))
+                (timeline::section(record))
+                (evidence::section(record, &summary)?)
+                (diff::section(repo, record))
+                footer {
+                    "To run the hard checks yourself, with no model: "
+                    code { "implement-loop verify " (line(&summary.stamp)) }
+                }
+            }
+        }
+    };
+    Ok(page.into_string())
+}
+
+/// Escaping leaves control characters, and those that reorder text, as they are.
+fn line(words: &str) -> String {
+    text::one_line(words, 2000)
+}
+
+fn time(ms: u64) -> String {
+    text::duration(Duration::from_millis(ms))
+}
+
+fn cost(usd: Option<f64>) -> String {
+    usd.map_or("unknown".into(), dollars)
+}
+
+/// The class that colours a definition's state.
+fn tone(state: &str) -> &'static str {
+    match state {
+        "pass" => "good",
+        "unverified" => "doubt",
+        _ => "bad",
+    }
+}
+
+fn outcome(state: &State, summary: &Summary) -> Markup {
+    let tone = match summary.outcome {
+        _ if matches!(state.handoff, Some(Handoff::Refused(_))) => "doubt",
+        Outcome::Done | Outcome::NothingToDo => "good",
+        Outcome::Running | Outcome::Paused | Outcome::Interrupted => "doubt",
+        _ => "bad",
+    };
+    let facts = [
+        ("Time", time(state.elapsed_ms)),
+        ("Cost", cost(summary.cost_usd)),
+        ("Agent calls", summary.agent_calls.to_string()),
+        ("Agent", line(&state.start.agent)),
+        ("Polish", word(summary.polish)),
+        ("Run", line(&summary.stamp)),
+    ];
+    html! {
+        header {
+            h1 dir="auto" { (line(&summary.title)) }
+            div .outcome .(tone) {
+                strong { (super::headline(state, summary.outcome)) }
+                @for sentence in card::story(state, summary) { p { (text::printable(&sentence)) } }
+            }
+            dl .facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } }
+        }
+    }
+}
+
+fn attention(state: &State, summary: &Summary) -> Markup {
+    let unmet: Vec<_> = summary.definitions.iter().filter(|it| it.state != "pass").collect();
+    let tests = state.result().gate.iter().flat_map(|gate| &gate.tests.files);
+    let mut notes = super::warnings(state);
+    notes.extend(tests.map(|change| format!("tests and runner settings: {change}")));
+    html! {
+        section #attention {
+            h2 { "Worth a look" }
+            @if unmet.is_empty() && notes.is_empty() {
+                p .quiet { "The run noted nothing." }
+            }
+            ul .notes {
+                @for it in unmet {
+                    li .(tone(&it.state)) {
+                        a href={ "#" (it.id) } { (line(&it.id)) } " "
+                        @if it.state == "fail" { "fails" } @else { "is " (it.state) }
+                        @if let Some(gap) = &it.gap { ": " (table::gist(gap)) }
+                    }
+                }
+                @for note in notes { li .doubt { (line(&note)) } }
+            }
+        }
+    }
+}
+
+fn rounds(state: &State, summary: &Summary) -> Markup {
+    let columns = table::columns(state);
+    let cell = |round: &Round, id: &str| {
+        let verdict = round.verdict(id);
+        let (tone, said) = match verdict.map(|it| it.status) {
+            Some(Status::Pass) => ("good", "passes"),
+            Some(Status::Fail) => ("bad", "fails"),
+            Some(Status::Unverified) => ("doubt", "unverified"),
+            Some(Status::Pending) | None => ("quiet", "not checked"),
+        };
+        html! { td .mark .(tone) title={ (round.name()) ": " (said) } { (table::mark(verdict)) } }
+    };
+    html! {
+        section #rounds {
+            h2 { "Definitions by round" }
+            div .scroll {
+                table .grid {
+                    tr {
+                        th { "Definition" }
+                        th { "State" }
+                        @for round in &columns {
+                            th .mark title=(round.name()) { (table::column_name(round)) }
+                        }
+                    }
+                    @for it in &summary.definitions {
+                        tr {
+                            th scope="row" {
+                                a href={ "#" (it.id) } { (line(&it.id)) } " " (line(&it.title))
+                                @if state.is_guard(&it.id) { " " span .tag { "guard" } }
+                            }
+                            td { span .tag .(tone(&it.state)) { (it.state) } }
+                            @for round in &columns { (cell(round, &it.id)) }
+                        }
+                    }
+                }
+            }
+            p .quiet {
+                "0 is the baseline, p the polish, r a repair. "
+                "– is a capture as before, ? is unverified, · was not checked."
+            }
+        }
+    }
+}
