@@ -18,5 +18,6 @@ pub mod secrets;
 pub mod settings;
 pub mod skills;
 pub mod text;
+pub mod wrap;
 
 pub use error::{Context, Error, ErrorKind, Result};

@@ -4,7 +4,6 @@ mod lines;
 pub mod show;
 mod spinner;
 mod terminal;
-pub mod wrap;
 
 use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,6 +12,7 @@ use std::time::Duration;
 use console::{Style, Term};
 use donewhen_shared::env::Env;
 use donewhen_shared::process::Cancel;
+pub use donewhen_shared::wrap;
 use donewhen_shared::{Error, Result, text};
 
 pub use spinner::Spinner;

@@ -6,7 +6,7 @@ use donewhen_shared::text;
 use similar::{ChangeTag, TextDiff};
 
 use super::facts::spent;
-use super::{mark, pieces, width, wrap};
+use super::{mark, width, wrap};
 use crate::edit::Edit;
 use crate::facts::name_rounds;
 use crate::finding::{Dropped, Finding};
@@ -72,7 +72,12 @@ fn diff(study: &Study, edit: &Edit) -> String {
 fn fold(mut line: &str, room: usize) -> Vec<&str> {
     let mut folded = Vec::new();
     loop {
-        let fits = pieces(&line[..line.floor_char_boundary(room.saturating_mul(8))], room)[0].len();
+        let mut used = 0;
+        let overflows = |(_, letter): &(usize, char)| {
+            used += console::measure_text_width(letter.encode_utf8(&mut [0; 4]));
+            used > room
+        };
+        let fits = line.char_indices().find(overflows).map_or(line.len(), |(at, _)| at);
         if fits == line.len() {
             folded.push(line);
             return folded;
@@ -157,4 +162,10 @@ pub fn dropped(dropped: &[Dropped]) -> String {
         (count > 0).then(|| format!("Dropped {} {words}.", text::count(count, "finding")))
     };
     Vec::from_iter(reasons.into_iter().filter_map(sentence)).join(" ")
+}
+
+#[test]
+fn a_long_line_of_a_diff_is_folded_whole() {
+    assert_eq!(fold("  one two  three", 10), ["  one two ", " three"]);
+    assert_eq!(fold("日本語日本語日本語", 10), ["日本語日本", "語日本語"]);
 }

@@ -38,37 +38,8 @@ fn width() -> usize {
 /// Words in lines that fit the terminal, the first after `lead` and the rest beneath them. A pipe
 /// gets one line, for `grep`.
 pub fn wrap(lead: &str, words: &str) -> String {
-    wrap_at(if Term::stdout().is_term() { width() } else { usize::MAX }, lead, words)
-}
-
-fn wrap_at(width: usize, lead: &str, words: &str) -> String {
-    let indent = measure_text_width(lead);
-    let (room, mut lines) = (width.saturating_sub(indent).max(10), Vec::<String>::new());
-    for word in text::printable(words).split_whitespace().flat_map(|word| pieces(word, room)) {
-        match lines.last_mut() {
-            Some(line) if measure_text_width(line) + measure_text_width(&word) < room => {
-                *line += &format!(" {word}");
-            }
-            _ => lines.push(word),
-        }
-    }
-    format!("{lead}{}", lines.join(&format!("\n{:indent$}", "")))
-}
-
-/// The text cut into pieces of at most `room` columns.
-fn pieces(text: &str, room: usize) -> Vec<String> {
-    let (mut pieces, mut piece, mut used) = (Vec::new(), String::new(), 0);
-    for c in text.chars() {
-        let columns = measure_text_width(c.encode_utf8(&mut [0; 4]));
-        if used + columns > room {
-            pieces.push(std::mem::take(&mut piece));
-            used = 0;
-        }
-        piece.push(c);
-        used += columns;
-    }
-    pieces.push(piece);
-    pieces
+    let width = if Term::stdout().is_term() { width() } else { usize::MAX };
+    donewhen_shared::wrap::hanging(lead, &text::one_line(words, usize::MAX), width)
 }
 
 /// Aligned columns under a heading. Only the first is cut, to leave the others room. Those in
@@ -108,10 +79,4 @@ fn time(seconds: f64) -> String {
 /// `?` is unknown, which is not zero.
 fn money(dollars: Option<f64>) -> String {
     dollars.map_or("?".into(), text::dollars)
-}
-
-#[test]
-fn wrapping_counts_columns_and_drops_escapes() {
-    assert_eq!(wrap_at(13, "- ", "one two\x1b[2J six\nseventy"), "- one two six\n  seventy");
-    assert_eq!(wrap_at(10, "", "日本語日本語日本語"), "日本語日本\n語日本語");
 }

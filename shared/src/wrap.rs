@@ -1,7 +1,8 @@
 //! Breaking text between words.
 
 use console::measure_text_width;
-use donewhen_shared::text;
+
+use crate::text;
 
 /// Printable text that starts with `prefix`, and goes on under its own first letter.
 pub fn hanging(prefix: &str, words: &str, width: usize) -> String {
