@@ -33,6 +33,15 @@ fn with_no_agent_it_says_how_to_get_one() {
         assert!(run.stderr.lines().count() <= 8, "{}", run.stderr);
     }
     assert_eq!(project.run_branch(), "");
+
+    project.run(&["--agent-command", "touch made", "--gate=checks", "--no-polish"]).exits(0);
+    for (binary, args) in [
+        (env!("CARGO_BIN_EXE_deliverable"), &["--yes", "Greet"][..]),
+        (env!("CARGO_BIN_EXE_retro"), &[]),
+    ] {
+        let run = project.launch(project.command(binary).args(args)).wait();
+        run.exits(2).says("no coding agent is ready").says("npm install -g");
+    }
 }
 
 #[test]

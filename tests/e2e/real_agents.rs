@@ -32,6 +32,17 @@ Take a picture of it.
 ```
 "#;
 
+const DRAFT: &str = r#"# Part politely
+
+## Definitions of done
+
+### D1: There is a parting word
+```sh check
+echo "wanted: $(cat "$ASSETS/wanted")"
+grep -f "$ASSETS/wanted" greeting
+```
+"#;
+
 /// It needs the call's variables, and a folder outside the checkout.
 const REPLAY: &str =
     r#"cp "$ASSETS/shot.png" "$CAPTURES"; echo "see @$T/private" > "$CAPTURES/said.txt""#;
@@ -239,7 +250,7 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     }
     assert!(of("gate").any(|it| it.mentions("A guide.")), "the gate could not read");
     assert_eq!(project.noted("written-by-gate"), "");
-    let hooked = hooked.lock().unwrap();
+    let hooked = hooked.lock().unwrap().clone();
     assert!(!hooked.contains(&"gate"), "the project's hook ran for the gate");
     assert_eq!(hooked.contains(&"builder"), ["claude", "opencode"].contains(&program.name));
     assert!(of("builder").all(|it| it.mentions("PROJECT-ORDERS")));
@@ -248,7 +259,24 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     for polisher in ["simplifier", "code reviewer"] {
         assert!(of(polisher).any(|it| it.mentions("Farewells")), "the {polisher} had no brief");
     }
+    look_back_and_draft(&project, program, &server);
     requests
+}
+
+/// The other two programs, with the same agent.
+fn look_back_and_draft(project: &Project, program: &Program, server: &Server) {
+    let run = |binary: &str, args: &[&str]| {
+        project.launch(project.command(binary).args(["--agent", program.name]).args(args)).wait()
+    };
+    run(env!("CARGO_BIN_EXE_retro"), &[]).exits(0);
+    run(env!("CARGO_BIN_EXE_deliverable"), &["--yes", "--no-push", "Part politely"]).exits(0);
+
+    assert_eq!(project.read("deliverable.md"), DRAFT);
+    assert_eq!(project.read("deliverable.assets/wanted"), "bye\n");
+    // A second request would mean that the first reply was not understood.
+    for role in ["retro", "interviewer", "brief's reviewer"] {
+        assert_eq!(server.requests().iter().filter(|it| role_of(it) == role).count(), 1, "{role}");
+    }
 }
 
 fn with_claude(script: impl Fn(&Request) -> Step + Send + Sync + 'static) -> (Project, Server) {
@@ -298,13 +326,15 @@ fn project_with(program: &str) -> Project {
     project
 }
 
+/// The first role that is addressed, since a retro's prompt quotes the others'.
 fn role_of(request: &Request) -> &'static str {
-    let roles =
-        ["architect", "builder", "capturer", "judge", "gate", "simplifier", "code reviewer"];
+    let roles = "interviewer,drafter,brief's reviewer,architect,builder,capturer,judge,gate,\
+                 simplifier,code reviewer,retro";
     let body = request.body.to_string();
-    let is_addressed =
-        |role: &&str| ["the", "a"].iter().any(|it| body.contains(&format!("You are {it} {role}")));
-    roles.into_iter().find(is_addressed).unwrap_or("other")
+    let place =
+        |role| ["the", "a"].iter().find_map(|it| body.find(&format!("You are {it} {role}")));
+    let found = roles.split(',').filter_map(|role| Some((place(role)?, role)));
+    found.min().map_or("other", |(_, role)| role)
 }
 
 /// The scripted model: each role's turns, in order.
@@ -317,6 +347,12 @@ fn play(program: &Program, request: &Request) -> Step {
     let look =
         between("Look at /", " with read_file").into_iter().map(|it| read(&format!("/{it}")));
     let turns = match role_of(request) {
+        "interviewer" => vec![verdict(
+            json!({"question": "", "why": "", "options": [], "recommended": 0, "menu": [], "done": true}),
+        )],
+        "drafter" => vec![shell(r#"echo bye > "$ASSETS/wanted""#), say(DRAFT)],
+        "brief's reviewer" => vec![verdict(json!({"problems": []}))],
+        "retro" => vec![verdict(json!({"findings": []}))],
         "architect" => {
             vec![verdict(json!({"tasks": [{"definitions": ["D1", "D2"], "order": "Greet."}]}))]
         }

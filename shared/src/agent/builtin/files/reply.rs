@@ -27,7 +27,9 @@ pub fn read(reply: &str, shown: &[Shown], may_guess: bool) -> Reply {
             _ if ["diff", "patch"].contains(&block.language()) => {}
             Some(name) => {
                 block.drop_label(&name, shown);
-                if !shown.iter().any(|file| file.name == name && block.repeats(file)) {
+                // An empty block is a model that gave up, and must not wipe the file.
+                let is_no_change = |file| block.repeats(file) || block.content.trim().is_empty();
+                if !shown.iter().any(|file| file.name == name && is_no_change(file)) {
                     files.insert(name, block.content);
                 }
             }
@@ -243,6 +245,8 @@ mod tests {
         for reply in [
             format!("src/calc.py\n```python\n{NEW}"),
             format!("```python\n{TEST}assert add(2, 1) == 3\n```"),
+            "src/calc.py\n```python\n```".into(),
+            "```\nsrc/calc.py\n```".into(),
             "src/calc.py\n```diff\n-a\n+b\n```".into(),
             "Run:\n```bash\npython3 test_calc.py\n```".into(),
         ] {
