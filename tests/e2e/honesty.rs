@@ -32,10 +32,12 @@ fn a_failure_in_a_pipe_and_a_runner_that_ran_no_test_both_fail() {
 
 #[test]
 fn what_one_check_writes_is_gone_before_the_next() {
-    let project = Project::new();
-    project.write("state", "old\n");
-    project.brief(&["echo new > state; touch extra", "grep new state", "test -f extra"]);
-    assert_eq!(states(&project.result(&["--rounds", "1"], 3)), "pass fail fail");
+    for cover in ["", "git add -A", "git add -A; git commit -qm Check", "rm .git"] {
+        let project = Project::new();
+        let writes = format!("echo new > state; touch extra; {cover}");
+        project.write("state", "old\n").brief(&[&writes, "grep new state", "test -f extra"]);
+        assert_eq!(states(&project.result(&["--rounds", "1"], 3)), "pass fail fail", "{cover}");
+    }
 }
 
 #[test]

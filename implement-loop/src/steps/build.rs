@@ -90,6 +90,9 @@ pub fn edit(run: &Run, checkout: &mut Checkout, errand: &Errand) -> Result<Optio
         Answered::Halted if snapshot.changes.is_empty() => return Ok(None),
         Answered::Halted => "(It was cut short.)".to_owned(),
     };
+    if snapshot.is_staged {
+        checkout.leave_at(&snapshot.tree);
+    }
     let enforced = run.protection.enforce(&run.repo, &run.start, &snapshot.tree)?;
     let changes = match enforced.put_back[..] {
         [] => snapshot.changes,

@@ -50,6 +50,7 @@ pub fn check_round(run: &Run) -> Result<()> {
         }
         hints::after_baseline(run, &checkout, &verdicts)?;
     }
+    checkout.leave_at(&tree);
     run.record(Event::Checked { round, tree, verdicts })
 }
 

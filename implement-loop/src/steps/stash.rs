@@ -65,6 +65,10 @@ impl Stash {
 }
 
 fn list(repo: &Repo) -> Result<Vec<StashEntry>> {
+    // Most projects have no stash, and this is asked twice for each call.
+    if ["logs/refs/stash", "reftable"].iter().all(|it| !repo.common.join(it).exists()) {
+        return Ok(Vec::new());
+    }
     let listing = repo.git(&["stash", "list", "--no-show-signature", "--format=%H %P%x09%gs"]);
     let parse = |line: &str| {
         let (commits, message) = line.split_once('\t')?;

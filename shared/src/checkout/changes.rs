@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub changes: Vec<Change>,
     /// Junk and submodules, which were not taken.
     pub left_out: Vec<String>,
+    /// Whether the index holds this tree and nothing else.
+    pub is_staged: bool,
 }
 
 /// A checkout's changes, without those that are neither collected nor undone.
@@ -31,6 +33,7 @@ struct Sorted {
 impl Checkout {
     /// The tree as an agent left it, whether it committed or not.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
+        self.found_at = None;
         self.worktree.reclaim(&self.memo.commit)?;
         let mut sorted = self.sorted()?;
         // Project generators run `git init`, which would hide all that they made.
@@ -43,7 +46,8 @@ impl Checkout {
         let repo = &self.shop.repo;
         let mut left_out: Vec<_> = sorted.junk.iter().map(|it| it.display().to_string()).collect();
         if sorted.work.is_empty() {
-            return Ok(Snapshot { tree: self.memo.tree.clone(), changes: Vec::new(), left_out });
+            let (tree, is_staged) = (self.memo.tree.clone(), sorted.staged_by_mistake.is_empty());
+            return Ok(Snapshot { tree, changes: Vec::new(), left_out, is_staged });
         }
         let is_file = |it: &&Dirty| {
             self.path().join(&it.path).symlink_metadata().is_ok_and(|it| !it.is_dir())
@@ -71,7 +75,8 @@ impl Checkout {
                 changes.push(change);
             }
         }
-        Ok(Snapshot { tree: repo.edit_tree(&staged, &reverts)?, changes, left_out })
+        let tree = repo.edit_tree(&staged, &reverts)?;
+        Ok(Snapshot { tree, changes, left_out, is_staged: reverts.is_empty() })
     }
 
     /// Makes the files those of `tree`. Ignored files stay, so builds stay warm.
@@ -92,17 +97,21 @@ impl Checkout {
         self.memo.job = None;
         self.save()?;
         self.worktree.reclaim(&self.memo.commit)?;
+        if self.found_at.take().is_some_and(|found| found == tree) {
+            return Ok(());
+        }
         self.worktree.git(&["read-tree", "--reset", &self.memo.commit]).run()?;
         self.undo()
     }
 
     /// Undoes whatever was written since the last [`Self::move_to`], ignored files aside.
     pub fn undo(&mut self) -> Result<()> {
+        // A check that commits would hide what it wrote.
+        self.worktree.reclaim(&self.memo.commit)?;
         // Undoing a `.gitignore` can bring more files to light.
         for _ in 0..4 {
             let mut work = self.sorted()?.work;
             if work.iter().any(|it| it.staged) {
-                self.worktree.reclaim(&self.memo.commit)?;
                 self.worktree.git(&["read-tree", "--reset", &self.memo.commit]).run()?;
                 work = self.sorted()?.work;
             }

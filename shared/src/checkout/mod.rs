@@ -8,7 +8,7 @@ mod supplies;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,8 @@ pub struct Workshop {
     folder: PathBuf,
     /// The user's ignored files that `.worktreeinclude` names.
     included: Arc<BTreeSet<PathBuf>>,
+    /// See [`Checkout::leave_at`]. It is in memory alone, so that a crash forgets it.
+    left_at: Arc<Mutex<BTreeMap<PathBuf, String>>>,
     pub setup_timeout: Duration,
     pub cancel: Cancel,
 }
@@ -50,6 +52,8 @@ pub struct Checkout {
     kept: bool,
     /// What a running `Serve` wrote as it started.
     served: BTreeSet<PathBuf>,
+    /// The tree that its last user left it at.
+    found_at: Option<String>,
 }
 
 /// What is known of a checkout, saved beside it.
@@ -82,6 +86,7 @@ impl Workshop {
         Ok(Self {
             base_commit: repo.scratch_commit(base, start, "The starting point")?,
             included: Arc::new(supplies::included_files(repo.original())?),
+            left_at: Arc::default(),
             repo: repo.clone(),
             bundle,
             base: base.to_owned(),
@@ -144,11 +149,13 @@ impl Workshop {
     /// disk until [`clear`].
     pub fn kept(&self, name: &str, tree: &str) -> Result<Checkout> {
         let worktree = self.worktree(name);
-        let mut checkout = match Memo::read(&worktree.path).filter(|_| worktree.exists()) {
-            Some(memo) => self.checkout(worktree, memo)?,
-            None => self.fresh(name, tree)?,
-        };
-        checkout.kept = true;
+        let left_at = self.left_at.lock().ok().and_then(|mut it| it.remove(&worktree.path));
+        let (mut checkout, found_at) =
+            match Memo::read(&worktree.path).filter(|_| worktree.exists()) {
+                Some(memo) => (self.checkout(worktree, memo)?, left_at),
+                None => (self.fresh(name, tree)?, Some(tree.to_owned())),
+            };
+        (checkout.kept, checkout.found_at) = (true, found_at);
         Ok(checkout)
     }
 
@@ -159,7 +166,15 @@ impl Workshop {
 
     fn checkout(&self, worktree: Worktree, memo: Memo) -> Result<Checkout> {
         let (port, served) = (script::free_port()?, BTreeSet::new());
-        Ok(Checkout { shop: self.clone(), worktree, memo, port, kept: false, served })
+        Ok(Checkout {
+            shop: self.clone(),
+            worktree,
+            memo,
+            port,
+            kept: false,
+            served,
+            found_at: None,
+        })
     }
 
     /// A checkout's history is the starting point and at most one commit: no record, and no
@@ -241,6 +256,14 @@ impl Checkout {
     pub fn begin(&mut self, job: &str) -> Result<()> {
         self.memo.job = Some(job.to_owned());
         self.save()
+    }
+
+    /// Promises that the files and the index are those of `tree`, and that nothing will run here
+    /// until the next [`Workshop::kept`]. That spares its [`Self::move_to`] a scan of every file.
+    pub fn leave_at(&self, tree: &str) {
+        if let Ok(mut left_at) = self.shop.left_at.lock() {
+            left_at.insert(self.path().to_owned(), tree.to_owned());
+        }
     }
 
     fn save(&self) -> Result<()> {

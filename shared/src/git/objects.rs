@@ -1,10 +1,11 @@
 //! Reading committed trees and blobs by id. git2 does it a hundred times faster than a process;
 //! git takes over for what git2 cannot open or find (reftable, SHA-256, a partial clone).
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::{Entry, Repo};
+use super::{Change, Entry, Repo, path_from};
 use crate::Result;
 
 pub(super) struct Objects(Option<Mutex<git2::Repository>>);
@@ -17,6 +18,41 @@ impl Objects {
     fn with<T>(&self, read: impl FnOnce(&git2::Repository) -> Option<T>) -> Option<T> {
         read(&*self.0.as_ref()?.lock().ok()?)
     }
+
+    /// The files whose entries differ between two trees, in git's order.
+    pub fn changes(&self, from: &str, to: &str) -> Option<Vec<Change>> {
+        let mut changes = Vec::new();
+        let trees = [Some(full_id(from)?), Some(full_id(to)?)];
+        self.with(|objects| compare(objects, trees, b"", &mut changes))?;
+        Some(changes)
+    }
+}
+
+fn compare(
+    objects: &git2::Repository,
+    trees: [Option<git2::Oid>; 2],
+    folder: &[u8],
+    changes: &mut Vec<Change>,
+) -> Option<()> {
+    let mut entries = BTreeMap::<Vec<u8>, [Option<(u32, git2::Oid)>; 2]>::new();
+    for (side, id) in trees.into_iter().enumerate() {
+        for entry in id.map(|id| objects.find_tree(id)).transpose().ok()?.iter().flatten() {
+            // The slash sorts a folder as git does, and tells it from a file of the same name.
+            let slash = if entry.kind() == Some(git2::ObjectType::Tree) { "/" } else { "" };
+            let path = [folder, entry.name_bytes(), slash.as_bytes()].concat();
+            entries.entry(path).or_default()[side] = Some((entry.filemode() as u32, entry.id()));
+        }
+    }
+    for (path, sides) in entries.into_iter().filter(|(_, [before, after])| before != after) {
+        if path.ends_with(b"/") {
+            compare(objects, sides.map(|side| side.map(|(_, id)| id)), &path, changes)?;
+        } else {
+            let [before, after] =
+                sides.map(|side| side.map(|(mode, id)| Entry { mode, id: id.to_string() }));
+            changes.push(Change { path: path_from(&path), before, after });
+        }
+    }
+    Some(())
 }
 
 /// git2 would pad a short id, or a name that looks like one, with zeros.

@@ -80,6 +80,10 @@ impl Repo {
         if from == to {
             return Ok(Vec::new());
         }
+        self.objects.changes(from, to).map_or_else(|| self.ask_for_changes(from, to), Ok)
+    }
+
+    fn ask_for_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         let options = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
         let raw = self.git(&options).args([from, to]).bytes()?;
         let parse = |[summary, path]: &[&[u8]; 2]| {
@@ -168,6 +172,35 @@ impl Repo {
             (Ending::Exited(0), Some(tree)) => Ok(Merge::Clean(tree)),
             (Ending::Exited(1), Some(_)) => Ok(Merge::Conflicts(names.collect())),
             _ => Err(super::command::failure("merge-tree", &output)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::env::Env;
+    use crate::process::Runner;
+
+    #[test]
+    fn changes_are_those_that_git_lists() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = ("PATH", std::env::var_os("PATH").unwrap_or_default());
+        let (env, runner) = (Env::new([path]).with("HOME", folder.path()), Runner::default());
+        super::super::Git::new(&runner, &env, folder.path(), &["init", "-q"]).run().unwrap();
+        let repo = Repo::discover(folder.path(), &env, &runner).unwrap();
+        let tree = |files: &str| {
+            let file = |typed: &str| {
+                let (path, mode) = typed.split_once('=').unwrap_or((typed, "100644"));
+                (path.into(), Entry::parse(mode, &repo.write_blob(typed.as_bytes()).unwrap()))
+            };
+            let files: Vec<_> = files.split(' ').map(file).collect();
+            repo.edit_tree(&repo.tree_of(None).unwrap(), &files).unwrap()
+        };
+        let trees =
+            ["a a.txt b/c/d", "a/a a.txt=100755 a0 b/c=160000", "a=120000 b/c/d b/é"].map(tree);
+        for (from, to) in trees.iter().flat_map(|from| trees.iter().map(move |to| (from, to))) {
+            assert_eq!(repo.objects.changes(from, to), repo.ask_for_changes(from, to).ok());
         }
     }
 }

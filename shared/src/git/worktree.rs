@@ -101,6 +101,10 @@ impl Worktree {
         let link = self.path.join(".git");
         files::remove(&link)?;
         files::write(&link, [b"gitdir: ", self.admin.as_os_str().as_bytes(), b"\n"].concat())?;
+        let head = std::fs::read_to_string(self.admin.join("HEAD"));
+        if head.is_ok_and(|head| head.trim_end() == commit) {
+            return Ok(());
+        }
         self.git(&["update-ref", "--no-deref", "HEAD", commit]).run()
     }
 
