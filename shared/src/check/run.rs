@@ -130,8 +130,7 @@ fn run_script(
     extra: &[(&str, &Path)],
 ) -> Result<Observation> {
     checkout.lay_assets(Audience::Checks)?;
-    let ran = checkout.run(script, timeout, extra)?;
-    checkout.undo()?;
+    let ran = checkout.undoing(|checkout| checkout.run(script, timeout, extra))?;
     Ok(Observation {
         passed: ran.succeeded(),
         output: if ran.succeeded() { ran.output.clone() } else { ran.account() },

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::sentry::Sentry;
 use super::{Checkout, junk, supplies};
 use crate::git::{Change, Dirty};
 use crate::{Result, files};
@@ -104,8 +105,30 @@ impl Checkout {
         self.undo()
     }
 
+    /// Does `work`, then undoes what it wrote. A fresh checkout, such as the gate's, is always
+    /// scanned for that, so "done" never rests on a sentry.
+    pub(crate) fn undoing<T>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        if self.kept && self.sentry.is_none() {
+            let skip = |folder: &Path| self.is_never_undone(folder);
+            self.sentry = Sentry::post(self.path(), self.worktree.admin(), skip);
+        }
+        let result = work(self)?;
+        if !self.sentry.as_ref().is_some_and(Sentry::saw_nothing) {
+            self.sentry = None;
+            self.undo()?;
+        }
+        Ok(result)
+    }
+
+    fn is_never_undone(&self, folder: &Path) -> bool {
+        let inside = folder.strip_prefix(self.path()).unwrap_or(folder).join("a file");
+        let is_untracked = |root| matches!(self.shop.repo.entry(&self.memo.tree, root), Ok(None));
+        folder == supplies::folder(&self.folder())
+            || junk::root_of(self.path(), &inside).is_some_and(is_untracked)
+    }
+
     /// Undoes whatever was written since the last [`Self::move_to`], ignored files aside.
-    pub fn undo(&mut self) -> Result<()> {
+    pub(super) fn undo(&mut self) -> Result<()> {
         // A check that commits would hide what it wrote.
         self.worktree.reclaim(&self.memo.commit)?;
         // Undoing a `.gitignore` can bring more files to light.

@@ -4,6 +4,7 @@
 mod changes;
 mod junk;
 mod script;
+mod sentry;
 mod supplies;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -54,6 +55,7 @@ pub struct Checkout {
     served: BTreeSet<PathBuf>,
     /// The tree that its last user left it at.
     found_at: Option<String>,
+    sentry: Option<sentry::Sentry>,
 }
 
 /// What is known of a checkout, saved beside it.
@@ -174,6 +176,7 @@ impl Workshop {
             kept: false,
             served,
             found_at: None,
+            sentry: None,
         })
     }
 

@@ -56,6 +56,10 @@ impl Worktree {
         Self { repo: repo.clone(), path, admin }
     }
 
+    pub(crate) fn admin(&self) -> &Path {
+        &self.admin
+    }
+
     pub fn exists(&self) -> bool {
         self.path.is_dir() && self.admin.join("index").is_file()
     }
