@@ -20,8 +20,5 @@ pub use unattended::{Drafted, Unattended};
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {
-    if let Some(code) = donewhen_shared::process::serve_as_watchdog_if_asked() {
-        return code;
-    }
-    ExitCode::from(commands::dispatch(cli::command().get_matches()))
+    donewhen_shared::program::start(cli::command, std::io::stdout(), commands::dispatch)
 }

@@ -12,11 +12,10 @@ use std::process::ExitCode;
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {
-    if let Some(code) = donewhen_shared::process::serve_as_watchdog_if_asked() {
-        return code;
-    }
-    ExitCode::from(commands::dispatch(cli::command().get_matches()).unwrap_or_else(|error| {
-        view::tell(&error.render());
-        error.exit_code()
-    }))
+    donewhen_shared::program::start(cli::command, std::io::stdout(), |args| {
+        commands::dispatch(args).unwrap_or_else(|error| {
+            view::tell(&error.render());
+            error.exit_code()
+        })
+    })
 }

@@ -23,6 +23,7 @@ pub fn command() -> Command {
         .about("Says why a run went as it did, and proposes the edits that would help the next")
         .after_help(AFTER_HELP)
         .max_term_width(100)
+        .args_conflicts_with_subcommands(true)
         .args([
             Arg::new("stamp").value_name("STAMP").help("The run [default: the latest]"),
             switch("facts", "Only what code can tell; calls no agent"),

@@ -13,6 +13,7 @@ mod error;
 pub mod files;
 pub mod git;
 pub mod process;
+pub mod program;
 pub mod record;
 pub mod secrets;
 pub mod settings;

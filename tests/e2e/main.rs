@@ -17,6 +17,7 @@ mod examples;
 mod honesty;
 mod judges;
 mod landing;
+mod manual;
 mod outages;
 mod polish;
 mod processes;

@@ -22,7 +22,7 @@ use tempfile::tempfile;
 pub use cancel::Cancel;
 pub use output::{Bounded, Lines};
 pub use signals::Interrupt;
-pub use watchdog::serve_as_watchdog_if_asked;
+pub(crate) use watchdog::serve_as_watchdog_if_asked;
 
 use crate::env::Env;
 use crate::{Context, Error, Result};
@@ -137,7 +137,7 @@ enum Message {
 
 impl Runner {
     /// A runner whose watchdogs are copies of this program, which must call
-    /// [`serve_as_watchdog_if_asked`] first thing. The default runner, for unit tests, has none.
+    /// [`crate::program::start`] first thing. The default runner, for unit tests, has none.
     pub fn for_this_program() -> Result<Self> {
         // This link still works after an upgrade has replaced the program in mid-run.
         let link = Path::new("/proc/self/exe");

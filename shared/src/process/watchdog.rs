@@ -39,7 +39,7 @@ pub(super) fn command(
 }
 
 /// Returns the command's exit code if this process was started as a watchdog.
-pub fn serve_as_watchdog_if_asked() -> Option<ExitCode> {
+pub(crate) fn serve_as_watchdog_if_asked() -> Option<ExitCode> {
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     let [flag, mode, owner, busy_lock, program, args @ ..] = &args[..] else { return None };
     if flag != FLAG {

@@ -1,0 +1,62 @@
+//! What each program does first: serve as a watchdog, or describe itself to a shell or to `man`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
+
+use crate::process::serve_as_watchdog_if_asked;
+
+/// Reads the arguments, and calls `run` unless they ask for something that is written to `out`.
+pub fn start(
+    command: fn() -> Command,
+    mut out: impl Write,
+    run: impl FnOnce(ArgMatches) -> u8,
+) -> ExitCode {
+    if let Some(code) = serve_as_watchdog_if_asked() {
+        return code;
+    }
+    let command = || command().subcommands(self_descriptions());
+    let args = command().get_matches();
+    let written = match args.subcommand() {
+        Some(("completions", args)) => {
+            args.get_one("shell").map_or(Ok(()), |it| out.write_all(&completions(&command(), *it)))
+        }
+        Some(("man", args)) => match args.get_one::<PathBuf>("folder") {
+            Some(folder) => std::fs::create_dir_all(folder)
+                .and_then(|()| clap_mangen::generate_to(command(), folder)),
+            None => clap_mangen::Man::new(command()).render(&mut out),
+        },
+        _ => return run(args).into(),
+    };
+    match written {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            command().error(ErrorKind::Io, format!("could not write there: {error}")).exit()
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn self_descriptions() -> [Command; 2] {
+    let shell = Arg::new("shell").value_name("SHELL").value_parser(value_parser!(Shell));
+    let folder = Arg::new("folder").value_name("FOLDER").value_parser(value_parser!(PathBuf));
+    [
+        Command::new("completions").about("Print a shell's completions").arg(shell.required(true)),
+        Command::new("man")
+            .about("Print the man page")
+            .arg(folder.help("Write it here instead, with one for each command")),
+    ]
+}
+
+fn completions(command: &Command, shell: Shell) -> Vec<u8> {
+    let name = command.get_name().to_owned();
+    // With an optional argument first, zsh would offer the commands only after it.
+    let args = command.get_arguments().filter(|it| shell != Shell::Zsh || !it.is_positional());
+    let mut plain = Command::new(&name).args(args).subcommands(command.get_subcommands());
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut plain, name, &mut script);
+    script
+}

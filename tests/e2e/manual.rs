@@ -1,0 +1,92 @@
+//! What the programs say of themselves, and that the manual keeps up with them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::harness::{Finished, Project, has};
+
+const PROGRAMS: [(&str, &str); 3] = [
+    (env!("CARGO_BIN_EXE_deliverable"), "--asset"),
+    (env!("CARGO_BIN_EXE_implement-loop"), "--rounds"),
+    (env!("CARGO_BIN_EXE_retro"), "--facts"),
+];
+
+fn run(project: &Project, program: &str, args: &[&str]) -> Finished {
+    project.launch(project.command(program).args(args)).wait()
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let read = |path| fs::read_to_string(&path).map(|text| (path, text)).unwrap();
+    pages.chain([root.join("README.md")]).map(read).collect()
+}
+
+#[test]
+fn bash_completes_each_programs_flags() {
+    let project = Project::new();
+    for (program, flag) in PROGRAMS {
+        let name = program.rsplit('/').next().unwrap();
+        let script = run(&project, program, &["completions", "bash"]).exits(0).stdout.clone();
+        let ask = format!(
+            "COMP_WORDS=({name} {0}); COMP_CWORD=1; set -- $(complete -p {name})
+            ${{@: -2:1}} {name} {0} {name}; echo $COMPREPLY",
+            &flag[..5]
+        );
+        assert_eq!(project.write("ask", script + &ask).sh("bash ask"), flag);
+        for shell in ["zsh", "fish"] {
+            run(&project, program, &["completions", shell]).exits(0).says(&flag[2..]);
+        }
+    }
+}
+
+#[test]
+fn each_program_has_a_man_page_for_each_command() {
+    let project = Project::new();
+    for (program, flag) in PROGRAMS {
+        run(&project, program, &["man"]).exits(0).says(".TH").says(&flag[2..]);
+        run(&project, program, &["man", "man1"]).exits(0);
+        run(&project, program, &["man", "README.md/man1"]).exits(2).says("could not write");
+    }
+    has(&project.read("man1/implement-loop-resume.1"), "how much more");
+    has(&project.read("man1/deliverable-check.1"), "Lint a brief");
+}
+
+#[test]
+fn the_manual_names_every_flag() {
+    let project = Project::new();
+    for (program, _) in PROGRAMS {
+        run(&project, program, &["man", "man1"]).exits(0);
+    }
+    let man_pages = project.sh("cat man1/*").replace(r"\-", "-");
+    let manual: String = pages().into_iter().map(|(_, text)| text).collect();
+    let is_in_name = |c: char| c.is_ascii_lowercase() || c == '-';
+    let flags =
+        man_pages.split(r"\fB--").skip(1).filter_map(|it| it.split(|c| !is_in_name(c)).next());
+    let named = |flag: &&str| {
+        let setting = flag.trim_start_matches("no-");
+        manual.contains(&format!("--{flag}")) || manual.contains(&format!("`{setting}`"))
+    };
+    let (named, missing): (Vec<_>, Vec<_>) = flags.partition(named);
+    assert!(named.contains(&"rounds") && missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn the_manuals_links_lead_somewhere() {
+    let anchor = |heading: &str| {
+        let kept = heading.chars().filter(|c| c.is_alphanumeric() || " -".contains(*c));
+        kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
+    };
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, part) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let text = fs::read_to_string(&target).unwrap_or_default();
+            let mut headings = text.lines().filter(|line| line.starts_with('#'));
+            let found = part.is_empty() || headings.any(|heading| anchor(heading) == part);
+            assert!(target.exists() && found, "{}: {link}", page.display());
+        }
+    }
+}
