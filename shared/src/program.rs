@@ -23,7 +23,7 @@ pub fn start(
     let args = command().get_matches();
     let written = match args.subcommand() {
         Some(("completions", args)) => {
-            args.get_one("shell").map_or(Ok(()), |it| out.write_all(&completions(&command(), *it)))
+            args.get_one("shell").map_or(Ok(()), |it| out.write_all(&completions(command(), *it)))
         }
         Some(("man", args)) => match args.get_one::<PathBuf>("folder") {
             Some(folder) => std::fs::create_dir_all(folder)
@@ -51,12 +51,15 @@ fn self_descriptions() -> [Command; 2] {
     ]
 }
 
-fn completions(command: &Command, shell: Shell) -> Vec<u8> {
-    let name = command.get_name().to_owned();
-    // With an optional argument first, zsh would offer the commands only after it.
-    let args = command.get_arguments().filter(|it| shell != Shell::Zsh || !it.is_positional());
-    let mut plain = Command::new(&name).args(args).subcommands(command.get_subcommands());
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut plain, name, &mut script);
+fn completions(mut command: Command, shell: Shell) -> Vec<u8> {
+    if shell == Shell::Zsh {
+        // With an optional argument first, zsh would offer the commands only after it.
+        command = command.mut_args(|arg| {
+            let name = arg.get_id().to_string();
+            if arg.is_positional() { arg.long(name).hide(true) } else { arg }
+        });
+    }
+    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    clap_complete::generate(shell, &mut command, name, &mut script);
     script
 }
