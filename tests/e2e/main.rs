@@ -14,6 +14,7 @@ mod control;
 mod crashes;
 mod deliverable;
 mod examples;
+mod formats;
 mod honesty;
 mod judges;
 mod landing;
