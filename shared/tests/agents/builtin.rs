@@ -184,6 +184,14 @@ fn malformed_calls_and_empty_replies_get_another_chance() {
 }
 
 #[test]
+fn the_same_mistake_over_and_over_ends_the_call() {
+    let (answer, requests) = build("openai", vec![tool("read", json!({"path": "../beside"}))]);
+    assert_eq!((cause(&answer), requests.len(), answer.denied.len()), (Some(Cause::Passing), 4, 1));
+    let tries = [vec![bash("false"); 5], vec![say("Done.")]].concat();
+    assert_eq!(build("openai", tries).0.reply, "Done.");
+}
+
+#[test]
 fn an_overflow_starts_afresh_from_what_was_done() {
     for agent in DIALECTS {
         let overflow = error(400, "This model's maximum context length is 8 tokens");

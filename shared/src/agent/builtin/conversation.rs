@@ -8,7 +8,7 @@ use crate::agent::{Cause, Failure, Role};
 use crate::text;
 
 const MOST_TURNS: u32 = 300;
-/// Empty replies, or turns of nothing but malformed calls, in a row.
+/// Empty replies, or turns of nothing but malformed calls and repeated mistakes, in a row.
 const MOST_STUMBLES: u32 = 3;
 /// For a server that does not say. An overflow corrects it.
 const ASSUMED_CONTEXT: u64 = 32_000;
@@ -43,7 +43,8 @@ pub fn run(model: &mut Model) -> Result<Option<String>, Failure> {
         };
         stumbles = if stumbled { stumbles + 1 } else { 0 };
         if stumbles == MOST_STUMBLES {
-            let message = format!("{stumbles} replies in a row were empty or malformed");
+            let message =
+                format!("{stumbles} replies in a row were empty, malformed or the same mistake");
             return Err(Failure::new(Cause::Passing, &message).hint("try --protocol files"));
         }
     }
@@ -66,6 +67,8 @@ struct Conversation<'a> {
     /// A line for each tool call, and the model's latest notes: all that outlives a fresh start.
     steps: Vec<String>,
     notes: String,
+    /// The latest call and its arguments, if it was to a file tool and failed.
+    mistake: Option<String>,
     /// In tokens: the task alone, and the conversation now.
     opening_size: u64,
     size: u64,
@@ -83,6 +86,7 @@ impl<'a> Conversation<'a> {
             messages: vec![Message::User(with_pictures(call.prompt.clone(), call))],
             steps: Vec::new(),
             notes: String::new(),
+            mistake: None,
             opening_size: 0,
             size: 0,
         })
@@ -138,24 +142,28 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Returns whether any call was well formed.
+    /// Returns whether any call was well formed, and not the last mistake again.
     fn run_tools(&mut self, turn: Turn, model: &mut Model) -> bool {
         model.known.tools = Some(true);
         // In bytes: about a sixth of the context.
         let room = (self.context(model) as usize / 2 / turn.calls.len()).clamp(1000, 40_000);
-        let (mut results, mut any_well_formed) = (Vec::<ToolResult>::new(), false);
+        let (mut results, mut any_useful) = (Vec::<ToolResult>::new(), false);
         for call in &turn.calls {
             let step = Toolbox::describe(call);
             (model.activity)(&step);
             let (result, well_formed) = self.toolbox.run(call, room, model.time_left());
             model.denied.append(&mut self.toolbox.denied);
-            any_well_formed |= well_formed;
+            // A command may go better the next time.
+            let is_mistake = result.failed && call.name != "bash";
+            let mistake = is_mistake.then(|| format!("{} {}", call.name, call.arguments));
+            any_useful |= well_formed && !(is_mistake && mistake == self.mistake);
+            self.mistake = mistake;
             self.size += tokens_in(result.text.len()) + 1500 * u64::from(result.picture.is_some());
             self.steps.push(format!("- {step}{}", if result.failed { ": failed" } else { "" }));
             results.push(result);
         }
         self.messages.extend([Message::Assistant(turn.raw), Message::Results(results)]);
-        any_well_formed
+        any_useful
     }
 
     fn compact(&mut self, model: &mut Model) -> Result<(), Failure> {

@@ -100,6 +100,7 @@ impl Agent for Builtin {
             Err(failure) => (String::new(), Some(self.explain(failure))),
         };
         let usage = model.usage();
+        model.denied.dedup();
         memory().insert(call.model.clone(), model.known);
         Answer { reply, failure, usage, denied: model.denied, notices: model.notices }
     }

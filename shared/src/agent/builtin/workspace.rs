@@ -28,7 +28,7 @@ impl<'a> Workspace<'a> {
 
     /// The real path of what the model named, if it is the call's to touch.
     pub fn resolve(&self, named: &str) -> Result<PathBuf, String> {
-        let outside = || format!("{named} is outside the working folder");
+        let outside = || format!("{named} is outside the working folder; use a relative path");
         let path = real_path(&self.roots[0].join(named)).ok_or_else(outside)?;
         let within =
             self.roots.iter().find_map(|root| path.strip_prefix(root).ok()).ok_or_else(outside)?;
