@@ -15,6 +15,10 @@ use crate::{Error, Result, text};
 
 pub const PROJECT_FILE: &str = ".donewhen/config.toml";
 const LARGEST_FILE: u64 = 1 << 20;
+/// These go with the agent that they were set for. Another's key must not be sent to its server.
+const OF_THE_AGENT: [&str; 3] = ["base-url", "model", "agent-args"];
+/// The agent that a `base-url` alone stands for.
+pub(crate) const ANY_SERVER: &str = "openai";
 
 #[derive(Debug, Clone)]
 pub struct Key {
@@ -258,14 +262,26 @@ impl Settings {
     }
 
     /// Puts a run's frozen values in force, except where a flag says otherwise. A personal
-    /// setting that the run did not keep stays as it is here.
+    /// setting, an agent or a `notify` that the run did not keep stays as it is here.
     pub fn thaw(mut self, frozen: &BTreeMap<String, String>) -> Result<Self> {
+        let mut frozen = frozen.clone();
+        if frozen.contains_key("base-url") {
+            frozen.entry("agent".into()).or_insert(ANY_SERVER.into());
+        }
+        if let (Some((asked, Origin::Flag)), Some(kept)) =
+            (self.0.get("agent"), frozen.get("agent"))
+            && !asked.eq_ignore_ascii_case(kept)
+        {
+            frozen.retain(|name, _| !OF_THE_AGENT.contains(&name.as_str()));
+        }
         for key in keys() {
             let kept = frozen.get(&key.name).map(String::as_str);
-            if self.origin(&key.name) == Some(&Origin::Flag) || (key.personal && kept.is_none()) {
+            let stays = key.personal || ["agent", "notify"].contains(&key.name.as_str());
+            if self.origin(&key.name) == Some(&Origin::Flag) || (stays && kept.is_none()) {
                 continue;
+            } else if !stays {
+                self.0.remove(&key.name);
             }
-            self.0.remove(&key.name);
             self.set(&key, key.default, Origin::Default)?;
             self.set(&key, kept.filter(|kept| Some(*kept) != key.default), Origin::Run)?;
         }
@@ -312,8 +328,27 @@ impl Settings {
             Error::usage(format!("{place} cannot be \"{}\"", text::one_line(typed, 60)))
                 .hint(format!("give it {wanted}"))
         })?;
+        if key.name == "agent" {
+            self.make_way_for(&value, &origin);
+        }
         self.0.insert(key.name.clone(), (value, origin));
         Ok(())
+    }
+
+    /// Forgets what was set beside another agent, or below it.
+    fn make_way_for(&mut self, agent: &str, chosen_by: &Origin) {
+        let (old, rank) = match (self.0.get("agent"), self.origin("base-url"), chosen_by) {
+            (Some((old, origin)), ..) => (old.as_str(), origin.rank()),
+            (None, Some(origin @ Origin::UserFile(_)), Origin::ProjectFile | Origin::Run) => {
+                (ANY_SERVER, origin.rank())
+            }
+            _ => return,
+        };
+        if !old.eq_ignore_ascii_case(agent) {
+            self.0.retain(|name, (_, origin)| {
+                origin.rank() > rank || !OF_THE_AGENT.contains(&name.as_str())
+            });
+        }
     }
 
     fn read_file(&mut self, keys: &[Key], path: &Path, origin: &Origin) -> Result<()> {

@@ -76,3 +76,14 @@ fn a_bad_key_pauses_the_run_until_it_is_mended() {
         assert!(server.requests()[1].head.contains("another-key"));
     }
 }
+
+#[test]
+fn the_key_of_an_agent_that_takes_over_is_not_sent_to_the_first_ones_server() {
+    let first = Server::playing(vec![error(402, "", "No credit"), error(402, "", "No credit")]);
+    let second = Server::playing(vec![bash("touch made"), say("Done."), pass()]);
+    let project = project_with("anthropic", &second);
+    project.run(&["--base-url", &first.url]).exits(1);
+    project.run(&["resume", "--agent=anthropic", "--model=m"]).exits(0);
+    assert_eq!(first.requests().len(), 1);
+    lacks(&first.requests()[0].head, KEY);
+}

@@ -87,7 +87,9 @@ impl Crew {
     pub fn new(settings: &Settings, env: &Env, runner: &Runner) -> Result<Self> {
         let main = match Choice::read(settings, "")? {
             Some(choice) => choice,
-            None if settings.text("base-url").is_some() => Choice::Named("openai"),
+            None if settings.text("base-url").is_some() => {
+                Choice::Named(crate::settings::ANY_SERVER)
+            }
             None => Choice::Named(catalog::first_ready(env, runner)?),
         };
         let (builtins, mut warnings) = (BTreeMap::new(), BTreeMap::new());

@@ -168,3 +168,33 @@ fn a_run_keeps_its_settings_except_against_a_flag() {
         [Some("2"), None, Some("8"), Some("2h"), Some("http://localhost:1")]
     );
 }
+
+#[test]
+fn a_server_and_a_model_go_with_the_agent_that_they_were_set_for() {
+    let paired = "agent = 'openai'\nbase-url = 'http://localhost:1'\nmodel = 'm'";
+    let (alone, other) = ("base-url = 'http://localhost:1'\nmodel = 'm'", "agent = 'anthropic'");
+    let has_them = |settings: Settings| {
+        assert_eq!(settings.text("base-url").is_some(), settings.text("model").is_some());
+        settings.text("base-url").is_some()
+    };
+    let load = |user: &str, project: &str, flags| {
+        let (user, project) = (user.as_bytes(), project.as_bytes());
+        Sources { user, project, flags, ..Sources::default() }.load().unwrap()
+    };
+    assert!(!has_them(load(paired, "", &["--agent=anthropic"])));
+    assert!(!has_them(load(paired, other, &[])));
+    assert!(!has_them(load(alone, other, &[])));
+    assert!(has_them(load(paired, "agent = 'OpenAI'", &[])));
+    assert!(has_them(load(alone, "", &["--agent=ollama"])));
+    assert!(has_them(load(paired, other, &["--base-url=http://localhost:2", "--model=n"])));
+
+    for own in [paired, alone] {
+        let (ours, theirs) = (load(own, "", &[]).freeze(), load(other, "", &[]).freeze());
+        assert!(has_them(load(other, "", &[]).thaw(&ours).unwrap()));
+        assert_eq!(load(other, "", &[]).thaw(&ours).unwrap().text("agent"), Some("openai"));
+        assert!(!has_them(load("", "", &["--agent=anthropic"]).thaw(&ours).unwrap()));
+        assert!(!has_them(load(own, "", &[]).thaw(&theirs).unwrap()));
+    }
+    let unnamed = load("", "", &[]).freeze();
+    assert_eq!(load(other, "", &[]).thaw(&unnamed).unwrap().text("agent"), Some("anthropic"));
+}
