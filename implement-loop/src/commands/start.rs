@@ -218,6 +218,10 @@ fn shareable(settings: &Settings) -> BTreeMap<String, String> {
     for key in settings::keys().iter().filter(|key| key.personal) {
         frozen.remove(&key.name);
     }
+    // A webhook's address is its password, and no variable's name marks it as one.
+    if settings.origin("notify") != Some(&settings::Origin::ProjectFile) {
+        frozen.remove("notify");
+    }
     frozen
 }
 

@@ -53,11 +53,14 @@ pub fn proposal_branch(run: &Run, state: &State) -> Option<String> {
 }
 
 impl Remote {
-    /// The remote that the settings name; or else the branch's own, `origin`, or the only one.
+    /// The remote that the settings name; or else that of `git push`, `origin`, or the only one.
     pub fn find(repo: &Repo, settings: &Settings, branch: &str) -> Result<Self> {
         let listed = repo.git(&["remote"]).text()?;
         let names: Vec<String> = listed.lines().map(Into::into).collect();
-        let own = repo.git(&["config", &format!("branch.{branch}.remote")]).optional()?;
+        let config = |name: &str| repo.git(&["config", name]).optional();
+        let own = (config(&format!("branch.{branch}.pushRemote"))?)
+            .or(config("remote.pushDefault")?)
+            .or(config(&format!("branch.{branch}.remote"))?);
         let only = names.first().filter(|_| names.len() == 1).map(String::as_str);
         let candidates = match settings.text("remote") {
             Some(name) => vec![Some(name)],

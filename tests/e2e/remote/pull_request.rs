@@ -9,7 +9,7 @@ fn the_one_commit_goes_to_a_branch_of_its_own_with_the_report_as_its_body() {
     stand_in_gh(&project);
     let (pushed, title) = (there(&project, "rev-parse main"), "--web $(touch hit) `touch hit` 'x'");
     let mine = project.write("unpushed", "").commit().sh("git rev-parse main");
-    project.builder("touch one; echo 'Fixes #12, @everyone <img src=x>'");
+    project.builder("touch one; echo 'Fixes #12, closes GH-13, resolved: https://example.com/issues/14 @everyone <img src=x>'");
     let result = project.result(&["--pr", &format!("--message={title}")], 0);
 
     let branch = format!("donewhen/{}", stamp(&project));
@@ -25,7 +25,9 @@ fn the_one_commit_goes_to_a_branch_of_its_own_with_the_report_as_its_body() {
     assert!(project.noted("gh").ends_with(&created), "{}", project.noted("gh"));
     let body = project.noted("gh-create");
     has(&body, "**Done: 1 of 1 definition met");
-    ["#12", "@everyone", " <img"].iter().for_each(|live| lacks(&body, live));
+    ["#12", "GH-13", "resolved: https:", "@everyone", " <img"]
+        .iter()
+        .for_each(|live| lacks(&body, live));
     assert_eq!(project.sh("git status --porcelain"), "");
 
     let asked = project.noted("gh");

@@ -170,6 +170,36 @@ fn nothing_is_pushed_unasked_and_push_sends_it_later() {
 }
 
 #[test]
+fn a_run_goes_where_git_push_would_send_it() {
+    for setting in ["remote.pushDefault", "branch.main.pushRemote"] {
+        let project = with_origin(&["test -e one"]);
+        project.sh(&format!(
+            r#"git init -q --bare "$T/fork.git"; git remote add fork "$T/fork.git"
+            git config {setting} fork"#
+        ));
+        let before = there(&project, "for-each-ref");
+        project.builder("touch one").run(&["--push"]).exits(0).says("Pushed to fork");
+        assert_eq!(project.sh(r#"git -C "$T/fork.git" rev-parse main"#), project.landed()[0]);
+        assert_eq!(there(&project, "for-each-ref"), before);
+    }
+}
+
+#[test]
+fn each_machine_has_its_own_notify_and_the_remote_sees_neither() {
+    let first = with_origin(&["test -e one"]);
+    let notify = r#"--notify=echo private-webhook >> "$T/told""#;
+    first.builder("exit 1").run(&["--push", notify]).exits(1);
+    first.run(&["resume"]).exits(1);
+    assert_eq!(first.noted("told").lines().count(), 2);
+    lacks(&there(&first, "log -p --all"), "private-webhook");
+
+    let mut second = machine(&first, "");
+    second.set("DONEWHEN_NOTIFY", r#"echo own > "$T/told""#).builder("touch one");
+    second.run(&["resume"]).exits(0);
+    assert_eq!(second.noted("told"), "own\n");
+}
+
+#[test]
 fn large_files_travel_with_the_run() {
     let project = with_origin(&["test -s data.bin"]);
     project.needs("git-lfs").builder("seq 5000 > data.bin");

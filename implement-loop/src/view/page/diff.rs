@@ -1,10 +1,13 @@
 //! The run's change, from the starting tree to its result, a file at a time.
 
+use std::sync::LazyLock;
+
 use donewhen_shared::check::test_files::is_test_file;
 use donewhen_shared::git::{Repo, fields};
 use donewhen_shared::record::Record;
 use donewhen_shared::{Result, text};
 use maud::{Markup, html};
+use regex::{Captures, Regex};
 
 use super::line;
 
@@ -127,15 +130,12 @@ fn lines(patch: &str) -> Markup {
 
 /// In code, a character that hides or reorders text is what a reviewer most needs to see.
 fn visible(code: &str) -> String {
-    let hides = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    static HIDING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\t]").expect("a valid pattern"));
+    let name = |found: &Captures| -> String {
+        found[0].chars().map(|c| format!("⟨U+{:04X}⟩", u32::from(c))).collect()
     };
-    let mut shown = String::new();
-    for c in code.chars() {
-        if hides(c) { shown += &format!("⟨U+{:04X}⟩", u32::from(c)) } else { shown.push(c) }
-    }
-    shown
+    HIDING.replace_all(code, name).into()
 }
 
 #[test]
@@ -149,4 +149,10 @@ fn a_line_of_code_that_looks_like_a_header_is_still_code() {
         r#"<div class="same" data-line="10"><span> c⟨U+202E⟩</span></div>"#,
     ];
     assert_eq!(page.into_string(), wanted.concat());
+}
+
+#[test]
+fn no_character_of_code_is_invisible() {
+    let shown = visible("\té\u{200f}\u{61c}\u{2028}\u{e0041}\x1b");
+    assert_eq!(shown, "\té⟨U+200F⟩⟨U+061C⟩⟨U+2028⟩⟨U+E0041⟩⟨U+001B⟩");
 }
