@@ -144,3 +144,28 @@ fn large_files_go_through_lfs() {
     lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
     has(&project.sh("git cat-file blob main:answer"), "oid sha256:");
 }
+
+#[test]
+fn a_folder_that_setup_made_outlasts_the_files_that_checks_put_there() {
+    let project = Project::new();
+    project.write("code", "").brief_with(
+        "## Setup\n```sh\nmkdir -p out/logs; echo ran >> \"$T/setup\"\n```",
+        &["touch out/logs/1; test -f answer", "touch out/logs/2; test ! -e out/logs/1"],
+    );
+    project.builder("touch answer").run(&["--rounds", "1"]).exits(0);
+    assert_eq!(project.noted("setup"), "ran\nran\n");
+}
+
+#[test]
+fn a_way_back_to_the_users_own_code_is_named_at_the_start() {
+    let mut project = Project::new();
+    let root = project.root.display().to_string();
+    project.brief(&[&format!("test -d '{root}'")]).run(&[]).says("a path in D1 leads to your own");
+
+    project.brief(&[&format!("test ! -d '{root}-data'")]);
+    assert!(!project.run(&[]).exits(0).stderr.contains("leads to"));
+
+    project.write("../env/lib/python3/site-packages/_app.pth", format!("{root}/src\n"));
+    project.set("VIRTUAL_ENV", &format!("{root}/../env")).run(&[]).says("an editable install");
+    project.set("PYTHONPATH", &format!("/opt:{root}")).run(&[]).says("$PYTHONPATH leads to");
+}

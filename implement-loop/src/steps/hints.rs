@@ -1,5 +1,7 @@
 //! What the baseline shows that the user should hear before any agent is paid.
 
+use std::path::Path;
+
 use donewhen_shared::checkout::{Checkout, is_dotenv};
 use donewhen_shared::record::{Verdict, Verdicts};
 use donewhen_shared::{Result, files, text};
@@ -7,8 +9,15 @@ use donewhen_shared::{Result, files, text};
 use crate::run::Run;
 
 const DEPENDENCIES: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
+const SEARCH_PATHS: [&str; 4] = ["PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"];
 
 pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Result<()> {
+    if let Some(way) = way_back(run) {
+        run.notice(&format!(
+            "{way} leads to your own checkout, so checks may test your files and not the run's; \
+             use relative paths, or an environment that `## Setup` makes, and start again"
+        ))?;
+    }
     if verdicts.values().all(Verdict::passes) {
         let judged_remain = !verdicts.is_empty() && verdicts.len() < run.brief().definitions.len();
         let notice =
@@ -38,4 +47,33 @@ pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Re
         }
     }
     Ok(())
+}
+
+/// What would have a check load the user's own copy of the code, which no builder changes.
+fn way_back(run: &Run) -> Option<String> {
+    let (env, root) = (&run.repo.env, run.repo.root.to_string_lossy());
+    let names_root = |text: &str| {
+        let ends = |c: char| c.is_whitespace() || "/:;'\"".contains(c);
+        let starts = |c: char| !c.is_alphanumeric() && c != '.';
+        text.match_indices(&*root).any(|(at, _)| {
+            text[..at].chars().next_back().is_none_or(starts)
+                && text[at + root.len()..].chars().next().is_none_or(ends)
+        })
+    };
+    let mut definitions = run.brief().definitions.iter();
+    if let Some(named) = definitions.find(|it| it.check.script().is_some_and(names_root)) {
+        return Some(format!("a path in {}", named.id));
+    }
+    if let Some(name) = SEARCH_PATHS.iter().find(|it| env.get(it).is_some_and(names_root)) {
+        return Some(format!("${name}"));
+    }
+    let python = env.get("VIRTUAL_ENV").or(env.get("CONDA_PREFIX"))?;
+    let versions = files::children(&Path::new(python).join("lib"));
+    let installed = versions.iter().flat_map(|it| files::children(&it.join("site-packages")));
+    let mut links = installed.filter(|it| {
+        let name = it.file_name().unwrap_or_default().to_string_lossy();
+        name.ends_with(".pth") || name.starts_with("__editable__")
+    });
+    (links.any(|it| std::fs::read_to_string(it).is_ok_and(|it| names_root(&it))))
+        .then(|| "an editable install in the active Python environment".into())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::sentry::Sentry;
 use super::{Checkout, junk, supplies};
-use crate::git::{Change, Dirty};
+use crate::git::{Change, Dirty, fields, path_from};
 use crate::{Result, files};
 
 /// A file's size and time of last change; `None` if it is not there.
@@ -142,6 +142,7 @@ impl Checkout {
             for Dirty { path, .. } in untracked {
                 files::remove(&self.path().join(path))?;
                 let above = path.ancestors().skip(1).take_while(|it| !it.as_os_str().is_empty());
+                let above = above.take_while(|it| !self.is_supplied(it));
                 // Folders go with their last file; one that holds more refuses.
                 above.map(|it| self.path().join(it)).all(|it| std::fs::remove_dir(it).is_ok());
             }
@@ -157,10 +158,20 @@ impl Checkout {
         Ok(())
     }
 
-    /// The files that differ now, as they are now.
+    /// Whether `Setup` or `Serve` made this folder.
+    fn is_supplied(&self, folder: &Path) -> bool {
+        let is_noted = |it: &Path| self.memo.overlay.contains_key(&format!("{}/", it.display()));
+        folder.ancestors().any(|it| self.served.contains(it) || is_noted(it))
+    }
+
+    /// The files that differ now, as they are now, and the new folders, with a closing `/`.
     pub(super) fn stamp_changes(&self) -> Result<BTreeMap<String, Stamp>> {
-        let stamped = |it: Dirty| (it.path.to_string_lossy().into_owned(), self.stamp(&it.path));
-        Ok(self.sorted()?.work.into_iter().map(stamped).collect())
+        let stamped = |it: PathBuf| (it.to_string_lossy().into_owned(), self.stamp(&it));
+        let new = ["ls-files", "-z", "--others", "--directory", "--exclude-standard"];
+        let new = self.worktree.git(&new).bytes()?;
+        let folders = fields(&new).filter(|it| it.ends_with(b"/")).map(path_from);
+        let paths = self.sorted()?.work.into_iter().map(|it| it.path).chain(folders);
+        Ok(paths.map(stamped).collect())
     }
 
     pub(super) fn stamp(&self, path: &Path) -> Stamp {
