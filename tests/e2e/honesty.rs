@@ -198,3 +198,16 @@ fn the_gate_hears_no_word_of_a_builder() {
     has(&project.noted("seen"), "answer");
     lacks(&(project.noted("seen") + &project.prompt("gate", 1)), "Trust me");
 }
+
+#[test]
+fn a_runner_is_known_by_its_count_and_its_silence_is_told() {
+    let project = Project::new();
+    let runner = ". ./code.sh; sh tests/a.sh || { echo '1 failed in 0.1s'; exit 1; }\n";
+    project.write("all.sh", runner).write("code.sh", "").write("tests/a.sh", "test -f answer\n");
+    project.brief(&["sh all.sh"]).builder(": > tests/a.sh");
+    project.run(&["--rounds", "1"]).exits(3).says("The control failed");
+
+    let silence = "now passes with no count from its runner";
+    project.builder("echo 'exit 0' > code.sh").run(&[]).says(silence);
+    has(&project.prompt("gate", 1), silence);
+}

@@ -41,8 +41,11 @@ pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> R
         run.brief().definitions.iter().filter(is_wanted).collect()
     };
     let guards = shell_checks(&|it, _| state.is_guard(&it.id));
-    let suspects =
-        shell_checks(&|it, script| !state.is_guard(&it.id) && !it.tooling && runs_tests(script));
+    let counted = |id: &str| state.baseline().verdict(id).and_then(|it| it.tests);
+    // `make ci` does not say that it runs tests, but its runner did.
+    let suspects = shell_checks(&|it, script| {
+        !state.is_guard(&it.id) && !it.tooling && (runs_tests(script) || counted(&it.id).is_some())
+    });
 
     // New tests alone cannot have hidden a failure of the old ones.
     let old_ones_changed =
@@ -57,13 +60,14 @@ pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> R
         }
     }
     for (id, verdict) in verdicts.iter() {
-        let before = state.baseline().verdict(id).and_then(|it| it.tests);
-        if let Some((before, now)) = before.zip(verdict.tests).filter(|(before, now)| now < before)
-        {
-            report
-                .concerns
-                .push(format!("{id} ran {before} tests at the start, and runs {now} now"));
-        }
+        let Some(before) = counted(id) else { continue };
+        let now = match verdict.tests {
+            Some(now) if now < before => format!("runs {now} now"),
+            // Code that exits as it is imported ends the runner with 0, before any summary.
+            None if verdict.passes() => "now passes with no count from its runner".into(),
+            _ => continue,
+        };
+        report.concerns.push(format!("{id} ran {before} tests at the start, and {now}"));
     }
     if !changes.is_empty() && !suspects.is_empty() {
         let old_code = run.repo.edit_tree(base, &forward)?;

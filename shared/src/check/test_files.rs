@@ -45,7 +45,7 @@ pub fn is_test_file(path: &str) -> bool {
         return true;
     }
     let Some((stem, extension)) = name.rsplit_once('.') else {
-        return among(name, "test run_tests run-tests runtests");
+        return among(name, "test run_tests run-tests runtests cibuild");
     };
     let extension = extension.to_lowercase();
     if !among(&extension, CODE) {
@@ -61,7 +61,8 @@ pub fn is_test_file(path: &str) -> bool {
         || among(last, "test tests unittest")
         || [".spec", "_spec", ".cy", ".e2e", ".e2e-spec"].iter().any(|end| lower.ends_with(end))
         || (class_name && among(&extension, "java kt scala groovy cs fs php swift"))
-        || (among(first, "check verify") && among(&extension, "sh bash zsh"))
+        || (among(&extension, "sh bash zsh")
+            && (among(first, "check checks verify") || among(last, "ci checks")))
         || (among(&lower, "check verify") && extension == "py")
 }
 
@@ -157,11 +158,12 @@ mod tests {
     #[test]
     fn files_are_told_apart() {
         let tests = "tests/a.json a/__tests__/b.js spec/a.rb test_x.py x_test.go x.test.ts \
-            x.spec.js XTest.java test.sh run_tests.sh check.sh check.py check_x.sh verify.sh";
+            x.spec.js XTest.java test.sh run_tests.sh check.sh check.py check_x.sh verify.sh \
+            scripts/ci.sh run-checks.sh script/cibuild";
         let settings = "a/conftest.py Makefile web/package.json jest.config.mjs .mocharc.yml \
             .cargo/config.toml Cargo.toml pytest.py unittest/__main__.py";
         let product = "contest.py latest.js check_links.py docs/spec.md spec/openapi.yaml \
-            src/check.rs src/spec.rs Contest.java config.toml app/pytest.py test.md .sh";
+            src/check.rs src/spec.rs Contest.java config.toml app/pytest.py test.md .sh ci-deploy.sh";
         for path in [tests, settings, product].join(" ").split(' ') {
             assert_eq!(is_test_file(path), among(path, tests), "{path}");
             assert_eq!(is_runner_setting(path), among(path, settings), "{path}");
