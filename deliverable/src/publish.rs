@@ -26,7 +26,7 @@ pub fn check_ready(repo: &Repo) -> Result<()> {
     let refuse =
         |why: String, way: &str| Err(Error::usage(why).hint(format!("{way}, or pass --no-commit")));
     if let Some(operation) = repo.unfinished_operation()? {
-        return refuse(format!("a {operation} is unfinished here"), "finish it");
+        return refuse(format!("a git {operation} is unfinished here"), "finish it");
     }
     if repo.current_branch()?.is_none() {
         return refuse("HEAD is detached".into(), "run `git switch -c NAME`");

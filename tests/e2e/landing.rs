@@ -201,3 +201,85 @@ fn junk_and_secrets_are_in_no_commit_of_any_branch() {
     has(&all, "the token is");
     lacks(&(all + &finished.stderr + &finished.stdout), "a-made-up-token-value");
 }
+
+#[test]
+fn hooks_see_the_branch_and_the_staged_work_but_cannot_land_it() {
+    let project = one_file_wanted();
+    project.sh("git switch -qc fix/ABC-7");
+    let hook = r#"#!/bin/sh -e
+        git diff --cached --name-only > "$T/staged"; git worktree list > "$T/listed"
+        echo "For $(git symbolic-ref --short HEAD), $2" >> "$1""#;
+    project.write(".git/hooks/prepare-commit-msg", hook);
+    project.write(".git/hooks/post-commit", "#!/bin/sh\ngit rev-parse HEAD > \"$T/post\"; false");
+
+    let result = project.result(&[], 0);
+
+    has(&project.sh("git log -1"), "For fix/ABC-7, message");
+    assert_eq!(project.noted("staged"), "answer\ndeliverable.md\n");
+    assert_eq!(project.noted("listed").matches("[fix/ABC-7]").count(), 1);
+    assert_eq!(result["commit"], project.noted("post").trim());
+    assert_eq!(project.sh("git status --short; git worktree prune --dry-run -v 2>&1"), "");
+}
+
+#[test]
+fn the_first_commit_of_a_repository_goes_through_the_hooks() {
+    let project = Project::empty("");
+    project.write("deliverable.md", "# Start\n### D1: It is there\n```sh check\nls answer\n```\n");
+    project.write(".git/hooks/commit-msg", "#!/bin/sh\ngit diff --cached --name-status >> \"$1\"");
+    project.builder("touch answer").run(&[]).exits(0);
+    has(&project.sh("git log --format=%B"), "A\tanswer");
+}
+
+#[test]
+fn an_agent_cannot_change_who_commits_or_switch_the_hooks_off() {
+    let project = one_file_wanted();
+    project.write(".git/hooks/commit-msg", "#!/bin/sh\necho Hooked >> \"$1\"");
+    project.builder("echo 42 > answer; git config user.name Bot; git config core.hooksPath /none");
+    project.run(&[]).exits(0).says("changed during the run");
+    assert_eq!(project.sh("git log -1 --format='%an, %cn'"), "Test User, Test User");
+    has(&project.sh("git log -1"), "Hooked");
+}
+
+#[test]
+fn nothing_lands_under_an_unfinished_operation() {
+    let project = one_file_wanted();
+    project
+        .sh(r#"echo 1 > README.md; git commit -qam One; git format-patch -1 --stdout > "$T/patch"
+        echo 2 > README.md; git commit -qam Two"#);
+    project.builder(&format!(r#"echo 42 > answer; {AS_USER}; git am "$T/patch" || :"#));
+    project.run(&[]).exits(4).says("git am is unfinished");
+    project.sh("git am --abort");
+    project.run(&["land"]).exits(0);
+}
+
+#[test]
+fn an_extended_run_lands_whole_if_its_first_commit_was_undone() {
+    for undo in ["git revert --no-edit HEAD", "git reset --hard HEAD~"] {
+        let project = Project::new();
+        project.brief(&["test -f file1", "test -f file2"]).builder("touch file$LOOP_ROUND");
+        project.run(&["--rounds", "1"]).exits(3);
+        project.sh(undo);
+        project.run(&["resume", "--rounds", "1"]).exits(0);
+        assert_eq!(project.sh("git ls-files"), "README.md\nfile1\nfile2");
+    }
+}
+
+#[test]
+fn a_branch_that_has_the_work_already_is_still_checked() {
+    let project = Project::new();
+    project.brief(&["test -f answer; test ! -f bug"]);
+    project.builder(&format!(
+        "touch answer; {AS_USER}; touch answer bug; git add .; git commit -qm Mine"
+    ));
+    project.run(&["--keep-brief"]).exits(4).says("D1 fails on the tree as it would land");
+}
+
+#[test]
+fn a_hook_whose_tests_make_a_repository_leaves_the_users_alone() {
+    let project = one_file_wanted();
+    let hook = "#!/bin/sh -e\nmkdir \"$T/toy\"; cd \"$T/toy\"; git init -q; git commit --allow-empty -m Toy";
+    let before = project.write(".git/hooks/pre-commit", hook).sh("git config --local --list");
+    project.run(&[]).exits(0);
+    lacks(&project.sh("git log --all --format=%s"), "Toy");
+    assert_eq!(project.sh("git config --local --list"), before);
+}

@@ -88,7 +88,7 @@ pub fn load_brief(path: &Path, repo: &Repo, from: &Path) -> Result<Bundle> {
 /// The branch to land on, if the repository is fit to start from.
 pub fn start_branch(repo: &Repo) -> Result<String> {
     if let Some(operation) = repo.unfinished_operation()? {
-        return Err(Error::usage(format!("a {operation} is unfinished here"))
+        return Err(Error::usage(format!("a git {operation} is unfinished here"))
             .hint(format!("finish it, or run `git {operation} --abort`")));
     }
     let branch = repo.current_branch()?.ok_or_else(|| {

@@ -29,6 +29,7 @@ use journal::Journal;
 
 use crate::policy::{self, Step};
 use crate::remote::{self, Mirror};
+use crate::steps::land::Committer;
 use crate::steps::{self, Protection};
 use crate::view::{Screen, narrate};
 
@@ -45,6 +46,8 @@ pub struct Run {
     pub screen: Screen,
     pub interrupt: Interrupt,
     pub mirror: Mirror,
+    /// An error only matters once there is something to land.
+    pub committer: Result<Committer>,
     /// An error only matters once an agent is needed: `land` needs none.
     crew: Result<Crew>,
     journal: Mutex<Journal>,
@@ -85,6 +88,7 @@ impl Run {
             agents: Mutex::new(interrupt.cancel.child()),
             screen: Screen::on_stderr(&repo.env),
             mirror: Mirror::default(),
+            committer: Committer::of(&repo),
             calls_under_way: Mutex::default(),
             reading_inbox: Mutex::default(),
             repo,
@@ -157,6 +161,10 @@ impl Run {
     /// The state as it is now, to read at leisure.
     pub fn state(&self) -> State {
         self.journal().state.clone()
+    }
+
+    pub fn committer(&self) -> Result<Committer> {
+        self.committer.clone()
     }
 
     pub fn brief(&self) -> &Brief {

@@ -163,6 +163,9 @@ impl Repo {
                 return Ok(Some(operation));
             }
         }
+        if folder.join("rebase-apply/applying").exists() {
+            return Ok(Some("am"));
+        }
         let rebasing = ["rebase-merge", "rebase-apply"].iter().any(|it| folder.join(it).exists());
         Ok(rebasing.then_some("rebase"))
     }

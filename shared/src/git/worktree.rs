@@ -56,7 +56,7 @@ impl Worktree {
         Self { repo: repo.clone(), path, admin }
     }
 
-    pub(crate) fn admin(&self) -> &Path {
+    pub fn admin(&self) -> &Path {
         &self.admin
     }
 

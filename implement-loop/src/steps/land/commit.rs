@@ -1,52 +1,100 @@
 //! The commit that lands: by the user's identity, through their hooks and their signer.
 
+use std::ffi::OsStr;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use donewhen_shared::checkout::Checkout;
+use donewhen_shared::git::Repo;
 use donewhen_shared::process::Ending;
 use donewhen_shared::record::{GateKind, State};
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::{Context, Error, Result, files, text};
 
 use crate::run::Run;
 
 const HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+/// Git gives `GIT_DIR` to hooks in a linked worktree alone. With it, tests that a hook starts, and
+/// that make repositories of their own, would write to the user's.
+const SHIM: &str = r#"#!/bin/sh
+unset GIT_DIR GIT_CONFIG_PARAMETERS
+test ! -x "$LOOP_HOOK" || exec "$LOOP_HOOK" "$@"
+"#;
 
 pub fn trailer(stamp: &str) -> String {
     format!("Implement-Loop: {stamp}")
 }
 
-/// Makes the commit, on no branch. `verify` gets its tree as the hooks left it.
+/// How the user commits. It is read before any agent works, since their checkouts share the
+/// repository's settings, and an agent whose own commit fails is quick to change those.
+#[derive(Clone, PartialEq)]
+pub struct Committer {
+    pub identity: Vec<(String, String)>,
+    signs: bool,
+    /// An absolute path, because husky's folder is ignored by git and so missing from our checkout.
+    hooks: PathBuf,
+}
+
+impl Committer {
+    pub fn of(repo: &Repo) -> Result<Self> {
+        let signs = repo.git(&["config", "--type=bool", "commit.gpgSign"]).optional()?;
+        let signs = signs.is_some_and(|value| value == "true");
+        Ok(Self { identity: repo.identity()?, signs, hooks: repo.hooks_folder()? })
+    }
+
+    /// The user may have made the change, so it is not undone.
+    pub(super) fn mention_changes(&self, run: &Run) -> Result<()> {
+        if Self::of(&run.repo).is_ok_and(|now| now == *self) {
+            return Ok(());
+        }
+        run.notice(
+            "git's identity, signing or hooks path changed during the run, which goes by the old \
+             settings; if that was not you, see `git config --local --list`",
+        )
+    }
+
+    fn has_hooks(&self, repo: &Repo) -> Result<bool> {
+        Ok(HOOKS.iter().any(|hook| self.hooks.join(hook).exists())
+            || repo.git(&["config", "--get-regexp", r"^hook\."]).optional()?.is_some())
+    }
+}
+
+/// Makes the commit, on no branch. Hooks see `branch`, whose tip is `parent`, as the current one.
+/// `verify` gets the tree as they left it.
 pub fn make(
     run: &Run,
     state: &State,
     tree: &str,
     parent: Option<&str>,
+    branch: Option<&str>,
     verify: impl Fn(&str) -> Result<()>,
 ) -> Result<String> {
-    let repo = &run.repo;
-    let (mut tree, mut message) = (tree.to_owned(), message(run, state).into_bytes());
-    let hooked = hooks_folder(run)?.map(|hooks| through_hooks(run, hooks, &tree, parent, &message));
-    let hooked = hooked.transpose()?;
-    if let Some(commit) = &hooked {
-        tree = repo.tree_of(Some(commit))?;
-        message = repo
-            .git(&["log", "-1", "--no-show-signature", "--format=format:%B", commit])
-            .bytes()?;
+    let message = message(run, state).into_bytes();
+    if !run.committer()?.has_hooks(&run.repo)? {
+        verify(tree)?;
+        return seal(run, tree, parent.as_slice(), message);
     }
+    let checkout = hooks_checkout(run, tree, parent, branch)?;
+    let git = |args: &[&str]| checkout.worktree().git(args);
+    let file = checkout.worktree().admin().join("COMMIT_EDITMSG");
+    files::write(&file, message)?;
+    hook(run, &checkout, "pre-commit", &[])?;
+    hook(run, &checkout, "prepare-commit-msg", &[file.as_ref(), "message".as_ref()])?;
+    hook(run, &checkout, "commit-msg", &[file.as_ref()])?;
+    let message = std::fs::read(file).context("read the message that your hooks left")?;
+    let (tree, message) =
+        (git(&["write-tree"]).text()?, git(&["stripspace"]).stdin(message).bytes()?);
     verify(&tree)?;
-    match hooked {
-        Some(commit) if !signs(run)? => Ok(commit),
-        _ => seal(run, &tree, parent.as_slice(), message),
-    }
-}
-
-fn signs(run: &Run) -> Result<bool> {
-    let value = run.repo.git(&["config", "--type=bool", "commit.gpgSign"]).optional()?;
-    Ok(value.is_some_and(|value| value == "true"))
+    let commit = seal(run, &tree, parent.as_slice(), message)?;
+    checkout.worktree().reclaim(&commit)?;
+    // As in git, this one cannot refuse.
+    let _ = hook(run, &checkout, "post-commit", &[]);
+    Ok(commit)
 }
 
 /// A commit by the user's identity, signed if they sign.
 pub fn seal(run: &Run, tree: &str, parents: &[&str], message: Vec<u8>) -> Result<String> {
-    let (repo, identity, signs) = (&run.repo, run.repo.identity()?, signs(run)?);
+    let (repo, Committer { identity, signs, .. }) = (&run.repo, run.committer()?);
     // Hooks may rightly take long; a signer that does is waiting for someone who is asleep.
     let patience = run.settings.duration("sign-timeout").unwrap_or_default();
     let git = repo.git(&["commit-tree", if signs { "-S" } else { "--no-gpg-sign" }, tree]);
@@ -81,42 +129,45 @@ fn message(run: &Run, state: &State) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
 }
 
-/// As an absolute path, because husky's folder is ignored by git and so missing from our checkout.
-fn hooks_folder(run: &Run) -> Result<Option<PathBuf>> {
-    let folder = run.repo.hooks_folder()?;
-    let configured = run.repo.git(&["config", "--get-regexp", r"^hook\."]).optional()?.is_some();
-    Ok((configured || HOOKS.iter().any(|hook| folder.join(hook).exists())).then_some(folder))
-}
-
-/// Runs a real `git commit` in a set-up checkout, where hooks find the tools that they expect.
-fn through_hooks(
+/// A set-up checkout with `tree` staged, where hooks find the tools that they expect.
+fn hooks_checkout(
     run: &Run,
-    hooks: PathBuf,
     tree: &str,
     parent: Option<&str>,
-    message: &[u8],
-) -> Result<String> {
-    let _doing = run.screen.begin(&[], "landing: running your commit hooks");
+    branch: Option<&str>,
+) -> Result<Checkout> {
+    let _doing = run.screen.begin(&[], "landing: a checkout for your commit hooks");
     let mut checkout = run.shop.fresh("hooks", tree)?;
     checkout.prepare()?;
-    match parent {
-        Some(parent) => checkout.worktree().reclaim(parent)?,
-        None => {
-            checkout.worktree().git(&["symbolic-ref", "HEAD", "refs/worktree/landing"]).run()?
-        }
+    let worktree = checkout.worktree();
+    parent.iter().try_for_each(|parent| worktree.reclaim(parent))?;
+    if let Some(branch) = branch {
+        // Without this file git does not list the checkout, so it holds the branch from nobody.
+        files::remove(&worktree.admin().join("gitdir"))?;
+        worktree.git(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
     }
-    let options = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"];
-    let git = run.repo.git_in(checkout.path(), &options).envs(&run.repo.identity()?).hooks(hooks);
-    let git =
-        git.stdin(message).keep(8 << 10).within(run.shop.setup_timeout, &run.interrupt.cancel);
+    Ok(checkout)
+}
+
+/// Runs a hook as `git commit` would, which itself would move the branch.
+fn hook(run: &Run, checkout: &Checkout, name: &str, args: &[&OsStr]) -> Result<()> {
+    let _doing = run.screen.begin(&[], &format!("landing: running your {name} hook"));
+    let Committer { identity, hooks, .. } = run.committer()?;
+    let shims = checkout.worktree().admin().join("hooks");
+    files::write(&shims.join(name), SHIM)?;
+    std::fs::set_permissions(shims.join(name), Permissions::from_mode(0o755))
+        .context("prepare a hook")?;
+    let git = run.repo.git_in(checkout.path(), &["hook", "run", name, "--"]).args(args);
+    let git = git.envs(&identity).env("GIT_EDITOR", ":").env("LOOP_HOOK", hooks.join(name));
+    let git = git.hooks(shims).keep(8 << 10).within(run.shop.setup_timeout, &run.interrupt.cancel);
     let output = git.output()?;
-    if !output.success() {
-        let how = match output.ending {
-            Ending::Exited(_) => "refused the commit".to_owned(),
-            _ => format!("was ended after {}", text::duration(output.took)),
-        };
-        let said = format!("{}{}", output.stdout.text(), output.stderr.text());
-        return Err(Error::failed(format!("a hook {how}:\n{}", text::clip(said.trim(), 3000))));
+    if output.success() {
+        return Ok(());
     }
-    checkout.worktree().git(&["rev-parse", "HEAD"]).text()
+    let how = match output.ending {
+        Ending::Exited(_) => "refused the commit".to_owned(),
+        _ => format!("was ended after {}", text::duration(output.took)),
+    };
+    let said = format!("{}{}", output.stdout.text(), output.stderr.text());
+    Err(Error::failed(format!("a hook {how}:\n{}", text::clip(said.trim(), 3000))))
 }

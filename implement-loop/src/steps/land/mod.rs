@@ -13,6 +13,7 @@ use donewhen_shared::git::{Merge, Repo};
 use donewhen_shared::record::{Event, Outcome, State};
 use donewhen_shared::{Error, Result, text};
 
+pub use commit::Committer;
 pub use upstream::{Published, publish};
 
 use super::check::Survey;
@@ -25,6 +26,7 @@ const RACES: u32 = 12;
 
 /// Lands the result if the settings call for it.
 pub fn hand_off(run: &Run) -> Result<()> {
+    run.committer.iter().try_for_each(|it| it.mention_changes(run))?;
     let state = run.state();
     let done = state.conclusion.is_some_and(|it| it.outcome == Outcome::Done);
     match run.settings.text("land").filter(|_| state.conclusion.is_some_and(|it| it.worth_landing))
@@ -100,11 +102,13 @@ impl<'a> Landing<'a> {
             let tip_tree = self.repo.tree_of(parent)?;
             let tree = self.without_brief(&self.merged(&tip_tree)?)?;
             if tree == tip_tree {
+                self.recheck(&tree)?;
                 return Ok(skipped(&format!("{} already has all of it", self.branch())));
             }
             self.refuse_edits_in_the_way(&self.repo.tree_of(tip.as_deref())?, &tree)?;
+            let on = Some(self.branch()).filter(|_| parent == tip.as_deref());
             let commit =
-                commit::make(self.run, self.state, &tree, parent, |tree| self.recheck(tree))?;
+                commit::make(self.run, self.state, &tree, parent, on, |tree| self.recheck(tree))?;
             self.run.go_on()?;
             if self.deliver(&base, tip.as_deref(), &commit)? {
                 return Ok(Event::Landed { commit, previous: base.commit });
@@ -129,12 +133,16 @@ impl<'a> Landing<'a> {
 
     /// The branch's tree with the run's changes, or those since it last landed.
     fn merged(&self, tip_tree: &str) -> Result<String> {
-        let from = self.state.landings.last().map_or(0, |landing| landing.round as usize);
-        match self.repo.merge_trees(
-            &self.state.rounds[from].tree,
-            tip_tree,
-            &self.state.result().tree,
-        )? {
+        let mut from = &self.run.start.base;
+        if let Some(landing) = self.state.landings.last() {
+            let landed = &self.state.rounds[landing.round as usize].tree;
+            // After a revert or a reset, undoing it changes nothing, and all of the work is due.
+            let undone = self.repo.merge_trees(landed, tip_tree, from)?;
+            if !matches!(undone, Merge::Clean(tree) if tree == tip_tree) {
+                from = landed;
+            }
+        }
+        match self.repo.merge_trees(from, tip_tree, &self.state.result().tree)? {
             Merge::Clean(tree) => Ok(tree),
             Merge::Conflicts(paths) => Err(Error::failed(format!(
                 "{} has moved, and conflicts with the run in {}",
@@ -168,10 +176,16 @@ impl<'a> Landing<'a> {
     }
 
     fn uncommitted(&self, paths: &[&str]) -> Result<BTreeSet<std::path::PathBuf>> {
-        let Some(root) = self.repo.checkout_of(self.branch())? else { return Ok(BTreeSet::new()) };
-        let mut theirs = self.repo.clone();
-        theirs.root = root;
+        let Some(theirs) = self.their_checkout()? else { return Ok(BTreeSet::new()) };
         Ok(theirs.uncommitted(paths)?.into_iter().map(|it| it.path).collect())
+    }
+
+    fn their_checkout(&self) -> Result<Option<Repo>> {
+        Ok(self.repo.checkout_of(self.branch())?.map(|root| {
+            let mut theirs = self.repo.clone();
+            theirs.root = root;
+            theirs
+        }))
     }
 
     fn refuse_edits_in_the_way(&self, from: &str, to: &str) -> Result<()> {
@@ -227,20 +241,30 @@ impl<'a> Landing<'a> {
                     Error::failed(format!("{branch} is being rebased")).hint("Finish that first.")
                 );
             }
-            let git = match self.repo.checkout_of(branch)? {
-                Some(checkout) => (self
-                    .repo
-                    .git_in(&checkout, &["-c", &format!("branch.{branch}.mergeOptions=")]))
-                .args(["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore"])
-                .args(["--no-verify-signatures", commit])
-                .env("GIT_REFLOG_ACTION", &reflog),
+            let theirs = self.their_checkout()?;
+            // Git would fast-forward under some of these, and then could not abort them.
+            if let Some(operation) = theirs.as_ref().map_or(Ok(None), Repo::unfinished_operation)? {
+                return Err(Error::failed(format!("a git {operation} is unfinished on {branch}"))
+                    .hint("Finish or abort that first."));
+            }
+            let git = match theirs {
+                Some(theirs) => (theirs.git(&["-c", &format!("branch.{branch}.mergeOptions=")]))
+                    .args([
+                        "merge",
+                        "--quiet",
+                        "--ff-only",
+                        "--no-autostash",
+                        "--no-overwrite-ignore",
+                    ])
+                    .args(["--no-verify-signatures", commit])
+                    .env("GIT_REFLOG_ACTION", &reflog),
                 None => {
                     (self.repo.git(&["update-ref", "-m", &reflog, &format!("refs/heads/{branch}")]))
                         .args([commit, tip.unwrap_or_default()])
                 }
             };
             attempt += 1;
-            match git.envs(&self.repo.identity()?).to_the_end().run() {
+            match git.envs(&self.run.committer()?.identity).to_the_end().run() {
                 Ok(()) => return Ok(true),
                 Err(error) if attempt >= ATTEMPTS => return Err(error),
                 Err(_) => std::thread::sleep(Duration::from_millis(100) * attempt),
