@@ -6,11 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use donewhen_shared::brief::{self, Asset, MAX_ASSET_BYTES, assets_folder};
+use donewhen_shared::checkout::{is_dotenv, junk_root};
 use donewhen_shared::{Context, Error, Result, files, text};
 
 /// The asset that tells how the brief came about. Builders never get it.
 pub const INTERVIEW: &str = "interview.md";
-const JUNK: [&str; 4] = [".git", ".DS_Store", "node_modules", "__pycache__"];
 
 pub type Assets = BTreeMap<String, Asset>;
 
@@ -37,7 +37,12 @@ impl Draft {
         let mut changed = self.assets.clone();
         changed.retain(|name, asset| old.assets.get(name) != Some(asset));
         write_assets(&changed, &folder)?;
-        if self.text == old.text { Ok(()) } else { files::write(path, &self.text) }
+        if self.text == old.text {
+            return Ok(());
+        }
+        // Other line endings would make the commit's diff the whole file.
+        let has_crlf = fs::read(path).is_ok_and(|it| it.windows(2).any(|pair| pair == b"\r\n"));
+        files::write(path, self.text.replace('\n', if has_crlf { "\r\n" } else { "\n" }))
     }
 
     /// Tells one draft from another.
@@ -80,12 +85,18 @@ pub fn read_asset(path: &Path) -> Result<Asset> {
 pub fn read_assets(folder: &Path) -> Result<Assets> {
     let mut assets = Assets::new();
     for path in files::below(folder) {
-        let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
-        if !name.split('/').any(|part| JUNK.contains(&part)) {
-            assets.insert(name.into_owned(), read_asset(&path)?);
+        let name = path.strip_prefix(folder).unwrap_or(&path);
+        // A `.env` may be a check's fixture: it is an asset, though never committed.
+        let is_junk = junk_root(folder, name).is_some_and(|it| !may_be_secret(&it));
+        if !is_junk && !name.iter().any(|part| part == ".git") {
+            assets.insert(name.to_string_lossy().into_owned(), read_asset(&path)?);
         }
     }
     Ok(assets)
+}
+
+pub fn may_be_secret(asset: impl AsRef<Path>) -> bool {
+    is_dotenv(&asset.as_ref().file_name().unwrap_or_default().to_string_lossy())
 }
 
 pub fn write_assets(assets: &Assets, folder: &Path) -> Result<()> {
@@ -113,7 +124,11 @@ pub fn from_reply(reply: &str) -> String {
     let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
     // Further down, `# ` starts a comment in a check.
     let opening = lines.iter().take_while(|line| !line.starts_with("##"));
-    let title = opening.clone().position(|line| line.starts_with("# ")).unwrap_or(0);
+    let heading = |words: &str| {
+        opening.clone().position(|line| line.starts_with("# ") && line.contains(words))
+    };
+    // So it does in front matter and in a quoted command, which the parser passes over.
+    let title = heading(&brief::parse(reply.as_bytes()).brief.title).or(heading("")).unwrap_or(0);
     let (before, body) = lines.split_at(title);
     if before.iter().filter(|line| is_fence(line)).count() % 2 == 0 {
         return join(body);
@@ -142,13 +157,15 @@ mod tests {
         "cat <<EOF\n\n## Not a heading\nEOF",
         "echo 通知",
     ];
-    const WRAPPINGS: [(&str, &str); 7] = [
+    const WRAPPINGS: [(&str, &str); 9] = [
         ("", ""),
         ("\u{feff}", "\n\n"),
         ("Here is the brief.\n\n", ""),
         ("```markdown\n", "```"),
         ("Voilà :\n\n````md\n\n", "````\n\nDites-moi si cela convient."),
         ("```\n", ""),
+        ("---\n# a comment\nstatus: draft\n---\n", ""),
+        ("I ran:\n```sh\n# a comment\nls\n```\n", ""),
         ("I ran:\n```sh\nls\n```\n~~~markdown\n", "~~~\n"),
     ];
 

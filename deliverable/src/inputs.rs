@@ -91,6 +91,7 @@ impl Brought {
                 })?);
             } else if path.is_dir() {
                 let inside = draft::read_assets(path)?.into_iter();
+                let inside = inside.filter(|(file, _)| !draft::may_be_secret(file));
                 brought.files.extend(inside.map(|(file, it)| (format!("{name}/{file}"), it)));
             } else {
                 brought.files.push((name, draft::read_asset(path)?));

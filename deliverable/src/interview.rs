@@ -42,7 +42,7 @@ impl Question {
             return None;
         } else if self.question.trim().is_empty() {
             "it has no question, and `done` is not true"
-        } else if self.options.iter().any(|option| option.trim().is_empty()) {
+        } else if !self.is_open() && self.options.iter().any(|it| it.trim().is_empty()) {
             "an option is empty"
         } else if self.options.len() > MOST_OPTIONS {
             "it has more than four options"
@@ -52,6 +52,11 @@ impl Question {
             return None;
         };
         Some(fault.into())
+    }
+
+    /// With no options, or only the blank one of the reply's pattern.
+    fn is_open(&self) -> bool {
+        self.options.iter().all(|option| option.trim().is_empty())
     }
 
     fn label(&self, place: usize) -> &str {
@@ -125,13 +130,13 @@ impl Studio<'_> {
         let why = text::one_line(&question.why, 600);
         let recommended = question.recommended.unwrap_or(0);
         if !self.ui.is_attended() {
-            let taken = question.options.get(recommended);
+            let taken = question.options.get(recommended).filter(|_| !question.is_open());
             let taken = text::one_line(taken.map_or("The drafter decides.", String::as_str), 400);
             self.ui.pose(&words, "");
             self.ui.echo(&taken);
             return Ok(Reply::Words(taken));
         }
-        if question.options.is_empty() {
+        if question.is_open() {
             self.ui.pose(&words, &why);
             return Ok(typed(self.ui.read()?));
         }

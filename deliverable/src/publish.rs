@@ -8,6 +8,7 @@ use donewhen_shared::process::Cancel;
 use donewhen_shared::{Error, Result, text};
 use regex::Regex;
 
+use crate::draft::may_be_secret;
 use crate::ui::{self, Ui};
 
 /// Hooks may run the project's tests.
@@ -52,6 +53,12 @@ impl Publisher<'_> {
         let tree = self.repo.tree_of(before.as_deref())?;
         // By name and by force: `*.png` may be ignored, and so may junk that lies among them.
         let written = written.map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
+        let (secret, written): (Vec<_>, Vec<_>) = written.partition(|path| may_be_secret(path));
+        for path in secret {
+            if self.repo.entry(&tree, &path)?.is_none() {
+                self.ui.warn(&format!("{path} may hold secrets, so it is not committed."));
+            }
+        }
         self.repo.git(&["add", "--force", "--sparse", "--"]).args(written).supervised().run()?;
         let paths = self.paths.each_ref().map(String::as_str);
         if self.repo.uncommitted(&paths)?.is_empty() {

@@ -91,6 +91,11 @@ impl<'a> Sitting<'a> {
             return Err(Error::usage(format!("a brief cannot be {name}"))
                 .hint("name a Markdown file in the project"));
         }
+        // Git would commit the link, and leave out what was written through it.
+        if let Some(link) = [out.clone(), assets_folder(&out)].iter().find(|it| it.is_symlink()) {
+            return Err(Error::usage(format!("{} is a symbolic link", call.shown(link)))
+                .hint("name the real brief with --out, or put a copy in the link's place"));
+        }
         if !call.flag("no-commit") {
             publish::check_ready(&repo)?;
         }
@@ -117,21 +122,16 @@ impl<'a> Sitting<'a> {
             (false, answers) => text::count(answers, "answer"),
         };
         let unfinished = format!("\"{}\", with {progress}", saved.subject());
-        let choices = vec![
-            Choice::new(true, "Yes, go on", YES),
-            Choice::new(false, "No, drop it and start afresh", NO),
-        ];
+        let choices =
+            vec![Choice::new(true, "Yes, go on", YES), Choice::new(false, "No, start afresh", NO)];
         let question = format!("Go on with {unfinished}?");
         let menu = Menu {
             recommended: usize::from(!is_bare && !is_same),
             ..Menu::new(&question, choices)
         };
         let goes_on = self.ui.choose(&menu)?.0;
-        if !self.ui.is_attended() {
-            self.ui.say(&format!(
-                "{} {unfinished}.",
-                if goes_on { "Going on with" } else { "Dropping" }
-            ));
+        if goes_on && !self.ui.is_attended() {
+            self.ui.say(&format!("Going on with {unfinished}."));
         }
         Ok(goes_on.then_some(saved))
     }
@@ -188,9 +188,29 @@ impl<'a> Sitting<'a> {
         let given = draft.assets.iter().filter(|(_, asset)| is_given(&asset.bytes));
         notes.given = given.map(|(name, _)| name.clone()).collect();
         notes.overwrites = Draft::read(&self.out)?.digest();
-        self.desk.clear()?;
+        self.set_aside_unfinished()?;
         self.desk.keep_draft(&draft)?;
         Ok(notes)
+    }
+
+    fn set_aside_unfinished(&self) -> Result<()> {
+        let has_work = |it: &Notes| !it.answers.is_empty() || self.desk.brief.exists();
+        if let Some(notes) = self.desk.notes().filter(has_work) {
+            let mut draft = self.desk.draft().unwrap_or_default();
+            let asset = brief::Asset { bytes: notes.transcript().into(), executable: false };
+            draft.assets.insert(INTERVIEW.into(), asset);
+            self.keep_copy(&draft, &format!("The unfinished \"{}\"", notes.subject()))?;
+        }
+        self.desk.clear()
+    }
+
+    fn keep_copy(&self, draft: &Draft, what: &str) -> Result<()> {
+        let folder = self.repo.private_folder().join("replaced").join(&draft.digest()[8..]);
+        files::remove(&folder)?;
+        let copy = folder.join(self.out.file_name().unwrap_or_default());
+        draft.write_over(&Draft::default(), &copy)?;
+        self.ui.say(&format!("{what} is kept in {}", self.call.shown(&folder)));
+        Ok(())
     }
 
     fn see_through(self, notes: Notes, brought: Brought) -> Result<u8> {
@@ -242,13 +262,9 @@ impl<'a> Sitting<'a> {
             }
         }
         if !old.text.is_empty() {
-            let folder = self.repo.private_folder().join("replaced").join(&old.digest()[8..]);
-            files::remove(&folder)?;
-            old.write_over(
-                &Draft::default(),
-                &folder.join(self.out.file_name().unwrap_or_default()),
-            )?;
-            self.ui.say(&format!("The old brief is kept in {}", self.call.shown(&folder)));
+            self.keep_copy(&old, "The old brief")?;
+        } else if old.assets.iter().any(|(name, asset)| draft.assets.get(name) != Some(asset)) {
+            self.keep_copy(&old, "The old assets folder")?;
         }
         draft.write_over(&old, &self.out)?;
         ui::print(&format!("Wrote {name} and {}/.", self.call.shown(&assets_folder(&self.out))));

@@ -10,7 +10,7 @@ use donewhen_shared::agent::ask::{Caller, Request};
 use donewhen_shared::agent::{Crew, Role};
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::check::pixels::is_image;
-use donewhen_shared::checkout::Checkout;
+use donewhen_shared::checkout::{Checkout, Stash};
 use donewhen_shared::git::Repo;
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::Settings;
@@ -115,7 +115,15 @@ impl<'a> Studio<'a> {
     ) -> Result<std::result::Result<T, String>> {
         let spinner = self.ui.spin(label);
         let request = self.request(role, task)?;
-        self.caller.ask(&request, fault, &|news| spinner.hear(news))
+        self.minding_the_stash(|caller| caller.ask(&request, fault, &|news| spinner.hear(news)))
+    }
+
+    fn minding_the_stash<T>(&mut self, call: impl FnOnce(&mut Caller) -> Result<T>) -> Result<T> {
+        let stash = Stash::note(&self.bench.repo)?;
+        let reply = call(&mut self.caller);
+        let notices = stash.restore(&self.bench.repo, self.checkout.shop())?;
+        notices.iter().for_each(|notice| self.ui.warn(notice));
+        reply
     }
 
     /// Has the drafter write the brief, or write it again. A reply that is no brief never takes
@@ -123,7 +131,8 @@ impl<'a> Studio<'a> {
     fn call_drafter(&mut self, label: &str, task: &str) -> Result<Option<String>> {
         let spinner = self.ui.spin(label);
         let request = self.request(Role::Drafter, task)?;
-        let reply = self.caller.call(&request, &|news| spinner.hear(news))?;
+        let reply =
+            self.minding_the_stash(|caller| caller.call(&request, &|news| spinner.hear(news)))?;
         let mut text = draft::from_reply(&reply);
         // An agent with tools may write the file, and only say so.
         let written = self.checkout.path().join(self.out.file_name().unwrap_or_default());

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use donewhen_shared::agent::Role;
-use donewhen_shared::checkout::{Audience, Checkout};
+use donewhen_shared::checkout::{Audience, Checkout, Stash};
 use donewhen_shared::git::{Change, Merge};
 use donewhen_shared::record::{Event, Progress, State, Task, Work};
 use donewhen_shared::{Result, text};
 
-use super::stash::Stash;
 use super::{MAIN_CHECKOUT, judge, prompts, side_by_side};
 use crate::run::{Answered, Errand, Run, held, notes};
 
@@ -82,7 +81,7 @@ pub fn take_up(run: &Run, name: &str, tree: &str, job: &str) -> Result<(Checkout
 pub fn edit(run: &Run, checkout: &mut Checkout, errand: &Errand) -> Result<Option<Work>> {
     let (stash, from) = (Stash::note(&run.repo)?, checkout.tree().to_owned());
     let answered = run.call(errand, &mut || Ok(!checkout.snapshot()?.changes.is_empty()));
-    stash.restore(run)?;
+    stash.restore(&run.repo, &run.shop)?.iter().try_for_each(|it| run.notice(it))?;
     let (answered, snapshot) = (answered?, checkout.snapshot()?);
     let reply = match answered {
         Answered::Reply(reply) => text::printable(&reply),

@@ -5,13 +5,12 @@ use std::time::Instant;
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{Capture, Check, Definition};
 use donewhen_shared::check::run::{self, Observation};
-use donewhen_shared::checkout::{Audience, Checkout};
+use donewhen_shared::checkout::{Audience, Checkout, Stash};
 use donewhen_shared::git::Change;
 use donewhen_shared::{Context, Result, files, text};
 
 use super::check::Survey;
 use super::prompts;
-use super::stash::Stash;
 use crate::run::{Answered, Errand};
 
 const REPLAY: &str = "replay.sh";
@@ -64,7 +63,7 @@ pub fn capture(
         files::children(captures.path()).iter().try_for_each(|it| files::remove(it))?;
         Ok(false)
     });
-    stash.restore(run)?;
+    stash.restore(&run.repo, &run.shop)?.iter().try_for_each(|it| run.notice(it))?;
     let changes = checkout.snapshot()?.changes;
     let edited: Vec<_> =
         changes.iter().filter(|it| it.before.is_some()).map(Change::name).collect();

@@ -13,7 +13,6 @@ mod plan;
 mod polish;
 mod prompts;
 mod protect;
-mod stash;
 
 use donewhen_shared::checkout::Checkout;
 use donewhen_shared::record::Event;

@@ -167,7 +167,11 @@ fn load(root: &Path, name: &str, purpose: Purpose) -> Result<Target, String> {
     let absent =
         Target { path, purpose, document: Document::default(), exists: false, executable: false };
     let file = root.join(&absent.path);
-    let Ok(metadata) = file.metadata() else { return Ok(absent) };
+    let metadata = match file.metadata() {
+        Ok(metadata) => metadata,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(absent),
+        Err(error) => return Err(format!("is to a path that can hold no file: {error}")),
+    };
     if !metadata.is_file() || metadata.len() > LARGEST_FILE {
         return Err("is to something other than a file of up to 1 MiB".into());
     }

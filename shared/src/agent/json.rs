@@ -52,7 +52,7 @@ pub fn read_json<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
         } else {
             rereading -= length;
         }
-        match parsed.map(serde_json::from_value) {
+        match parsed.map(shaped) {
             Ok(Ok(value)) => found = Some(value),
             _ if length <= miss.0 => {}
             Ok(Err(error)) => miss = (length, format!("the JSON has the wrong shape: {error}")),
@@ -60,6 +60,25 @@ pub fn read_json<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
         }
     }
     found.ok_or_else(|| crate::text::one_line(&miss.1, 300))
+}
+
+/// Models write null for a field that they have nothing to put in.
+fn shaped<T: DeserializeOwned>(mut value: Value) -> serde_json::Result<T> {
+    T::deserialize(&value).or_else(|error| {
+        drop_nulls(&mut value);
+        T::deserialize(&value).map_err(|_| error)
+    })
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
 }
 
 #[cfg(test)]
@@ -109,6 +128,7 @@ mod tests {
         for (reply, reason) in [
             ("PASS", "no JSON object"),
             (r#"{"score": 8}"#, "missing field `title`"),
+            (r#"{"title": null}"#, "invalid type: null"),
             (r#"{"title": "cut of"#, "malformed"),
         ] {
             assert!(read_json::<Verdict>(reply).unwrap_err().contains(reason), "{reply}");

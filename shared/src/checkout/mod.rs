@@ -5,6 +5,7 @@ mod changes;
 mod junk;
 mod script;
 mod sentry;
+mod stash;
 mod supplies;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +16,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use changes::Snapshot;
-pub use junk::is_dotenv;
+pub use junk::{is_dotenv, root_of as junk_root};
 pub use script::Ran;
+pub use stash::Stash;
 pub use supplies::Audience;
 
 use crate::brief::Bundle;

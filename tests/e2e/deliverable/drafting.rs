@@ -201,3 +201,16 @@ fn a_signal_or_a_kill_during_the_draft_loses_no_answer() {
         assert_untouched(&project);
     }
 }
+
+#[test]
+fn a_question_with_null_or_blank_fields_is_still_asked() {
+    for fields in [r#""why":"","options":[""],"recommended":0"#, r#""why":null,"options":null"#] {
+        let project = project();
+        let question = format!(r#"echo '{{"question":"Which word?",{fields},"done":false}}'"#);
+        let done = r#"echo '{"question":null,"done":true}'"#;
+        project.role("interviewer", &format!("if once asked; then {question}; else {done}; fi"));
+        typing(&project, &["greet"], "Hello\n\n\n").exits(0);
+        has(&project.read("deliverable.assets/interview.md"), "- Which word?\n\n  Hello");
+        assert_eq!(project.calls_of("interviewer"), 2);
+    }
+}

@@ -161,3 +161,55 @@ fn the_loop_starts_with_the_agent_that_was_named() {
     typing(&project, &["greet", "--agent-command", &agent], &format!("{AGREE}yes\n")).exits(0);
     assert_eq!(project.landed().len(), 1);
 }
+
+#[test]
+fn secrets_and_caches_among_the_assets_are_not_committed() {
+    let project = project();
+    project.write(".gitignore", ".env*\n").write("deliverable.assets/.env.local", "KEY=mine");
+    project.sh(r#"mkdir "$T/mock"; cd "$T/mock"; touch .env .env.example"#);
+    let drafter = r#"mkdir -p "$ASSETS/.venv"; touch "$ASSETS/.venv/x"; cat "$T/drafts/0""#;
+    let mock = project.scratch.join("mock");
+    project.role("drafter", drafter);
+    deliverable(&project, &["greet", "--yes", "--asset", mock.to_str().unwrap()])
+        .exits(0)
+        .says(".env.local may hold secrets");
+    assert_eq!(
+        project.sh("git ls-files deliverable.assets | cut -d/ -f2-"),
+        "interview.md\nmock/.env.example"
+    );
+    assert_eq!(project.sh("ls -A deliverable.assets/mock"), ".env.example");
+    assert_eq!(project.read("deliverable.assets/.env.local"), "KEY=mine");
+}
+
+#[test]
+fn starting_afresh_keeps_a_copy_of_every_earlier_word() {
+    let project = project();
+    project.write("deliverable.assets/interview.md", "An old interview.");
+    typing(&project, &["wave"], "My own answer.\n").exits(2);
+    deliverable(&project, &YES).exits(0).says("The unfinished \"wave\" is kept in");
+    let kept = project.sh("cat .git/donewhen/replaced/*/deliverable.assets/interview.md");
+    has(&kept, "My own answer.");
+    has(&kept, "An old interview.");
+}
+
+#[test]
+fn a_revision_keeps_the_line_endings_and_refuses_a_link() {
+    let project = project();
+    project.write("real.md", brief(&["false"]).replace('\n', "\r\n"));
+    project.sh("ln -s real.md deliverable.md; git add .; git commit -qm Brief");
+    deliverable(&project, &["revise", "greet", "--yes"]).exits(2).says("is a symbolic link");
+    deliverable(&project, &["revise", "greet", "--yes", "--out", "real.md"]).exits(0);
+    assert_eq!(project.read("real.md"), brief(&[GREETS]).replace('\n', "\r\n"));
+}
+
+#[test]
+fn a_stash_that_an_agent_takes_is_put_back() {
+    for role in ["interviewer", "drafter"] {
+        let project = project();
+        let before =
+            project.write("README.md", "Mine.").sh("git stash -q; git stash list --format=%H");
+        project.role("all", &format!("[ $LOOP_ROLE != {role} ] || git stash clear"));
+        deliverable(&project, &YES).exits(0).says("is put back");
+        assert_eq!(project.sh("git stash list --format=%H"), before);
+    }
+}

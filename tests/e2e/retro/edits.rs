@@ -169,3 +169,15 @@ fn a_models_words_cannot_drive_the_terminal_and_no_json_is_an_error() {
     project.role("retro", "echo 'All fine.'");
     project.retro(&[]).exits(1).says("Outcome: stuck").says("twice gave no usable findings");
 }
+
+#[test]
+fn null_fields_cost_no_finding_and_an_edit_below_a_file_is_withheld() {
+    let project = project();
+    stuck_run(&project);
+    let mut sloppy = finding("project", GAP, [".claude/CLAUDE.md", "", "Make the file."]);
+    sloppy["severity"] = json!(null);
+    project.write(".claude", "").finds(&[sloppy]);
+    let result = project.retro_json(&[]);
+    has(result["findings"][0]["edit_refused"].as_str().unwrap(), "can hold no file");
+    assert_eq!(result["patch"], json!(null));
+}

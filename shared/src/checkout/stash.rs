@@ -2,10 +2,9 @@
 
 use std::time::SystemTime;
 
-use donewhen_shared::git::Repo;
-use donewhen_shared::{Result, files};
-
-use crate::run::Run;
+use super::Workshop;
+use crate::git::Repo;
+use crate::{Result, files};
 
 /// The user's stash before an agent was let loose.
 pub struct Stash {
@@ -27,17 +26,18 @@ impl Stash {
         Ok(Self { entries, index_changed })
     }
 
-    /// Drops what the agent stashed, and brings back what it dropped.
-    pub fn restore(self, run: &Run) -> Result<()> {
-        let repo = &run.repo;
+    /// Drops what the agent stashed, and brings back what it dropped. Returns what to tell the
+    /// user.
+    pub fn restore(self, repo: &Repo, shop: &Workshop) -> Result<Vec<String>> {
+        let mut notices = Vec::new();
         if list(repo)? == self.entries {
-            return Ok(());
+            return Ok(notices);
         }
         let _alone = files::lock(&repo.private_folder().join("stash.lock"))?;
         let now = list(repo)?;
         for (position, entry) in now.iter().enumerate().rev() {
             let new = !self.entries.contains(entry);
-            if new && repo.is_ancestor(run.shop.base_commit(), &entry.parent)? {
+            if new && repo.is_ancestor(shop.base_commit(), &entry.parent)? {
                 repo.git(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).run()?;
             }
         }
@@ -45,22 +45,22 @@ impl Stash {
         let user_was_away = index_changed(repo)? == self.index_changed;
         for StashEntry { commit, parent, message } in self.entries.iter().rev() {
             let still_there = now.iter().any(|entry| entry.commit == *commit);
-            if still_there || repo.is_ancestor(run.shop.base_commit(), parent)? {
+            if still_there || repo.is_ancestor(shop.base_commit(), parent)? {
                 continue;
             }
             if user_was_away {
                 repo.git(&["stash", "store", "--quiet", "--message", message, commit]).run()?;
-                run.notice(&format!(
+                notices.push(format!(
                     "your stash \"{message}\" was dropped while an agent worked, and is put back"
-                ))?;
+                ));
             } else {
-                run.notice(&format!(
+                notices.push(format!(
                     "your stash \"{message}\" went while an agent worked; if that was not you, \
                      `git stash store {commit}` brings it back"
-                ))?;
+                ));
             }
         }
-        Ok(())
+        Ok(notices)
     }
 }
 
