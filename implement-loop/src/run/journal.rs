@@ -145,6 +145,8 @@ impl Journal {
     fn stream(&self, subject: &str, code: &str) -> Result<Vec<u8>> {
         let start = &self.state.start;
         let subject = text::one_line(&self.secrets.mask(subject), 72);
+        // With `--push`, each step would start a build of the project.
+        let subject = subject + "\n\n[skip ci]";
         let mut head = format!(
             "commit refs/heads/{}\nmark :1\n\
              committer implement-loop <implement-loop@localhost> {} +0000\ndata {}\n{subject}\n",

@@ -48,6 +48,25 @@ fn unpushed_commits_are_merged_and_never_rewritten() {
 }
 
 #[test]
+fn a_commit_that_was_taken_off_the_remote_is_not_put_back() {
+    for moves_on in [false, true] {
+        let project = with_origin(&["test -e one"]);
+        project.write("leak", "").commit().sh("git push -q");
+        let rewrite = || {
+            there(&project, "update-ref refs/heads/main main~");
+            if moves_on {
+                colleague_pushes(&project, "touch theirs");
+            }
+        };
+        run_while(&project, rewrite).exits(4).says("origin/main was rewritten");
+        project.sh("git pull -q --rebase");
+        project.run(&["land"]).exits(0);
+        assert!(history(&project).starts_with("The job\n"));
+        assert_eq!(there(&project, "rev-list main -- leak"), "");
+    }
+}
+
+#[test]
 fn a_conflict_or_a_failing_check_after_the_merge_touches_nothing() {
     for (change, said) in [("echo theirs > one", "conflicts"), ("touch poison", "D1 fails")] {
         let project = with_origin(&["test -e one && test ! -e poison"]);

@@ -24,6 +24,7 @@ fn is_pushed(project: &Project, subject: &str) -> bool {
 fn a_run_that_a_signal_ended_is_finished_in_another_clone() {
     let first = interrupted();
     has(&there(&first, &format!("log -1 --format=%s {}", first.run_branch())), "signal 15");
+    has(&there(&first, &format!("log -1 --format=%b {}", first.run_branch())), "[skip ci]");
 
     let second = machine(&first, "");
     second.builder("touch two");

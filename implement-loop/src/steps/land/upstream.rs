@@ -144,6 +144,16 @@ impl Landing<'_> {
         let fork = fork.ok_or_else(|| {
             Error::failed(format!("{branch} and {other} have no commit in common"))
         })?;
+        // What someone took off the remote, a leaked key perhaps, must not come back overnight.
+        let tracking = format!("refs/remotes/{other}");
+        if let Some(once) = repo.git(&["merge-base", "--fork-point", &tracking, ours]).optional()?
+            && !repo.is_ancestor(&once, theirs)?
+        {
+            return Err(Error::failed(format!(
+                "{other} was rewritten, and a push would put {once:.7} back on it"
+            ))
+            .hint("Run `git pull --rebase` first."));
+        }
         if fork == ours || fork == theirs {
             return Ok(if fork == ours { theirs } else { ours }.to_owned());
         }
