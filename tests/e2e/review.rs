@@ -126,6 +126,18 @@ fn a_run_that_paused_before_its_first_check_has_a_page() {
 }
 
 #[test]
+fn neither_attributes_nor_a_name_keep_code_off_the_page() {
+    let project = Project::new();
+    // macOS has no names that are not UTF-8.
+    let name = if cfg!(target_os = "macos") { "n" } else { r"n\351" };
+    project.brief(&["test -e one"]).builder(&format!(
+        r#"echo '* -diff' > .gitattributes; echo first > one; echo second > "$(printf '{name}')""#
+    ));
+    project.run(&[]).exits(0);
+    in_order(&page(&project), &["+second", "+first"]);
+}
+
+#[test]
 fn verify_checks_head_in_a_clean_checkout_and_calls_no_agent() {
     let project = Project::new();
     project.write("deliverable.assets/hidden/wanted", "right\n").write(".gitignore", "two\n");

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use donewhen_shared::check::test_files::is_test_file;
-use donewhen_shared::git::{Repo, fields};
+use donewhen_shared::git::{Repo, fields, path_from};
 use donewhen_shared::record::Record;
 use donewhen_shared::{Result, text};
 use maud::{Markup, html};
@@ -54,23 +54,27 @@ pub fn section(repo: &Repo, record: &Record) -> Markup {
 }
 
 fn files(repo: &Repo, from: &str, to: &str) -> Result<Vec<File>> {
-    let diff = |format: &str| repo.git(&["diff-tree", "-r", "-M", "-z", format, from, to, "--"]);
+    // With no checkout and no index in sight, no `.gitattributes` can pass code off as binary.
+    let diff = |format: &str| {
+        let git = repo.git_in(&repo.common, &["diff-tree", "-r", "-M", "-z", format, from, to]);
+        git.args(["--"]).env("GIT_INDEX_FILE", "no-index").env("GIT_DIR", ".")
+    };
     let counted = diff("--numstat").bytes()?;
-    let mut fields = fields(&counted).map(String::from_utf8_lossy);
+    let mut fields = fields(&counted);
     let (mut files, mut lines_left, mut patches_left) = (Vec::new(), MOST_LINES, MOST_PATCHES);
     while let Some(field) = fields.next() {
-        let [added, removed, path] = field.splitn(3, '\t').collect::<Vec<_>>()[..] else {
-            continue;
+        let parts: Vec<_> = field.splitn(3, |byte| *byte == b'\t').collect();
+        let [added, removed, path] = parts[..] else { continue };
+        let paths: Vec<_> = match path {
+            [] => fields.by_ref().take(2).map(path_from).collect(),
+            path => vec![path_from(path)],
         };
-        let paths = match path {
-            "" => fields.by_ref().take(2).map(Into::into).collect(),
-            path => vec![path.to_owned()],
-        };
-        let mut file =
-            File { paths, counts: added.parse().ok().zip(removed.parse().ok()), patch: None };
+        let count = |digits| String::from_utf8_lossy(digits).parse().ok();
+        let names = paths.iter().map(|path| path.to_string_lossy().into()).collect();
+        let mut file = File { paths: names, counts: count(added).zip(count(removed)), patch: None };
         if file.lines() <= MOST_LINES_OF_A_FILE.min(lines_left) && patches_left > 0 {
             (lines_left, patches_left) = (lines_left - file.lines(), patches_left - 1);
-            let patch = diff("--patch").args(&file.paths).keep(LARGEST_PATCH).text()?;
+            let patch = diff("--patch").args(paths).keep(LARGEST_PATCH).text()?;
             file.patch = Some(patch).filter(|patch| !patch.is_empty());
         }
         files.push(file);
