@@ -90,7 +90,12 @@ impl Publisher<'_> {
         };
         let target_branch = target.trim_start_matches("refs/heads/");
         let upstream = text::printable(&format!("{remote}/{target_branch}"));
+        let usual = self.repo.git(&["for-each-ref", "--format=%(push:remotename)"]);
+        let usual = usual.args([format!("refs/heads/{branch}")]).text()?;
         let surprise = match self.surprise(commit, &remote)? {
+            None if usual != remote => {
+                Some(format!("`git push` goes to {}", text::one_line(&usual, 60)))
+            }
             None if target_branch != branch => {
                 Some(format!("your upstream is not named like {branch}"))
             }

@@ -43,6 +43,7 @@ fn nothing_else_is_published_unasked() {
     for (prepare, said) in [
         ("git commit -q --allow-empty -m Private", "would also publish 1 other commit"),
         ("git switch -qc topic --track origin/main", "not named like topic"),
+        ("git remote add fork ../fork; git config remote.pushDefault fork", "goes to fork"),
         (hook, "a hook added stray"),
     ] {
         let project = with_upstream();
