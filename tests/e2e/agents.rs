@@ -95,7 +95,8 @@ fn doctor_lists_every_problem_and_needs_no_project() {
 #[test]
 fn doctor_shows_no_secret() {
     let mut project = without_agent();
-    project.set("OPENAI_API_KEY", "hidden-one").set("DONEWHEN_NOTIFY", "tell --key hidden-one");
+    project.set("OPENAI_API_KEY", "hidden-one");
+    project.set("DONEWHEN_NOTIFY", "tell --key hidden-one http://localhost:1/hook/hidden-too");
     project.set("DONEWHEN_BASE_URL", "http://me:hidden-two@localhost:1/v1?key=hidden-three");
     for args in [&["doctor"][..], &["doctor", "--json"]] {
         let run = project.run(args);

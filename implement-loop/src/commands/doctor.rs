@@ -151,11 +151,14 @@ fn sandbox(settings: Option<&Settings>) -> &'static str {
 /// People paste this into bug reports, so it shows no secret that can be told as one.
 fn in_force(settings: &Settings, secrets: &Secrets) -> Vec<Setting> {
     static IN_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(://)(?:[^/\s]+@)?([^?\s]*)(?:\?[^\s'\x22]*)?").expect("a valid pattern")
+        Regex::new(r"(://)(?:[^/\s]+@)?([^/?\s'\x22]*)([^?\s'\x22]*)(?:\?[^\s'\x22]*)?")
+            .expect("a valid pattern")
     });
+    // A webhook has its password in its path.
+    let shown = |name: &str| if name == "base-url" { "$1$2$3" } else { "$1$2" };
     let setting = |(name, value, origin): (&str, &str, &Origin)| Setting {
         name: name.into(),
-        value: secrets.mask(&IN_ADDRESS.replace_all(value, "$1$2")),
+        value: secrets.mask(&IN_ADDRESS.replace_all(value, shown(name))),
         from: origin.describe(name).replace(&format!("`{name}` in "), ""),
     };
     settings.iter().map(setting).collect()

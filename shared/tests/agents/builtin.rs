@@ -46,6 +46,22 @@ fn it_runs_a_tool_and_counts_the_cost() {
 }
 
 #[test]
+fn a_login_in_the_address_takes_the_place_of_the_key() {
+    let (bench, server) =
+        (Bench::new().with("OPENAI_API_KEY", KEY), Server::playing(vec![say("Yes.")]));
+    let url = server.url.replace("://", "://me:made-up@");
+    bench.ask(&[("base-url", &url), ("model", "m")], bench.call(Role::Architect));
+    let head = &server.requests()[0].head;
+    assert!(head.contains("authorization: basic") && !head.contains(KEY), "{head}");
+}
+
+#[test]
+fn a_web_page_is_called_one() {
+    let (answer, _) = build("openai", vec![Step::Http(200, "", json!("<html>Log in</html>"))]);
+    assert!(answer.failure.unwrap().message.contains("a web page"));
+}
+
+#[test]
 fn thinking_goes_back_unchanged_and_the_end_is_cached() {
     let delta = |index, delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
     let start = |block: Value| json!({"type": "content_block_start", "content_block": block});

@@ -101,6 +101,10 @@ impl<'a> Connection<'a> {
         lines.finish(|line| events.push(line));
         match head {
             Some((status @ 300.., retry_after)) => Err(refusal(status, &events.rest, &retry_after)),
+            _ if !events.rest.trim_start().starts_with('{') && events.rest.contains("<html") => {
+                Err(Failure::new(Cause::Passing, "HTTP 200: a web page came, not a model's reply")
+                    .hint("check --base-url, and that the network wants no login"))
+            }
             _ => {
                 events.ready.extend(serde_json::from_str(&events.rest));
                 events.ready.iter().try_for_each(each)
@@ -110,6 +114,8 @@ impl<'a> Connection<'a> {
 
     fn request(&self, path: &str, body: Option<&Value>) -> RequestBuilder {
         let url = self.server.endpoint(path);
+        // A login in the address is sent in the key's own header, and servers refuse two.
+        let has_login = !url.username().is_empty() || url.password().is_some();
         let request = match body {
             Some(body) => self.client.post(url).json(body),
             None => self.client.get(url),
@@ -119,8 +125,8 @@ impl<'a> Connection<'a> {
                 (key.iter().fold(request, |it, key| it.header("x-api-key", key)))
                     .header("anthropic-version", "2023-06-01")
             }
-            (_, Some(key)) => request.bearer_auth(key),
-            (_, None) => request,
+            (_, Some(key)) if !has_login => request.bearer_auth(key),
+            _ => request,
         }
     }
 
