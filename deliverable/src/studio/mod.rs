@@ -12,7 +12,6 @@ use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::check::pixels::is_image;
 use donewhen_shared::checkout::{Checkout, Stash};
 use donewhen_shared::git::Repo;
-use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Result, files, skills, text};
 use schemars::JsonSchema;
@@ -98,7 +97,7 @@ impl<'a> Studio<'a> {
 
     /// The draft as it is to be written, with its interview.md.
     pub fn finished(&self) -> Draft {
-        let transcript = Secrets::from_env(&self.bench.repo.env).mask(&self.notes.transcript());
+        let transcript = self.checkout.shop().secrets().mask(&self.notes.transcript());
         let mut draft = self.draft.clone();
         let asset = brief::Asset { bytes: transcript.into(), executable: false };
         draft.assets.insert(INTERVIEW.into(), asset);

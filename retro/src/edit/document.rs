@@ -47,6 +47,15 @@ impl Document {
         }
     }
 
+    /// As git holds a file that has a `working-tree-encoding`.
+    pub fn utf8(&self) -> Vec<u8> {
+        self.raw.trim_start_matches('\u{feff}').into()
+    }
+
+    pub fn with_every(self, old: &str, new: &str) -> Self {
+        Self { raw: self.raw.replace(old, new), ..self }
+    }
+
     /// The document with `new` in place of `old`, or after its end if `old` is empty. The error
     /// finishes a sentence about the edit.
     pub fn edited(&self, old: &str, new: &str) -> Result<Self, &'static str> {

@@ -85,7 +85,7 @@ impl Targets {
             true => format!("deliverable-{}.md", start.stamp),
             false => start.brief.clone(),
         };
-        by_name.insert(brief.clone(), load_brief(&root, &brief, bundle));
+        by_name.insert(brief.clone(), load_brief(&root, &brief, &start.brief, bundle));
         Self { root, brief, by_name }
     }
 
@@ -147,11 +147,17 @@ fn still_settings(document: &Document) -> Result<(), String> {
     })
 }
 
-fn load_brief(root: &Path, name: &str, bundle: &Bundle) -> Result<Target, String> {
+/// `as_run` is the brief's path on the run branch.
+fn load_brief(root: &Path, name: &str, as_run: &str, bundle: &Bundle) -> Result<Target, String> {
     let target = load(root, name, Purpose::Brief)?;
     if !target.exists {
         let document = Document::read(&bundle.source).ok_or("is to a brief that is not text")?;
-        return Ok(Target { document, ..target });
+        // Under another name, it has another assets folder.
+        let [then, now] = [as_run, name].map(|it| {
+            let folder = brief::assets_folder(it.as_ref());
+            format!("{}/", folder.file_name().unwrap_or_default().display())
+        });
+        return Ok(Target { document: document.with_every(&then, &now), ..target });
     }
     let (now, then) = (brief::parse(&target.document.bytes()).brief, &bundle.brief);
     let in_common =

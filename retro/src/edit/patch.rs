@@ -7,7 +7,7 @@ use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::{Entry, Repo};
 use donewhen_shared::{Context, Result};
 
-use super::{Draft, Purpose, resolve};
+use super::{Document, Draft, Purpose, resolve};
 
 pub fn write(repo: &Repo, draft: &Draft, bundle: &Bundle) -> Result<Vec<u8>> {
     if draft.changed.is_empty() {
@@ -24,9 +24,10 @@ pub fn write(repo: &Repo, draft: &Draft, bundle: &Bundle) -> Result<Vec<u8>> {
     };
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for (path, (target, edited)) in &draft.changed {
-        after.push(file(path, &edited.bytes(), target.executable)?);
+        let bytes = if is_reencoded(repo, path)? { Document::utf8 } else { Document::bytes };
+        after.push(file(path, &bytes(edited), target.executable)?);
         if target.exists {
-            before.push(file(path, &target.document.bytes(), target.executable)?);
+            before.push(file(path, &bytes(&target.document), target.executable)?);
         } else if target.purpose == Purpose::Brief {
             // The landing took the assets too, and the brief cannot run without them.
             let (root, assets) = (&draft.targets.root, brief::assets_folder(path.as_ref()));
@@ -41,4 +42,11 @@ pub fn write(repo: &Repo, draft: &Draft, bundle: &Bundle) -> Result<Vec<u8>> {
     let empty = scratch.tree_of(None)?;
     let trees = [scratch.edit_tree(&empty, &before)?, scratch.edit_tree(&empty, &after)?];
     scratch.git(&["diff-tree", "-r", "--patch", "--binary", "--no-renames"]).args(trees).bytes()
+}
+
+/// Whether `git apply` turns the file into UTF-8 before it patches it.
+fn is_reencoded(repo: &Repo, path: &str) -> Result<bool> {
+    let said = repo.git(&["check-attr", "working-tree-encoding", "--", path]).text()?;
+    let encoding = said.rsplit(": ").next().unwrap_or_default().to_lowercase();
+    Ok(encoding.replace('-', "").starts_with("utf16"))
 }

@@ -67,14 +67,16 @@ fn with_no_goal_it_asks_for_one() {
 fn a_secret_is_not_committed_and_a_model_cannot_drive_the_terminal() {
     let mut project = project();
     project.set("SHOP_TOKEN", "made-up-1234");
+    project.write(".gitignore", ".env").write(".worktreeinclude", ".env").commit();
+    project.write(".env", "SHOP_KEY=made-up-5678");
     project.role(
         "interviewer",
         r#"printf %s '{"question":"Key\u001b[2J?","options":["A\u001b]0;x\u0007"]}'"#,
     );
-    let finished = typing(&project, &["greet"], "Use made-up-1234\n\n\n");
+    let finished = typing(&project, &["greet"], "Use made-up-1234 or made-up-5678\n\n\n");
     lacks(&finished.exits(0).says("? Key?").stderr, "\x1b");
     has(&interview(&project), "Use ");
-    lacks(&interview(&project), "made-up-1234");
+    lacks(&interview(&project), "made-up-");
 }
 
 #[test]

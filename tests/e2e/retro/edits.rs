@@ -181,3 +181,30 @@ fn null_fields_cost_no_finding_and_an_edit_below_a_file_is_withheld() {
     has(result["findings"][0]["edit_refused"].as_str().unwrap(), "can hold no file");
     assert_eq!(result["patch"], json!(null));
 }
+
+#[test]
+fn a_patch_applies_to_a_file_that_git_reencodes() {
+    let project = project();
+    let saved = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    project.write(".gitattributes", "AGENTS.md working-tree-encoding=UTF-16LE-BOM");
+    project.write("AGENTS.md", saved("\u{feff}Été.\r\n")).commit();
+    stuck_run(&project);
+    project.finds(&[finding("project", GAP, ["AGENTS.md", "", "More."])]).apply_patch();
+    let edited = std::fs::read(project.root.join("AGENTS.md")).unwrap();
+    assert_eq!(edited, saved("\u{feff}Été.\r\nMore.\r\n"));
+}
+
+#[test]
+fn a_brief_that_comes_back_under_another_name_still_finds_its_assets() {
+    let project = project();
+    project.write("deliverable.md", "# Another job").commit();
+    let brief = "# Job\n### D1: Dates hold\n```document notes.md\ndates-from: deliverable.assets/a.txt\n```\n";
+    project.write("../deliverable.md", brief).write("../deliverable.assets/a.txt", "2026-01-01");
+    project.builder("true").run(&["../deliverable.md", "--rounds", "1"]).exits(3);
+    let facts = &project.retro_json(&["--facts"])["facts"];
+    let name = format!("deliverable-{}", facts["stamp"].as_str().unwrap());
+    let file = format!("{name}.md");
+    project.finds(&[finding("deliverable", "Dates hold", [&file, "hold", "agree"])]).apply_patch();
+    has(&project.read(&file), &format!("dates-from: {name}.assets/a.txt"));
+    assert_eq!(project.read(&format!("{name}.assets/a.txt")), "2026-01-01");
+}
