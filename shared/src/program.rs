@@ -22,9 +22,9 @@ pub fn start(
     let command = || command().subcommands(self_descriptions());
     let args = command().get_matches();
     let written = match args.subcommand() {
-        Some(("completions", args)) => {
-            args.get_one("shell").map_or(Ok(()), |it| out.write_all(&completions(command(), *it)))
-        }
+        Some(("completions", args)) => args
+            .get_one("shell")
+            .map_or(Ok(()), |it| out.write_all(completions(command(), *it).as_bytes())),
         Some(("man", args)) => match args.get_one::<PathBuf>("folder") {
             Some(folder) => std::fs::create_dir_all(folder)
                 .and_then(|()| clap_mangen::generate_to(command(), folder)),
@@ -51,15 +51,17 @@ fn self_descriptions() -> [Command; 2] {
     ]
 }
 
-fn completions(mut command: Command, shell: Shell) -> Vec<u8> {
+fn completions(mut command: Command, shell: Shell) -> String {
+    // With an optional argument first, zsh would offer the commands only after it. Clap cannot
+    // remove an argument, so it becomes a flag whose line is then dropped.
+    const DROPPED: &str = "not-for-zsh";
     if shell == Shell::Zsh {
-        // With an optional argument first, zsh would offer the commands only after it.
-        command = command.mut_args(|arg| {
-            let name = arg.get_id().to_string();
-            if arg.is_positional() { arg.long(name).hide(true) } else { arg }
-        });
+        command = command.mut_args(|arg| if arg.is_positional() { arg.long(DROPPED) } else { arg });
     }
     let (name, mut script) = (command.get_name().to_owned(), Vec::new());
     clap_complete::generate(shell, &mut command, name, &mut script);
-    script
+    String::from_utf8_lossy(&script)
+        .split_inclusive('\n')
+        .filter(|it| !it.contains(DROPPED))
+        .collect()
 }
