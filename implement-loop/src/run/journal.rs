@@ -134,7 +134,7 @@ impl Journal {
         self.attach(record::REPORT, report::markdown(&self.state, true).as_bytes());
         self.freeze(&format!("{}/{}", record::FOLDER, record::LOG), self.log.clone().into(), false);
         // One process writes the blobs, trees, commit and ref, and needs no index.
-        let import = self.repo.git(&["-c", "core.fsync=committed", "-c", "core.ignoreCase=false"]);
+        let import = self.repo.git(&["-c", "core.ignoreCase=false"]).durable();
         let import = import.args(["fast-import", "--quiet", "--force", "--done"]);
         self.tip = Some(import.stdin(self.stream(subject, &code)?).to_the_end().text()?);
         self.code = Some(code);

@@ -60,10 +60,10 @@ impl Checkout {
             if !dirty.is_empty() {
                 let update = self.worktree.git(&["update-index"]).args(action);
                 let paths = dirty.iter().map(|it| &it.path);
-                update.args(["-z", "--stdin"]).stdin_paths(paths).supervised().run()?;
+                update.args(["-z", "--stdin"]).stdin_paths(paths).durable().supervised().run()?;
             }
         }
-        let staged = self.worktree.git(&["write-tree"]).text()?;
+        let staged = self.worktree.git(&["write-tree"]).durable().text()?;
         let mistakes: BTreeSet<_> = sorted.staged_by_mistake.iter().collect();
         let (mut changes, mut reverts) = (Vec::new(), Vec::new());
         for change in repo.changes(&self.memo.tree, &staged)? {

@@ -82,6 +82,13 @@ impl Git {
         self
     }
 
+    /// For a command whose objects and refs must outlast a power cut. It flushes the disk once.
+    pub fn durable(mut self) -> Self {
+        let settings = ["-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch"];
+        self.job.args.splice(..0, settings.map(OsString::from));
+        self
+    }
+
     /// Runs the hooks in this folder.
     pub fn hooks(self, folder: PathBuf) -> Self {
         Self { hooks: Hooks::In(folder), ..self.supervised() }
