@@ -27,6 +27,7 @@ pub struct Parsed {
     pub problems: Vec<Problem>,
 }
 
+#[cfg(test)]
 impl Parsed {
     pub fn has_errors(&self) -> bool {
         self.problems.iter().any(Problem::is_error)
