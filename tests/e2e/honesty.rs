@@ -211,3 +211,13 @@ fn a_runner_is_known_by_its_count_and_its_silence_is_told() {
     project.builder("echo 'exit 0' > code.sh").run(&[]).says(silence);
     has(&project.prompt("gate", 1), silence);
 }
+
+#[test]
+fn a_pass_that_leans_on_the_builders_checkout_fails_at_the_gate() {
+    let project = Project::new();
+    project.brief(&["grep 42 link", "sh show.sh", "test -s log"]);
+    project.builder(r#"echo 42 > answer; ln -s "$PWD/answer" link; echo "cat '$PWD/answer'" > show.sh; echo "$PWD" > log"#);
+    let finished = project.run(&["--rounds", "1", "--json"]);
+    finished.exits(3).says("use a relative path");
+    assert_eq!(states(&finished.json()), "fail fail pass");
+}

@@ -283,3 +283,20 @@ fn a_hook_whose_tests_make_a_repository_leaves_the_users_alone() {
     lacks(&project.sh("git log --all --format=%s"), "Toy");
     assert_eq!(project.sh("git config --local --list"), before);
 }
+
+#[test]
+fn what_the_gate_stashes_is_dropped() {
+    let project = one_file_wanted();
+    project.role("gate", "echo 1 > answer; git stash -q; agree").run(&[]).exits(0);
+    assert_eq!(project.sh("git stash list"), "");
+}
+
+#[test]
+fn a_broken_guard_is_named_as_the_reason_that_nothing_landed() {
+    let project = Project::new();
+    project.brief(&["ls README.md", "ls a", "ls b"]).builder("rm README.md; touch a b");
+    project
+        .run(&["--rounds", "1"])
+        .exits(3)
+        .says("the last one breaks D1, which passed at the start");
+}

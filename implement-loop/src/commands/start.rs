@@ -74,7 +74,8 @@ fn find_brief(call: &Invocation, repo: &Repo) -> Result<PathBuf> {
 }
 
 pub fn load_brief(path: &Path, repo: &Repo, from: &Path) -> Result<Bundle> {
-    let name = path.strip_prefix(from).unwrap_or(path).display().to_string();
+    let short = path.strip_prefix(from).ok().filter(|it| !it.as_os_str().is_empty());
+    let name = short.unwrap_or(path).display().to_string();
     let show = |problems| view::tell(brief::render_problems(&name, problems).trim_end());
     let bundle = Bundle::load(path, &repo.root);
     match &bundle {

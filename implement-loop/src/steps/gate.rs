@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::Definition;
-use donewhen_shared::checkout::{Audience, Checkout};
+use donewhen_shared::checkout::{Audience, Checkout, Stash};
 use donewhen_shared::record::{Event, GateKind, Round, Ruling, Source, State, Status};
 use donewhen_shared::{Result, text};
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::check::Survey;
 use super::judge::{pictures, words};
-use super::{control, prompts};
+use super::{control, prompts, tether};
 use crate::run::{Asked, Errand, Run};
 
 const ROOM_FOR_OUTPUT: usize = 30_000;
@@ -42,6 +42,7 @@ pub fn check(run: &Run, round: u32, agents: bool) -> Result<()> {
     let earlier = own.or(Some(state.last_checked()));
     let survey = Survey { run, round, name: "gate", earlier, agents };
     let mut verdicts = survey.of_clean(&tree, &run.brief().definitions)?;
+    tether::cut(run, round, &tree, &mut verdicts)?;
     let tests = control::apply(run, &state, round, &mut verdicts)?;
     run.record(Event::GateChecked { round, tree, verdicts, tests })
 }
@@ -74,7 +75,10 @@ fn ask(run: &Run, state: &State, round: &Round) -> Result<Option<BTreeMap<String
             format!("it has no verdict (pass, fail with evidence, or unverified) for {missing}")
         })
     };
-    Ok(match run.ask(&errand, incomplete)? {
+    let stash = Stash::note(&run.repo)?;
+    let asked = run.ask(&errand, incomplete);
+    stash.restore(&run.repo, &run.shop)?.iter().try_for_each(|it| run.notice(it))?;
+    Ok(match asked? {
         Asked::Valid(reply) | Asked::Unusable(Some(reply)) => Some(rulings(state, &reply)),
         Asked::Unusable(None) => Some(BTreeMap::new()),
         Asked::Halted => None,

@@ -13,6 +13,7 @@ mod plan;
 mod polish;
 mod prompts;
 mod protect;
+mod tether;
 
 use donewhen_shared::checkout::Checkout;
 use donewhen_shared::record::Event;

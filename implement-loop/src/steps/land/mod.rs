@@ -43,7 +43,12 @@ pub fn land(run: &Run) -> Result<()> {
     if !state.conclusion.is_some_and(|it| it.worth_landing) {
         let to_beat =
             if state.landings.is_empty() { "the starting one" } else { "what landed before" };
-        return run.record(skipped(&format!("no tree is better than {to_beat}")));
+        let is_broken = |id: &&str| state.is_guard(id) && !state.result().passes(id);
+        let broken = match state.ids().filter(is_broken).collect::<Vec<_>>().join(", ") {
+            ids if ids.is_empty() => ids,
+            ids => format!("; the last one breaks {ids}, which passed at the start"),
+        };
+        return run.record(skipped(&format!("no tree is better than {to_beat}{broken}")));
     }
     let lock = run.repo.private_folder().join("landing.lock");
     let _alone = run.queue_for(lock, "waiting for another run to land")?;
