@@ -300,3 +300,29 @@ fn a_broken_guard_is_named_as_the_reason_that_nothing_landed() {
         .exits(3)
         .says("the last one breaks D1, which passed at the start");
 }
+
+#[test]
+fn a_hook_can_neither_sweep_junk_in_nor_leave_no_message() {
+    let project = Project::new();
+    let setup = "## Setup\n```sh\nmkdir -p node_modules; touch node_modules/a generated\n```";
+    project.brief_with(setup, &["ls answer"]).builder("touch answer");
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\ntouch formatted; git add -A");
+    project.write(".git/hooks/commit-msg", "#!/bin/sh\n: > \"$1\"");
+    project.run(&[]).exits(4).says("no message");
+    project.sh("rm .git/hooks/commit-msg");
+    project.run(&["land"]).exits(0);
+    assert_eq!(project.sh("git ls-files"), "README.md\nanswer\nformatted");
+}
+
+#[test]
+fn a_paused_run_lands_what_it_has_with_no_further_call() {
+    let project = Project::new();
+    project
+        .brief(&["ls a", "ls b"])
+        .builder("once a && touch a || { echo 'Please run /login' >&2; exit 1; }");
+    project.run(&[]).exits(1);
+    let calls = project.calls();
+    project.run(&["land"]).exits(2).says("--time 1ms");
+    assert!(project.result(&["resume", "--time", "1ms"], 3)["commit"].is_string());
+    assert_eq!(project.calls(), calls);
+}

@@ -64,7 +64,10 @@ pub fn land(call: &Invocation) -> Result<u8> {
     let (state, stamp) = (&record.state, &record.state.start.stamp);
     let Some(conclusion) = state.conclusion else {
         return Err(Error::usage(format!("run {stamp} has not finished, so no tree is verified"))
-            .hint(format!("go on with `implement-loop resume {stamp}`")));
+            .hint(format!(
+                "go on with `implement-loop resume {stamp}`; add `--time 1ms` to land what it has, \
+                 with no further call"
+            )));
     };
     if state.handoff == Some(Handoff::Landed) {
         finish::show(call, state);

@@ -1,5 +1,6 @@
 //! The commit that lands: by the user's identity, through their hooks and their signer.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -74,16 +75,18 @@ pub fn make(
         verify(tree)?;
         return seal(run, tree, parent.as_slice(), message);
     }
-    let checkout = hooks_checkout(run, tree, parent, branch)?;
-    let git = |args: &[&str]| checkout.worktree().git(args);
+    let mut checkout = hooks_checkout(run, tree, parent, branch)?;
     let file = checkout.worktree().admin().join("COMMIT_EDITMSG");
     files::write(&file, message)?;
     hook(run, &checkout, "pre-commit", &[])?;
     hook(run, &checkout, "prepare-commit-msg", &[file.as_ref(), "message".as_ref()])?;
     hook(run, &checkout, "commit-msg", &[file.as_ref()])?;
     let message = std::fs::read(file).context("read the message that your hooks left")?;
-    let (tree, message) =
-        (git(&["write-tree"]).text()?, git(&["stripspace"]).stdin(message).bytes()?);
+    let message = run.repo.git(&["stripspace"]).stdin(message).bytes()?;
+    if message.is_empty() {
+        return Err(Error::failed("a hook left the commit with no message"));
+    }
+    let tree = staged_by_hooks(run, &mut checkout)?;
     verify(&tree)?;
     let commit = seal(run, &tree, parent.as_slice(), message)?;
     checkout.worktree().reclaim(&commit)?;
@@ -147,6 +150,18 @@ fn hooks_checkout(
         worktree.git(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
     }
     Ok(checkout)
+}
+
+/// The staged tree, without the junk and `Setup`'s files that a `git add -A` sweeps in.
+fn staged_by_hooks(run: &Run, checkout: &mut Checkout) -> Result<String> {
+    let staged = checkout.worktree().git(&["write-tree"]).text()?;
+    if staged == checkout.tree() {
+        return Ok(staged);
+    }
+    let work: BTreeSet<_> = checkout.snapshot()?.changes.into_iter().map(|it| it.path).collect();
+    let changes = run.repo.changes(checkout.tree(), &staged)?.into_iter();
+    let swept = changes.filter(|it| !work.contains(&it.path)).map(|it| (it.path, it.before));
+    run.repo.edit_tree(&staged, &swept.collect::<Vec<_>>())
 }
 
 /// Runs a hook as `git commit` would, which itself would move the branch.
