@@ -114,15 +114,21 @@ fn killed_at_a_step_boundary() {
 fn killed_at_a_random_moment() {
     let (undisturbed, mut random) = (Undisturbed::run(), fastrand::Rng::with_seed(1));
     let (wanted, mut hits) = (if is_full() { 200 } else { 10 }, 0);
+    let mut span = undisturbed.took;
     while hits < wanted {
         let project = project();
         let users = project.sh(THE_USERS);
         let signal = random.choice([Signal::KILL, Signal::KILL, Signal::KILL, Signal::TERM]);
-        let moment = undisturbed.took.mul_f64(random.f64());
+        let moment = span.mul_f64(random.f64());
         let running = project.start(&[]);
         std::thread::sleep(moment);
         running.signal(signal.unwrap());
-        hits += usize::from(running.wait().code > 128);
+        if running.wait().code > 128 {
+            hits += 1;
+        } else {
+            // It had ended already, so runs are quicker than the one that was timed.
+            span = span.mul_f64(0.9);
+        }
         undisturbed.is_what_resume_gives(&project, &users, &format!("{signal:?} at {moment:?}"));
     }
 }

@@ -29,6 +29,7 @@ pub struct Errand {
     pub definitions: Vec<String>,
     /// What follows the role's skill.
     pub prompt: String,
+    pub gist: Option<String>,
     pub folder: PathBuf,
     pub env: Env,
     pub attachments: Vec<String>,
@@ -62,6 +63,7 @@ impl Errand {
             round,
             definitions: Vec::new(),
             prompt,
+            gist: None,
             folder: folder.to_owned(),
             env: env.without(&["OLDPWD"]),
             attachments: Vec::new(),
@@ -169,6 +171,7 @@ impl Run {
             round: errand.round,
             definitions: errand.definitions.clone(),
             prompt: format!("{}\n\n{}", self.skill(errand.role)?.trim_end(), errand.prompt),
+            gist: errand.gist.clone(),
             folder: errand.folder.clone(),
             attachments: errand.attachments.clone(),
             writable: errand.writable.clone(),

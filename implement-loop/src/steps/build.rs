@@ -160,6 +160,7 @@ fn errand(
     let failures = definitions.iter().map(|id| standings[id.as_str()].failures).max();
     Ok(Errand {
         definitions: definitions.clone(),
+        gist: Some(prompts::gist(run, state, definitions)?),
         attachments,
         failures: failures.unwrap_or(0),
         ..Errand::new(Role::Builder, round.number, checkout.path(), checkout.env(), prompt)

@@ -1,12 +1,13 @@
 //! The parts of prompts that several roles share. All but the brief itself is bounded, however
 //! long the run.
 
+use donewhen_shared::agent::Role;
 use donewhen_shared::brief::Definition;
 use donewhen_shared::record::{Progress, Round, Source, State};
-use donewhen_shared::text;
+use donewhen_shared::{Result, text};
 
 use super::judge;
-use crate::run::{Run, notes};
+use crate::run::{Run, notes, skills};
 
 const ROOM_FOR_GAPS: usize = 40_000;
 const ROOM_FOR_HISTORY: usize = 10_000;
@@ -85,14 +86,29 @@ pub fn memory(run: &Run, state: &State) -> String {
     let mut history: Vec<_> = newest_first.take_while(fits).collect();
     history.reverse();
     let own_notes = state.rounds.iter().flat_map(Round::work).flat_map(|work| &work.notes);
-    let steers = state.steers[state.steers.len().saturating_sub(MOST_STEERS)..].iter();
-    let steers = steers.map(|(round, text)| format!("(after round {round}) {text}")).collect();
     [
         section("What was tried", history),
         section("Notes on this project, from earlier agents", notes::with(&run.repo, own_notes)),
-        section("From the user (guidance: the definitions stand)", steers),
+        steers(state),
     ]
     .concat()
+}
+
+/// A builder's task with the user's own words, and none of ours or of earlier builders.
+pub fn gist(run: &Run, state: &State, ids: &[String]) -> Result<String> {
+    let own_skill = run.skill(Role::Builder)?.replace(skills()[&Role::Builder].trim_end(), "");
+    let must = |it: &Definition| {
+        paragraphs([&format!("This must become true: {}", it.title), &it.statement])
+    };
+    let wanted = run.definitions(ids).map(must).collect();
+    let gaps = gaps(run, state, ids);
+    Ok(paragraphs([&own_skill, &run.brief().context, &steers(state), &gaps, &wanted]))
+}
+
+fn steers(state: &State) -> String {
+    let steers = state.steers[state.steers.len().saturating_sub(MOST_STEERS)..].iter();
+    let steers = steers.map(|(round, text)| format!("(after round {round}) {text}")).collect();
+    section("From the user (guidance: the definitions stand)", steers)
 }
 
 fn attempts(round: &Round) -> Vec<String> {

@@ -149,6 +149,7 @@ impl Caller {
         }
         let setting = |name| self.settings.duration(name).unwrap_or(Duration::MAX);
         let call = Call {
+            gist: None,
             role: request.role,
             round: 0,
             definitions: Vec::new(),

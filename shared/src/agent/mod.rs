@@ -44,6 +44,8 @@ pub struct Call {
     pub round: u32,
     pub definitions: Vec<String>,
     pub prompt: String,
+    /// The task alone, for a model so small that the whole prompt would bury it.
+    pub gist: Option<String>,
     pub folder: PathBuf,
     /// Evidence in `folder`, by relative path. Images must reach the model as images.
     pub attachments: Vec<String>,

@@ -120,3 +120,20 @@ fn a_server_without_tools_is_found_out() {
     let (answer, _) = play(&bench, &[], call, steps);
     assert_eq!((answer.reply.as_str(), answer.notices.len()), ("IMPOSSIBLE D1: no", 0));
 }
+
+#[test]
+fn a_tiny_model_gets_the_gist_after_the_files() {
+    for (context, gist, wanted, unwanted) in [
+        ("8192", "Mend calc.py", r"```\n\nMend calc.py\n\nFix calc.py. Reply", "Protected files"),
+        ("8192", "Mend it", "Mend it\\n\\nYou cannot run commands", "Protected files"),
+        ("32000", "Mend calc.py", "Protected files", "Mend calc.py"),
+    ] {
+        let (bench, call) = project();
+        let (settings, gist) = ([FILES[0], ("agent", "openai"), ("context", context)], gist.into());
+        let (_, requests) =
+            play(&bench, &settings, Call { gist: Some(gist), ..call }, vec![say(FIX)]);
+        let sent = requests[0].body.to_string();
+        assert!(sent.contains(wanted) && !sent.contains(unwanted), "{sent}");
+        assert_eq!(bench.read("calc.py"), "def one():\n    return 1\n");
+    }
+}

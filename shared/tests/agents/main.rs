@@ -70,6 +70,7 @@ impl Bench {
 
     fn call(&self, role: Role) -> Call {
         Call {
+            gist: None,
             role,
             round: 2,
             definitions: vec!["D1".into(), "D3".into()],

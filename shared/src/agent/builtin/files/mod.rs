@@ -14,6 +14,8 @@ use crate::text;
 
 /// For a server that does not say. A model without tools is most often small and slow.
 const ASSUMED_CONTEXT: u64 = 8192;
+/// A model with no more context than this follows a short order, and parrots a long one.
+const TINY_CONTEXT: u64 = 8192;
 const SMALLEST_BUDGET: usize = 400;
 const MOST_ASKS: usize = 2;
 
@@ -64,8 +66,18 @@ fn writes_files(call: &Call) -> bool {
 
 fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, Failure> {
     let call = model.call;
-    let mut words = call.prompt.trim_end().to_owned() + &selection.render();
-    for (applies, order) in [(writes_files(call), HOW_TO_WRITE), (selection.has_more(), HOW_TO_ASK)]
+    let is_tiny = model.known.context.is_some_and(|it| it <= TINY_CONTEXT);
+    let gist = call.gist.as_ref().filter(|_| is_tiny);
+    let mut words = match gist {
+        Some(gist) => format!("{}\n\n{}", selection.render().trim_start(), gist.trim_end()),
+        None => call.prompt.trim_end().to_owned() + &selection.render(),
+    };
+    let how_to_write = match gist.and_then(|gist| selection.only_code(gist)) {
+        Some(name) => format!("Fix {name}. Reply with the whole new {name} in one code block."),
+        None => HOW_TO_WRITE.into(),
+    };
+    for (applies, order) in
+        [(writes_files(call), &*how_to_write), (selection.has_more(), HOW_TO_ASK)]
     {
         if applies {
             words.extend(["\n\n", order]);

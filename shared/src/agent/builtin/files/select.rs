@@ -113,6 +113,13 @@ impl Selection {
         self.files.iter().map(|file| file.name.len() + file.content.len()).sum()
     }
 
+    /// The one file that the work can be in, if the task names it and no other that may change.
+    pub fn only_code(&self, task: &str) -> Option<&str> {
+        let (words, open) = (words_of(task), self.files.iter().filter(|file| !file.is_fixed));
+        let mut named = open.map(|file| file.name.as_str()).filter(|name| words.contains(name));
+        named.next().filter(|_| named.next().is_none())
+    }
+
     pub fn has_more(&self) -> bool {
         !self.unshown.is_empty()
     }
