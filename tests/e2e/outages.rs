@@ -168,19 +168,22 @@ fn resume_needs_only_the_run_branch() {
 
 #[test]
 fn a_full_disk_pauses_the_run_and_loses_no_work() {
-    let project = Project::new();
-    project.brief(&["test -f first"]).builder(r#"once fill && touch first "$T/full"; :"#);
-    // Every git command that would store something fails as it does with no room left.
-    let git = r#"#!/bin/sh
-        case " $* " in *" add "* | *" fast-import "* | *" write-tree "* | *" commit-tree "*)
-            [ -e "$T/full" ] && echo 'fatal: write error: No space left on device' >&2 && exit 128
-        esac
-        exec "$T/git" "$@""#;
-    project.sh(r#"mv "$T/bin/git" "$T/git""#);
-    project.write("../scratch/bin/git", git);
+    for command in ["update-index", "write-tree", "commit-tree", "fast-import"] {
+        let project = Project::new();
+        project.brief(&["test -f first"]).builder(r#"once fill && touch first "$T/full"; :"#);
+        let git = format!(
+            r#"#!/bin/sh
+            case " $* " in *" {command} "*)
+                [ -e "$T/full" ] && echo 'fatal: No space left on device' >&2 && exit 128
+            esac
+            exec "$T/git" "$@""#
+        );
+        project.sh(r#"mv "$T/bin/git" "$T/git""#);
+        project.write("../scratch/bin/git", git);
 
-    project.run(&[]).exits(1).says("No space left on device");
+        project.run(&[]).exits(1).says("No space left on device");
 
-    project.sh(r#"rm "$T/full""#);
-    assert_eq!(project.result(&["resume"], 0)["rounds"], 1);
+        project.sh(r#"rm "$T/full""#);
+        assert_eq!(project.result(&["resume"], 0)["rounds"], 1, "{command}");
+    }
 }

@@ -37,9 +37,8 @@ impl Mirror {
     /// Pushes what the run has committed, if it pushes at all. To lose ends its steps.
     pub fn push(run: &Run, remote: &Remote) -> Result<()> {
         let mut pushed = held(&run.mirror.pushed);
-        let tip = run.journal().tip();
-        let owed = |tip: &String| run.settings.is_on("push") && pushed.as_ref() != Some(tip);
-        let Some(tip) = tip.filter(owed) else { return Ok(()) };
+        let tip = run.settings.is_on("push").then(|| run.journal().tip()).flatten();
+        let Some(tip) = tip.filter(|tip| pushed.as_ref() != Some(tip)) else { return Ok(()) };
         let (branch, name) = (record::branch(&run.start.stamp), &remote.name);
         match remote.push(&tip, &branch)? {
             Pushed::Taken => {

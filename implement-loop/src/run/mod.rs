@@ -2,6 +2,7 @@
 //! a `resume` differ only in what the journal already holds.
 
 mod awake;
+mod branch;
 mod calls;
 pub mod home;
 pub mod journal;
@@ -190,7 +191,15 @@ impl Run {
         let mut journal = self.journal();
         let entry = journal.add(event)?;
         let lines = narrate(&entry.event, &journal.state);
-        journal.commit(lines.first().map_or("record", String::as_str), aside.as_deref())?;
+        let subject = lines.first().map_or("record", String::as_str);
+        // Neither holds up the run: checks can be run again, and the checkout still has the work.
+        match entry.event {
+            Event::Checked { .. } => journal.begin_commit(subject, None)?,
+            Event::Built { .. } if policy::next(&journal.state) == Step::Check => {
+                journal.begin_commit(subject, None)?;
+            }
+            _ => journal.commit(subject, aside.as_deref())?,
+        }
         self.screen.log(&lines);
         Ok(())
     }

@@ -64,7 +64,7 @@ fn salvage(run: &Run, tree: &str, progress: &Progress) -> Result<String> {
 pub fn take_up(run: &Run, name: &str, tree: &str, job: &str) -> Result<(Checkout, bool)> {
     let _doing = run.screen.begin(&[], "preparing a checkout");
     let mut checkout = run.shop.kept(name, tree)?;
-    let resumed = checkout.job() == Some(job);
+    let resumed = checkout.go_back_to(job)?;
     if !resumed {
         checkout.move_to(tree)?;
         // If Setup fails, that is already the gap.

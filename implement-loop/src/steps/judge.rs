@@ -91,7 +91,7 @@ pub fn pictures(
     definition: &Definition,
     verdict: &Verdict,
 ) -> Result<Vec<(String, Vec<u8>)>> {
-    let (journal, mut pictures) = (run.journal(), Vec::new());
+    let (mut journal, mut pictures) = (run.journal(), Vec::new());
     if let Some(capture) = &verdict.capture {
         let files = journal.read_folder(&format!("{capture}/{FILES}"))?;
         for (name, bytes) in files {

@@ -60,7 +60,7 @@ impl Checkout {
             if !dirty.is_empty() {
                 let update = self.worktree.git(&["update-index"]).args(action);
                 let paths = dirty.iter().map(|it| &it.path);
-                update.args(["-z", "--stdin"]).stdin_paths(paths).durable().supervised().run()?;
+                update.args(["-z", "--stdin"]).stdin_paths(paths).durable().run()?;
             }
         }
         let staged = self.worktree.git(&["write-tree"]).durable().text()?;
@@ -85,6 +85,9 @@ impl Checkout {
         if !self.worktree.exists() {
             self.worktree.create(&self.shop.commit_of(&self.memo.tree)?)?;
         }
+        if let Some(job) = self.memo.job.take() {
+            self.memo.last_job = Some((job, self.memo.tree.clone()));
+        }
         if tree != self.memo.tree {
             if !self.memo.overlay.is_empty() {
                 for change in self.shop.repo.changes(&self.memo.tree, tree)? {
@@ -95,7 +98,6 @@ impl Checkout {
             self.memo.tree = tree.to_owned();
         }
         // Saved first: after a crash, half-moved files must not pass for an agent's work.
-        self.memo.job = None;
         self.save()?;
         self.worktree.reclaim(&self.memo.commit)?;
         if self.found_at.take().is_some_and(|found| found == tree) {

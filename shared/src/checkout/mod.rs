@@ -73,6 +73,8 @@ struct Memo {
     overlay: BTreeMap<String, changes::Stamp>,
     /// The piece of work that an agent has begun here.
     job: Option<String>,
+    /// The one before, and the tree that it began on, in case its record was lost.
+    last_job: Option<(String, String)>,
     /// `Teardown`, and the folder to run it in, once there may be something to tear down.
     teardown: Option<(String, PathBuf)>,
 }
@@ -252,9 +254,15 @@ impl Checkout {
         supplies::variables(&self.shop.repo.env, &self.folder(), self.memo.slot, self.port)
     }
 
-    /// The work that an agent began here and that was never collected.
-    pub fn job(&self) -> Option<&str> {
-        self.memo.job.as_deref()
+    /// Whether the checkout holds work on this job, which it then counts as unfinished.
+    pub fn go_back_to(&mut self, job: &str) -> Result<bool> {
+        let is_latest = self.memo.job.is_none();
+        if let Some((_, from)) = self.memo.last_job.take_if(|(last, _)| is_latest && last == job) {
+            self.move_to(&self.memo.tree.clone())?;
+            (self.memo.commit, self.memo.tree) = (self.shop.commit_of(&from)?, from);
+            self.begin(job)?;
+        }
+        Ok(self.memo.job.as_deref() == Some(job))
     }
 
     /// Marks the checkout as holding an agent's work, until the next [`Self::move_to`].

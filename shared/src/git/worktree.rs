@@ -115,7 +115,7 @@ impl Worktree {
     pub fn status(&self) -> Result<Vec<Dirty>> {
         let status = self.git(&["status", "--porcelain", "-z", "--no-renames"]);
         let status = status.args(["--untracked-files=all", "--ignore-submodules=all"]);
-        Ok(Dirty::parse(&status.supervised().bytes()?))
+        Ok(Dirty::parse(&status.bytes()?))
     }
 
     /// Gives each submodule that the user has checked out a copy from theirs: no network is

@@ -124,7 +124,7 @@ fn a_server_without_tools_is_found_out() {
 #[test]
 fn a_tiny_model_gets_the_gist_after_the_files() {
     for (context, gist, wanted, unwanted) in [
-        ("8192", "Mend calc.py", r"```\n\nMend calc.py\n\nFix calc.py. Reply", "Protected files"),
+        ("8192", "Mend calc.py", r"```\n\nMend calc.py\n\nFix calc.py. Reply", "verify.py"),
         ("8192", "Mend it", "Mend it\\n\\nYou cannot run commands", "Protected files"),
         ("32000", "Mend calc.py", "Protected files", "Mend calc.py"),
     ] {

@@ -4,7 +4,7 @@
 mod reply;
 mod select;
 
-use self::select::Selection;
+use self::select::{Selection, Shown};
 use super::dialect::{Message, Request, Stop, Turn};
 use super::model::Model;
 use super::with_pictures;
@@ -67,22 +67,7 @@ fn writes_files(call: &Call) -> bool {
 fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, Failure> {
     let call = model.call;
     let is_tiny = model.known.context.is_some_and(|it| it <= TINY_CONTEXT);
-    let gist = call.gist.as_ref().filter(|_| is_tiny);
-    let mut words = match gist {
-        Some(gist) => format!("{}\n\n{}", selection.render().trim_start(), gist.trim_end()),
-        None => call.prompt.trim_end().to_owned() + &selection.render(),
-    };
-    let how_to_write = match gist.and_then(|gist| selection.only_code(gist)) {
-        Some(name) => format!("Fix {name}. Reply with the whole new {name} in one code block."),
-        None => HOW_TO_WRITE.into(),
-    };
-    for (applies, order) in
-        [(writes_files(call), &*how_to_write), (selection.has_more(), HOW_TO_ASK)]
-    {
-        if applies {
-            words.extend(["\n\n", order]);
-        }
-    }
+    let words = words(call, selection, call.gist.as_deref().filter(|_| is_tiny));
     let messages = [Message::User(with_pictures(words + &call.schema_in_words(), call))];
     // A small model that starts to repeat itself goes on until it is stopped.
     let max_tokens = (context <= 32_768).then_some(context / 2);
@@ -100,6 +85,25 @@ fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, F
         return Err(Failure::new(Cause::Passing, "the reply was empty"));
     }
     Ok(turn)
+}
+
+fn words(call: &Call, selection: &Selection, gist: Option<&str>) -> String {
+    let mut words = match gist.map(|gist| (gist.trim_end(), selection.only_code(gist))) {
+        // Shown the tests as well, it copies them into the code.
+        Some((gist, Some(file @ Shown { name, .. }))) => {
+            let order = format!("Fix {name}. Reply with the whole new {name} in one code block.");
+            return format!("{}\n\n{gist}\n\n{order}", file.render());
+        }
+        Some((gist, None)) => format!("{}\n\n{gist}", selection.render().trim_start()),
+        None => call.prompt.trim_end().to_owned() + &selection.render(),
+    };
+    for (applies, order) in [(writes_files(call), HOW_TO_WRITE), (selection.has_more(), HOW_TO_ASK)]
+    {
+        if applies {
+            words.extend(["\n\n", order]);
+        }
+    }
+    words
 }
 
 /// The service worked, so this is a poor answer and no failure: retried, it could run all night.

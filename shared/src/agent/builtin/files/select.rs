@@ -25,6 +25,14 @@ pub struct Selection {
     listing: String,
 }
 
+impl Shown {
+    pub fn render(&self) -> String {
+        let note = if self.whole { "" } else { " (in part, so it cannot be changed)" };
+        let block = text::fenced(super::reply::extension(&self.name), &self.content);
+        format!("{}{note}\n{}", self.name, block.trim_end())
+    }
+}
+
 impl Selection {
     /// Fills `budget` bytes, in this order: evidence, what the model asked for, what the prompt
     /// names, what those files name, and for a role that edits, whatever else fits.
@@ -114,9 +122,9 @@ impl Selection {
     }
 
     /// The one file that the work can be in, if the task names it and no other that may change.
-    pub fn only_code(&self, task: &str) -> Option<&str> {
+    pub fn only_code(&self, task: &str) -> Option<&Shown> {
         let (words, open) = (words_of(task), self.files.iter().filter(|file| !file.is_fixed));
-        let mut named = open.map(|file| file.name.as_str()).filter(|name| words.contains(name));
+        let mut named = open.filter(|file| words.contains(file.name.as_str()));
         named.next().filter(|_| named.next().is_none())
     }
 
@@ -139,9 +147,7 @@ impl Selection {
         }
         let (fixed, open): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.is_fixed);
         for file in fixed.into_iter().chain(open) {
-            let note = if file.whole { "" } else { " (in part, so it cannot be changed)" };
-            let block = text::fenced(super::reply::extension(&file.name), &file.content);
-            words += &format!("\n\n{}{note}\n{}", file.name, block.trim_end());
+            words += &format!("\n\n{}", file.render());
         }
         words
     }
