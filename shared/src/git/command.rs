@@ -82,9 +82,10 @@ impl Git {
         self
     }
 
-    /// For a command whose objects and refs must outlast a power cut. It flushes the disk once.
+    /// Sends objects to the disk before any ref can name them, so that on a journalling file
+    /// system a power cut costs the last seconds of the record, and does not damage it.
     pub fn durable(mut self) -> Self {
-        let settings = ["-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch"];
+        let settings = ["-c", "core.fsync=committed", "-c", "core.fsyncMethod=writeout-only"];
         self.job.args.splice(..0, settings.map(OsString::from));
         self
     }
