@@ -34,6 +34,7 @@ pub fn flood() {
     println!("| 500 MB as | The loop | Its watchdog |\n|---|---|---|");
     for (shape, flood) in [
         ("one line", r"head -c 500000000 /dev/zero | tr '\0' x"),
+        ("random bytes", "head -c 500000000 /dev/urandom"),
         ("short lines", "yes 'a line of chatter' | head -c 500000000"),
         ("short lines on stderr", "yes 'a line of chatter' | head -c 500000000 >&2"),
     ] {

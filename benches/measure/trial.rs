@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::harness::Project;
 
-const ATTEMPTS: u64 = 3;
+const ATTEMPTS: u64 = 2;
 const WAYS: [&str; 3] = ["One attempt", "The loop", "Attempts with no feedback"];
 
 struct Problem {

@@ -5,7 +5,8 @@ use crate::process::{Ending, Flow, Lines, Stream};
 use crate::{Context, Result, text};
 
 /// Room for the largest brief, with prose around it.
-const LARGEST_REPLY: usize = 4 << 20;
+/// Room for the largest brief, and some words around it.
+const LARGEST_REPLY: usize = 1280 << 10;
 
 pub struct Command {
     pub line: String,

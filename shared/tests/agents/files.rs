@@ -137,3 +137,13 @@ fn a_tiny_model_gets_the_gist_after_the_files() {
         assert_eq!(bench.read("calc.py"), "def one():\n    return 1\n");
     }
 }
+
+#[test]
+fn a_tiny_model_is_stopped_at_the_end_of_its_block() {
+    let (bench, call) = project();
+    let settings = [FILES[0], ("agent", "openai"), ("context", "8192")];
+    let (call, stopped) = (Call { gist: Some("Mend calc.py".into()), ..call }, "```py\none = 1");
+    let (_, requests) = play(&bench, &settings, call, vec![say(stopped)]);
+    assert_eq!(requests[0].body["stop"], json!(["\n```\n\n"]));
+    assert_eq!(bench.read("calc.py"), "one = 1\n");
+}

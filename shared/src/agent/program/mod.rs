@@ -22,7 +22,7 @@ pub static MAKES: [&Make; 4] = [&claude::MAKE, &codex::MAKE, &opencode::MAKE, &g
 
 /// How long a program may live on after its final event.
 const GRACE: Duration = Duration::from_secs(5);
-const LONGEST_EVENT: usize = 16 << 20;
+const LONGEST_EVENT: usize = 8 << 20;
 
 /// What sets one program apart.
 pub struct Make {

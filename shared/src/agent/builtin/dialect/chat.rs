@@ -37,6 +37,9 @@ pub fn body(request: &Request, effort: &str) -> Value {
             "json_schema": {"name": "reply", "strict": true, "schema": schema},
         });
     }
+    if let Some(words) = request.stop_at {
+        body["stop"] = json!([words]);
+    }
     if let Some(most) = request.max_tokens {
         body["max_tokens"] = most.into();
     }

@@ -56,6 +56,8 @@ pub struct Request<'a> {
     pub tools: &'a [Tool],
     pub schema: Option<&'a Value>,
     pub max_tokens: Option<u64>,
+    /// Ends the reply just before these words, in Chat Completions.
+    pub stop_at: Option<&'a str>,
 }
 
 #[derive(Default)]

@@ -16,6 +16,7 @@ use crate::text;
 const ASSUMED_CONTEXT: u64 = 8192;
 /// A model with no more context than this follows a short order, and parrots a long one.
 const TINY_CONTEXT: u64 = 8192;
+const END_OF_BLOCK: &str = "\n```\n\n";
 const SMALLEST_BUDGET: usize = 400;
 const MOST_ASKS: usize = 2;
 
@@ -67,7 +68,11 @@ fn writes_files(call: &Call) -> bool {
 fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, Failure> {
     let call = model.call;
     let is_tiny = model.known.context.is_some_and(|it| it <= TINY_CONTEXT);
-    let words = words(call, selection, call.gist.as_deref().filter(|_| is_tiny));
+    let gist = call.gist.as_deref().filter(|_| is_tiny);
+    let words = words(call, selection, gist);
+    // After its one block such a model explains it, for as long again.
+    let one_file = gist.and_then(|gist| selection.only_code(gist));
+    let stop_at = one_file.filter(|file| !file.name.ends_with(".md")).map(|_| END_OF_BLOCK);
     let messages = [Message::User(with_pictures(words + &call.schema_in_words(), call))];
     // A small model that starts to repeat itself goes on until it is stopped.
     let max_tokens = (context <= 32_768).then_some(context / 2);
@@ -75,12 +80,16 @@ fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, F
         0 => "thinking".into(),
         count => format!("reading {}", text::count(count, "file")),
     });
-    let turn = model.ask(&Request {
+    let mut turn = model.ask(&Request {
+        stop_at,
         messages: &messages,
         schema: call.schema.as_ref(),
         max_tokens,
         ..Request::default()
     })?;
+    if stop_at.is_some() && turn.text.matches("```").count() % 2 == 1 {
+        turn.text += END_OF_BLOCK;
+    }
     if turn.text.trim().is_empty() && turn.stop == Some(Stop::Whole) && call.role == Role::Builder {
         return Err(Failure::new(Cause::Passing, "the reply was empty"));
     }
