@@ -85,8 +85,12 @@ impl Checkout {
         if !self.worktree.exists() {
             self.worktree.create(&self.shop.commit_of(&self.memo.tree)?)?;
         }
-        if let Some(job) = self.memo.job.take() {
-            self.memo.last_job = Some((job, self.memo.tree.clone()));
+        if let Some(job) = self.memo.job.clone() {
+            let work = match self.found_at.clone() {
+                Some(collected) => collected,
+                None => self.snapshot()?.tree,
+            };
+            (self.memo.job, self.memo.last_job) = (None, Some((job, self.memo.tree.clone(), work)));
         }
         if tree != self.memo.tree {
             if !self.memo.overlay.is_empty() {

@@ -73,8 +73,8 @@ struct Memo {
     overlay: BTreeMap<String, changes::Stamp>,
     /// The piece of work that an agent has begun here.
     job: Option<String>,
-    /// The one before, and the tree that it began on, in case its record was lost.
-    last_job: Option<(String, String)>,
+    /// The one before, with the trees that it began and ended on, in case the record lost it.
+    last_job: Option<(String, String, String)>,
     /// `Teardown`, and the folder to run it in, once there may be something to tear down.
     teardown: Option<(String, PathBuf)>,
 }
@@ -257,8 +257,8 @@ impl Checkout {
     /// Whether the checkout holds work on this job, which it then counts as unfinished.
     pub fn go_back_to(&mut self, job: &str) -> Result<bool> {
         let is_latest = self.memo.job.is_none();
-        if let Some((_, from)) = self.memo.last_job.take_if(|(last, _)| is_latest && last == job) {
-            self.move_to(&self.memo.tree.clone())?;
+        if let Some((_, from, to)) = self.memo.last_job.take_if(|it| is_latest && it.0 == job) {
+            self.move_to(&to)?;
             (self.memo.commit, self.memo.tree) = (self.shop.commit_of(&from)?, from);
             self.begin(job)?;
         }
