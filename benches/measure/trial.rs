@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::harness::Project;
 
-const ATTEMPTS: u64 = 2;
+const ATTEMPTS: u64 = 3;
 const WAYS: [&str; 3] = ["One attempt", "The loop", "Attempts with no feedback"];
 
 struct Problem {
@@ -38,7 +38,8 @@ pub fn run(file: &str, count: usize) {
             total.0 += usize::from(solved);
             total.1 += usize::from(way.said_done && !solved);
             (total.2, total.3) = (total.2 + way.calls, total.3 + way.took);
-            line += &format!("  | solved {solved}, done {}, {} calls", way.said_done, way.calls);
+            let (done, calls, seconds) = (way.said_done, way.calls, way.took.as_secs());
+            line += &format!("  | solved {solved}, done {done}, {calls} calls, {seconds} s");
         }
         eprintln!("{line}");
     }
