@@ -123,7 +123,7 @@ impl<'a> Replayer<'a> {
     }
 
     fn rounds(&self) -> impl DoubleEndedIterator<Item = &'a Round> + use<'a> {
-        self.study.record.state.rounds.iter().filter(|it| it.number == 0 || it.verdicts().is_some())
+        self.study.record.state.each_round().filter(|it| it.number == 0 || it.verdicts().is_some())
     }
 
     /// The run's assets and inputs, with another brief.

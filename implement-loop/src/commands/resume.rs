@@ -91,7 +91,7 @@ pub fn land(call: &Invocation) -> Result<u8> {
 
 /// Locks the run, and only then reads it, since until then it may still have been moving.
 pub fn take(call: &Invocation, repo: &Repo) -> Result<(Record, Settings, File)> {
-    let stamp = push::find_or_fetch(call, repo)?.state.start.stamp;
+    let stamp = push::find_or_fetch(call, repo)?.state.start.stamp.clone();
     let home = Home::of(repo, &stamp);
     let lock = home.take()?;
     let record = Record::find(repo, Some(&stamp))?;

@@ -141,7 +141,8 @@ pub fn create(commission: Commission) -> Result<(Run, File)> {
     let lock = home.take()?;
     home.set_settings(&settings.freeze())?;
     let parts = Parts { repo, settings, bundle, crew: Ok(crew), interrupt };
-    let run = Run::new(parts, start.clone(), |repo, secrets| Ok(Journal::create(repo, secrets)))?;
+    let run =
+        Run::new(parts, start.clone().into(), |repo, secrets| Ok(Journal::create(repo, secrets)))?;
     {
         let (mut journal, bundle) = (run.journal(), &run.shop.bundle);
         journal.freeze(&start.brief, bundle.source.clone(), false);

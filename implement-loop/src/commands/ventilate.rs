@@ -147,7 +147,7 @@ fn add_run(tallies: &mut BTreeMap<Rung, Tally>, state: &State) {
         }
     }
     for ((round, id), call) in builders {
-        if let Some(verdict) = state.rounds.get(round as usize).and_then(|it| it.verdict(id)) {
+        if let Some(verdict) = state.round(round).and_then(|it| it.verdict(id)) {
             let tally = tallies.entry(Rung::of(call)).or_default();
             tally.tried += 1;
             tally.solved += usize::from(verdict.passes());

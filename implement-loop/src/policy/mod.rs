@@ -59,7 +59,7 @@ pub fn next(state: &State) -> Step {
         return step;
     }
     let proven = |round: &&Round| round.ruled_by().is_some() && state.all_pass(round);
-    match state.rounds.iter().find(proven) {
+    match state.each_round().find(proven) {
         Some(passed) => polish(state, passed),
         None => work_or_stop(state),
     }
@@ -136,7 +136,7 @@ fn work_or_stop(state: &State) -> Step {
 }
 
 fn stop_short(state: &State, outcome: Outcome) -> Step {
-    let landed = state.landings.last().map(|landing| &state.rounds[landing.round as usize]);
+    let landed = state.landings.last().and_then(|landing| state.round(landing.round));
     let to_beat = state.passing(landed.unwrap_or(state.baseline()));
     // A gate may lower the best tree below one that it has not seen. That one gets a look too,
     // but no third: each costs a call to the strongest model.

@@ -359,7 +359,7 @@ proptest! {
     fn every_run_ends_within_its_rounds((state, _) in any_run()) {
         let most = state.limits.rounds.map_or(8 * (state.ids().count() + 8), |it| it as usize);
         prop_assert!(state.handoff.is_some() && state.played().count() <= most);
-        prop_assert!(state.rounds.iter().filter(|it| it.kind == RoundKind::Repair).count() <= 2);
+        prop_assert!(state.each_round().filter(|it| it.kind == RoundKind::Repair).count() <= 2);
     }
 
     #[test]

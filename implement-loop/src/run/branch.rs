@@ -1,14 +1,15 @@
 //! Making the run branch's commits, in order, each on a thread so that the next step need not wait.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use donewhen_shared::Result;
 use donewhen_shared::git::Repo;
 use donewhen_shared::record::{self, Start};
 
-/// By path in the tree, with whether each is executable.
-type Files = BTreeMap<String, (Vec<u8>, bool)>;
+use super::import::{Files, Import};
+use super::log::Prefix;
 
 pub struct Branch {
     repo: Repo,
@@ -32,7 +33,7 @@ impl Branch {
     }
 
     pub fn add(&mut self, path: &str, bytes: Vec<u8>, executable: bool) {
-        self.added.insert(path.to_owned(), (bytes, executable));
+        self.added.insert(path.to_owned(), (Arc::new(bytes), executable));
     }
 
     pub fn tip(&mut self) -> Option<String> {
@@ -42,7 +43,7 @@ impl Branch {
 
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match (self.added.get(path).or(self.unsaved.get(path)), &self.tip) {
-            (Some((bytes, _)), _) => Ok(Some(bytes.clone())),
+            (Some((bytes, _)), _) => Ok(Some(bytes.to_vec())),
             (None, Some(tip)) => self.repo.read(tip, path),
             (None, None) => Ok(None),
         }
@@ -56,25 +57,31 @@ impl Branch {
     }
 
     /// Begins a commit of what was added, beside the tree `code`. At most two are ever under way.
-    pub fn commit(&mut self, start: &Start, subject: &str, code: &str) -> Result<()> {
+    pub fn commit(
+        &mut self,
+        start: &Arc<Start>,
+        subject: &str,
+        code: &str,
+        log: Prefix,
+    ) -> Result<()> {
         if self.under_way > 1 || self.writer.as_ref().is_none_or(JoinHandle::is_finished) {
             self.settle()?;
         }
         let is_new = self.code.replace(code.to_owned()).is_none_or(|last| last != code);
-        let commit = Commit {
+        let import = Import {
             repo: self.repo.clone(),
             start: start.clone(),
-            // With `--push`, each step would start a build of the project.
-            message: format!("{subject}\n\n[skip ci]\n"),
+            subject: subject.to_owned(),
             new_code: is_new.then(|| code.to_owned()),
-            files: self.added.iter().map(inline).collect::<Vec<_>>().concat(),
+            files: self.added.clone(),
+            log,
         };
         self.unsaved.append(&mut self.added);
         let (earlier, tip) = (self.writer.take(), self.tip.clone());
         self.under_way += 1;
         self.writer = Some(std::thread::spawn(move || {
             let (parent, went) = earlier.map_or((tip, Ok(())), finish);
-            match went.and_then(|()| commit.write(parent.as_deref())) {
+            match went.and_then(|()| import.run(parent.as_deref())) {
                 Ok(made) => (Some(made), Ok(())),
                 Err(error) => (parent, Err(error)),
             }
@@ -101,58 +108,4 @@ impl Branch {
 
 fn finish<T>(thread: JoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-struct Commit {
-    repo: Repo,
-    start: Start,
-    message: String,
-    new_code: Option<String>,
-    /// As `git fast-import` reads them.
-    files: Vec<u8>,
-}
-
-impl Commit {
-    /// One process writes the blobs, trees, commit and ref, and needs no index.
-    fn write(mut self, tip: Option<&str>) -> Result<String> {
-        let head = self.head(tip)?;
-        self.files.splice(..0, head.bytes());
-        self.files.extend(b"\nget-mark :1\ndone\n");
-        let import = self.repo.git(&["-c", "core.ignoreCase=false"]).durable();
-        let import = import.args(["fast-import", "--quiet", "--force", "--done"]);
-        import.stdin(self.files).to_the_end().text()
-    }
-
-    fn head(&self, tip: Option<&str>) -> Result<String> {
-        let Self { repo, start, message, .. } = self;
-        let mut head = format!(
-            "commit refs/heads/{}\nmark :1\n\
-             committer implement-loop <implement-loop@localhost> {} +0000\ndata {}\n{message}",
-            record::branch(&start.stamp),
-            jiff::Timestamp::now().as_second(),
-            message.len(),
-        );
-        if let Some(parent) = tip.or(start.start_commit.as_deref()) {
-            head += &format!("from {parent}\n");
-        }
-        if let Some(code) = &self.new_code {
-            head += &format!("M 040000 {code} \"\"\n");
-            for (tip, path) in tip.iter().flat_map(|tip| start.reserved().map(|it| (tip, it))) {
-                if let Some(entry) = repo.entry(tip, path)? {
-                    head += &format!("M {:06o} {} {}\n", entry.mode, entry.id, quoted(path));
-                }
-            }
-        }
-        Ok(head)
-    }
-}
-
-fn inline((path, (bytes, executable)): (&String, &(Vec<u8>, bool))) -> Vec<u8> {
-    let mode = if *executable { 755 } else { 644 };
-    let head = format!("M {mode} inline {}\ndata {}\n", quoted(path), bytes.len());
-    [head.as_bytes(), bytes, b"\n"].concat()
-}
-
-fn quoted(path: &str) -> String {
-    format!("\"{}\"", path.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }

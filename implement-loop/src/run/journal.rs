@@ -11,6 +11,7 @@ use donewhen_shared::{Context, Result, text};
 use serde_json::Value;
 
 use super::branch::Branch;
+use super::log::Log;
 use crate::view::report;
 
 const LARGEST_TEXT: usize = 256 << 10;
@@ -36,7 +37,7 @@ pub struct Journal {
     branch: Branch,
     pub secrets: Secrets,
     pub state: State,
-    log: String,
+    log: Log,
     opened: Instant,
     elapsed_before: Duration,
 }
@@ -47,7 +48,7 @@ impl Journal {
             branch: Branch::new(repo, None),
             secrets,
             state: State::fold([]),
-            log: String::new(),
+            log: Log::default(),
             opened: Instant::now(),
             elapsed_before: Duration::ZERO,
         }
@@ -55,10 +56,12 @@ impl Journal {
 
     /// `elapsed_ms` may be ahead of the record, if the run was killed in the middle of a step.
     pub fn open(repo: &Repo, secrets: Secrets, record: &Record, elapsed_ms: u64) -> Result<Self> {
+        let mut log = Log::default();
+        log.push(record.text(record::LOG)?.unwrap_or_default().trim_end());
         Ok(Self {
             state: record.state.clone(),
             branch: Branch::new(repo, Some(record.commit.clone())),
-            log: format!("{}\n", record.text(record::LOG)?.unwrap_or_default().trim_end()),
+            log,
             elapsed_before: Duration::from_millis(elapsed_ms.max(record.state.elapsed_ms)),
             ..Self::create(repo, secrets)
         })
@@ -83,7 +86,7 @@ impl Journal {
         let entry = Entry { at: jiff::Timestamp::now(), elapsed_ms: self.elapsed_ms(), event };
         let mut json = serde_json::to_value(entry).context("write an event")?;
         self.mask(&mut json);
-        self.log.push_str(&format!("{json}\n"));
+        self.log.push(&json.to_string());
         let entry = serde_json::from_value(json).context("read an event back")?;
         self.state.apply(&entry);
         Ok(entry)
@@ -122,11 +125,11 @@ impl Journal {
     /// The same, without waiting for the disk. A failure is that of a later commit.
     pub fn begin_commit(&mut self, subject: &str, code: Option<&str>) -> Result<()> {
         self.attach(record::REPORT, report::markdown(&self.state, true).as_bytes());
-        self.freeze(&format!("{}/{}", record::FOLDER, record::LOG), self.log.clone().into(), false);
+        let log = self.log.so_far().context("write the log to a temporary file")?;
         let state = &self.state;
         let current = if state.conclusion.is_some() { state.result() } else { state.latest() };
         let subject = text::one_line(&self.secrets.mask(subject), 72);
-        self.branch.commit(&state.start, &subject, code.unwrap_or(&current.tree))
+        self.branch.commit(&state.start, &subject, code.unwrap_or(&current.tree), log)
     }
 
     fn mask(&self, json: &mut Value) {

@@ -5,7 +5,9 @@ mod awake;
 mod branch;
 mod calls;
 pub mod home;
+mod import;
 pub mod journal;
+mod log;
 mod monitor;
 pub mod notes;
 
@@ -39,7 +41,7 @@ pub const PROJECT_POINTER: &str = "project";
 
 pub struct Run {
     pub repo: Repo,
-    pub start: Start,
+    pub start: Arc<Start>,
     pub settings: Settings,
     pub shop: Workshop,
     pub protection: Protection,
@@ -71,7 +73,7 @@ impl Run {
     /// `journal` gets the repository and the secrets to mask. The caller holds the run's lock.
     pub fn new(
         parts: Parts,
-        start: Start,
+        start: Arc<Start>,
         journal: impl FnOnce(&Repo, Secrets) -> Result<Journal>,
     ) -> Result<Self> {
         let Parts { mut repo, settings, bundle, crew, interrupt } = parts;

@@ -38,7 +38,7 @@ struct Finding {
 pub fn check(run: &Run, round: u32, agents: bool) -> Result<()> {
     let state = run.state();
     let tree = state.rounds[round as usize].tree.clone();
-    let own = Some(&state.rounds[round as usize]).filter(|it| it.verdicts().is_some());
+    let own = state.round(round).filter(|it| it.verdicts().is_some());
     let earlier = own.or(Some(state.last_checked()));
     let survey = Survey { run, round, name: "gate", earlier, agents };
     let mut verdicts = survey.of_clean(&tree, &run.brief().definitions)?;
@@ -142,7 +142,7 @@ fn result(run: &Run, state: &State, round: &Round, definition: &Definition) -> R
         result += &text::fenced("text", &text::clip(&String::from_utf8_lossy(&printed), room));
     }
     // Or a builder could get past a veto by changing nothing until a gate is careless.
-    let same_tree = state.rounds.iter().filter(|it| it.tree == round.tree);
+    let same_tree = state.each_round().filter(|it| it.tree == round.tree);
     let mut verdicts = same_tree.filter_map(|it| it.verdict(id));
     if let Some(veto) = verdicts.rfind(|it| it.source == Source::Gate && it.status == Status::Fail)
     {

@@ -45,6 +45,10 @@ pub fn take(run: &Run, step: Step) -> Result<()> {
 
 /// Runs `work` on each of `lanes` threads, and returns the first error once all have ended.
 fn side_by_side(lanes: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+    if lanes == 1 {
+        // The allocator keeps memory apart for each new thread.
+        return work(0);
+    }
     std::thread::scope(|scope| {
         let work = &work;
         let threads: Vec<_> = (0..lanes).map(|lane| scope.spawn(move || work(lane))).collect();

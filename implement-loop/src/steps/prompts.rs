@@ -82,10 +82,10 @@ pub fn gaps(run: &Run, state: &State, ids: &[String]) -> String {
 pub fn memory(run: &Run, state: &State) -> String {
     let mut room = ROOM_FOR_HISTORY;
     let fits = |entry: &String| room.checked_sub(entry.len()).map(|left| room = left).is_some();
-    let newest_first = state.rounds.iter().rev().flat_map(|it| attempts(it).into_iter().rev());
+    let newest_first = state.each_round().rev().flat_map(|it| attempts(it).into_iter().rev());
     let mut history: Vec<_> = newest_first.take_while(fits).collect();
     history.reverse();
-    let own_notes = state.rounds.iter().flat_map(Round::work).flat_map(|work| &work.notes);
+    let own_notes = state.each_round().flat_map(Round::work).flat_map(|work| &work.notes);
     [
         section("What was tried", history),
         section("Notes on this project, from earlier agents", notes::with(&run.repo, own_notes)),

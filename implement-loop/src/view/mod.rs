@@ -63,7 +63,7 @@ pub fn headline(state: &State, outcome: Outcome) -> String {
 /// What a reviewer should know, oldest first.
 pub fn warnings(state: &State) -> Vec<String> {
     let mut warnings = Vec::new();
-    for round in &state.rounds {
+    for round in state.each_round() {
         let name = round.name();
         let who = if round.kind == RoundKind::Polish { "a polisher" } else { "the builder" };
         let notices = state.notices.iter().filter(|(number, _)| *number == round.number);

@@ -9,7 +9,7 @@ use super::table::gist;
 
 /// `state` has the event in it.
 pub fn narrate(event: &Event, state: &State) -> Vec<String> {
-    let round = |number: &u32| state.rounds.get(*number as usize).unwrap_or(state.latest());
+    let round = |number: &u32| state.round(*number).unwrap_or(state.latest());
     let lines = match event {
         Event::Started(start) => vec![format!("start: {}", start.title)],
         Event::Resumed { extended: true, .. } => vec!["resumed, with more room".into()],

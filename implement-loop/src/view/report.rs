@@ -23,7 +23,7 @@ pub fn markdown(state: &State, running: bool) -> String {
         list("Worth a look", super::warnings(state)),
         list("Changes to tests and runner settings", tests.collect()),
         list("What the gate saw", evidence(state.result())),
-        list("Rounds", state.rounds.iter().flat_map(story_of).collect()),
+        list("Rounds", state.each_round().flat_map(story_of).collect()),
         calls(state, &summary),
     ]
     .concat()

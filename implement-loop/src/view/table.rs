@@ -72,7 +72,7 @@ pub fn column_name(round: &Round) -> String {
 /// The rounds worth a column: not a polish that changed nothing, nor a round that never began.
 pub fn columns(state: &State) -> Vec<&Round> {
     let shown = |round: &&Round| round.verdicts().is_some() || state.conclusion.is_none();
-    state.rounds.iter().filter(shown).collect()
+    state.each_round().filter(shown).collect()
 }
 
 /// The line of a gap that most likely says what is wrong.

@@ -133,7 +133,7 @@ fn changed_since(name: &str) -> String {
 
 fn story(state: &State) -> Vec<Passage> {
     let mut passages = Vec::new();
-    for round in &state.rounds {
+    for round in state.each_round() {
         let (name, age) = (round.name(), state.rounds.len() - 1 - round.number as usize);
         let mut add = |source: String, ids: &[String], text: &str| {
             let met = ids.iter().all(|id| state.result().passes(id));
@@ -195,11 +195,11 @@ fn stretch_ending<'a>(
                 && (it.gap == verdict.gap || by_code && it.fingerprint == verdict.fingerprint)
         })
     };
-    let (so_far, later) = state.rounds.split_at(round.number as usize + 1);
-    if later.first().is_some_and(|next| same(&next)) {
+    if state.round(round.number + 1).is_some_and(|next| same(&next)) {
         return None;
     }
-    let mut rounds: Vec<_> = so_far.iter().rev().take_while(same).map(|it| it.number).collect();
+    let so_far = (0..=round.number).filter_map(|number| state.round(number));
+    let mut rounds: Vec<_> = so_far.rev().take_while(same).map(|it| it.number).collect();
     rounds.reverse();
     Some((verdict, rounds))
 }

@@ -33,7 +33,7 @@ pub struct Encounter {
 pub fn shared_by_builders(state: &State) -> Vec<Encounter> {
     let mut encounters: BTreeMap<String, Encounter> = BTreeMap::new();
     let mut keys: HashMap<&str, String> = HashMap::new();
-    for round in &state.rounds {
+    for round in state.each_round() {
         for (index, (task, progress)) in round.tasks.iter().enumerate() {
             let Progress::Built(work) = progress else { continue };
             let mut meet = |key: String, line: &str, ids: &[String]| {

@@ -1,8 +1,10 @@
 //! The one place that builds a git command.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::env::Env;
@@ -61,6 +63,12 @@ impl Git {
 
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.job.stdin = bytes.into();
+        self
+    }
+
+    /// For input that is too large to hold in memory. It is read from its start.
+    pub fn stdin_file(mut self, file: File) -> Self {
+        self.job.stdin_file = Some(Arc::new(file));
         self
     }
 

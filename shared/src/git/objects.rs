@@ -12,6 +12,8 @@ pub(super) struct Objects(Option<Mutex<git2::Repository>>);
 
 impl Objects {
     pub fn open(git_folder: &Path) -> Self {
+        // Its cache would keep every round's trees, up to 256 MB.
+        git2::opts::enable_caching(false);
         Self(git2::Repository::open_bare(git_folder).ok().map(Mutex::new))
     }
 

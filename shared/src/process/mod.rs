@@ -13,6 +13,7 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -46,6 +47,8 @@ pub struct Job {
     pub folder: PathBuf,
     pub env: Env,
     pub stdin: Vec<u8>,
+    /// Takes the place of `stdin`.
+    pub stdin_file: Option<Arc<File>>,
     pub timeout: Duration,
     /// Ends the process once it has printed nothing for this long.
     pub idle_timeout: Option<Duration>,
@@ -114,6 +117,7 @@ impl Job {
             folder: folder.to_owned(),
             env,
             stdin: Vec::new(),
+            stdin_file: None,
             timeout,
             idle_timeout: None,
             keep: 64 << 10,
@@ -222,7 +226,11 @@ impl Runner {
         } else {
             (pipe(Stream::Stderr)?, 2)
         };
-        let stdin = if job.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
+        let stdin = match &job.stdin_file {
+            Some(file) => rewound(file).context("read a temporary file")?.into(),
+            None if job.stdin.is_empty() => Stdio::null(),
+            None => Stdio::piped(),
+        };
         let child = self.command(job)?.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
         Ok((child.context(format_args!("start {}", job.program.display()))?, pipes))
     }
@@ -241,7 +249,7 @@ impl Runner {
         let mut run = || -> std::io::Result<Output> {
             let (mut stdin, stdout, stderr) = (tempfile()?, tempfile()?, tempfile()?);
             stdin.write_all(&job.stdin)?;
-            stdin.rewind()?;
+            let stdin = rewound(job.stdin_file.as_deref().unwrap_or(&stdin))?;
             command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
             let ending = Ending::Exited(exit_code(command.status()?));
             let (stdout, stderr) = (read_back(stdout)?, read_back(stderr)?);
@@ -283,6 +291,11 @@ impl Runner {
             None => rustix::process::kill_process_group(process, Signal::KILL),
         };
     }
+}
+
+fn rewound(mut file: &File) -> std::io::Result<File> {
+    file.rewind()?;
+    file.try_clone()
 }
 
 fn reason_to_end(

@@ -149,7 +149,7 @@ impl Record {
                 Progress::Conflicted { from, work } => vec![from, &work.tree],
                 _ => Vec::new(),
             });
-        let trees = self.state.rounds.iter().map(|round| &round.tree).chain(conflicted);
+        let trees = self.state.each_round().map(|round| &round.tree).chain(conflicted);
         let asked: String = trees.map(|tree| format!("{tree}\n")).collect();
         let all_present = || -> Result<bool> {
             let answer = repo.git(&["cat-file", "--batch-check"]).stdin(asked.clone()).text()?;

@@ -32,7 +32,7 @@ pub enum Aside {
 impl State {
     /// The standing of each definition.
     pub fn standings(&self) -> BTreeMap<&str, Standing> {
-        let first_pass = |id| self.rounds.iter().find(|round| round.passes(id)).map(|it| it.number);
+        let first_pass = |id| self.each_round().find(|round| round.passes(id)).map(|it| it.number);
         let breakthroughs: Vec<u32> = self.ids().filter_map(first_pass).collect();
         let definitions = self.start.definitions.iter();
         definitions.map(|it| (it.id.as_str(), self.standing(it, &breakthroughs))).collect()

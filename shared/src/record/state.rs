@@ -1,20 +1,22 @@
 //! A run's state: a fold over its events, with no I/O.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::event::*;
 use crate::agent::Role;
 
+/// Each step takes a clone, which therefore shares all that is large.
 #[derive(Debug, Clone, Default)]
 pub struct State {
-    pub start: Start,
+    pub start: Arc<Start>,
     pub started_at: Timestamp,
     pub elapsed_ms: u64,
     pub limits: Limits,
     /// By number. The first is the baseline.
-    pub rounds: Vec<Round>,
+    pub rounds: Vec<Arc<Round>>,
     /// The round that was last checked or gated.
     pub focus: usize,
     /// Whether a round before the latest has been to the gate since the latest was checked.
@@ -22,8 +24,8 @@ pub struct State {
     /// The first round since the run was last extended.
     pub fresh_from: usize,
     /// By capture.
-    pub judgements: BTreeMap<String, Judgement>,
-    pub calls: Vec<CallRecord>,
+    pub judgements: BTreeMap<String, Arc<Judgement>>,
+    pub calls: Vec<Arc<CallRecord>>,
     /// Each with the round that was under way.
     pub notices: Vec<(u32, String)>,
     /// Each with the last round that had been checked.
@@ -126,7 +128,7 @@ impl Round {
 
 impl State {
     pub fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
-        let mut state = Self { rounds: vec![Round::default()], ..Self::default() };
+        let mut state = Self { rounds: vec![Arc::default()], ..Self::default() };
         entries.into_iter().for_each(|entry| state.apply(entry));
         state
     }
@@ -136,9 +138,9 @@ impl State {
         self.elapsed_ms = self.elapsed_ms.max(entry.elapsed_ms);
         match entry.event.clone() {
             Event::Started(start) => {
-                self.rounds = vec![Round { tree: start.base.clone(), ..Round::default() }];
+                self.rounds = vec![Round { tree: start.base.clone(), ..Round::default() }.into()];
                 (self.started_at, self.limits) = (entry.at, start.limits);
-                self.start = *start;
+                self.start = start.into();
             }
             Event::Resumed { limits, extended } => self.resume(limits, extended),
             Event::Planned { tasks, .. } => {
@@ -149,13 +151,13 @@ impl State {
             }
             Event::Built { round, task, work } => {
                 let unchecked = |it: &&mut Round| it.verdicts().is_none() && task < it.tasks.len();
-                if let Some(round) = self.rounds.get_mut(round as usize).filter(unchecked) {
+                if let Some(round) = self.round_mut(round as usize).filter(unchecked) {
                     round.tree = work.tree.clone();
                     round.tasks[task].1 = Progress::Built(work);
                 }
             }
             Event::Conflicted { round, task, from, work } => {
-                let round = self.rounds.get_mut(round as usize);
+                let round = self.round_mut(round as usize);
                 if let Some((_, progress)) = round.and_then(|it| it.tasks.get_mut(task)) {
                     *progress = Progress::Conflicted { from, work };
                 }
@@ -181,7 +183,7 @@ impl State {
                 }
             }
             Event::Polished { role, work } => self.take_polish(role, work),
-            Event::Called(call) => self.calls.push(*call),
+            Event::Called(call) => self.calls.push(call.into()),
             Event::Steered { text } => self.steers.push((self.last_checked().number, text)),
             Event::Halted(halt) => self.halt = Some(halt),
             Event::Noticed { text } => self.notices.push((self.latest().number, text)),
@@ -203,6 +205,14 @@ impl State {
         }
     }
 
+    pub fn each_round(&self) -> impl DoubleEndedIterator<Item = &Round> + Clone {
+        self.rounds.iter().map(Arc::as_ref)
+    }
+
+    pub fn round(&self, number: u32) -> Option<&Round> {
+        self.rounds.get(number as usize).map(Arc::as_ref)
+    }
+
     pub fn baseline(&self) -> &Round {
         &self.rounds[0]
     }
@@ -213,7 +223,7 @@ impl State {
 
     /// The latest round that has verdicts.
     pub fn last_checked(&self) -> &Round {
-        self.rounds.iter().rfind(|it| it.verdicts().is_some()).unwrap_or(self.baseline())
+        self.each_round().rfind(|it| it.verdicts().is_some()).unwrap_or(self.baseline())
     }
 
     /// The round that the run concluded on, or else the last one checked.
@@ -227,12 +237,12 @@ impl State {
     }
 
     pub fn polish(&self) -> Option<&Round> {
-        self.rounds.iter().find(|round| round.kind == RoundKind::Polish)
+        self.each_round().find(|round| round.kind == RoundKind::Polish)
     }
 
     /// The rounds that count toward `--rounds`.
     pub fn played(&self) -> impl Iterator<Item = &Round> + Clone {
-        self.rounds.iter().filter(|it| it.kind == RoundKind::Build && it.checks.is_some())
+        self.each_round().filter(|it| it.kind == RoundKind::Build && it.checks.is_some())
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &str> + Clone {
@@ -266,17 +276,23 @@ impl State {
         }
     }
 
+    fn round_mut(&mut self, number: usize) -> Option<&mut Round> {
+        self.rounds.get_mut(number).map(Arc::make_mut)
+    }
+
     fn open_round(&mut self, kind: RoundKind) -> &mut Round {
         let (number, tree) = (self.rounds.len(), self.latest().tree.clone());
-        self.rounds.push(Round { number: number as u32, kind, tree, ..Round::default() });
-        &mut self.rounds[number]
+        self.rounds.push(Round { number: number as u32, kind, tree, ..Round::default() }.into());
+        Arc::make_mut(&mut self.rounds[number])
     }
 
     fn take_polish(&mut self, role: Role, work: Work) {
         if self.polish().is_none() {
             self.open_round(RoundKind::Polish);
         }
-        if let Some(round) = self.rounds.last_mut().filter(|it| it.verdicts().is_none()) {
+        if let Some(round) =
+            self.round_mut(self.rounds.len() - 1).filter(|it| it.verdicts().is_none())
+        {
             round.tree = work.tree.clone();
             round.polishers.push((role, work));
         }
@@ -284,10 +300,10 @@ impl State {
 
     fn turn_to(&mut self, number: u32, tree: &str) -> Option<&mut Round> {
         let look_back = number < self.last_checked().number;
-        let round = self.rounds.get_mut(number as usize).filter(|round| round.tree == tree)?;
+        self.round(number).filter(|round| round.tree == tree)?;
         self.focus = number as usize;
         self.looked_back |= look_back;
-        Some(round)
+        self.round_mut(self.focus)
     }
 
     /// A capture identical to an earlier one keeps its verdict.
@@ -303,7 +319,7 @@ impl State {
     }
 
     fn judge(&mut self, id: &str, capture: String, judgement: Judgement) {
-        let round = &mut self.rounds[self.focus];
+        let round = Arc::make_mut(&mut self.rounds[self.focus]);
         let verdicts = round.gate.as_mut().map(|it| &mut it.verdicts).or(round.checks.as_mut());
         let waits = |it: &&mut Verdict| {
             it.status == Status::Pending && it.capture.as_ref() == Some(&capture)
@@ -312,7 +328,7 @@ impl State {
             verdict.take(&judgement);
         }
         if judgement.answered {
-            self.judgements.insert(capture, judgement);
+            self.judgements.insert(capture, judgement.into());
         }
     }
 }

@@ -63,7 +63,7 @@ pub fn section(record: &Record) -> Markup {
 }
 
 fn call(record: &Record, call: &CallRecord, bar: Markup) -> Markup {
-    let stage = record.state.rounds.get(call.round as usize).map(|round| round.name());
+    let stage = record.state.round(call.round).map(|round| round.name());
     let stage = stage.unwrap_or_else(|| format!("round {}", call.round));
     let failed = if call.failure.is_some() { " (failed)" } else { "" };
     let cells = [

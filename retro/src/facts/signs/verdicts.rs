@@ -37,7 +37,7 @@ impl Reader<'_> {
     /// Like is held against like: a round's check against a round's, and a gate against a gate.
     pub(super) fn flips(&mut self, id: &str) {
         let (mut seen, mut rounds) = (BTreeMap::new(), Vec::new());
-        for round in &self.state.rounds {
+        for round in self.state.each_round() {
             let own = round.checks.as_ref().and_then(|it| it.get(id));
             let ruling = round.gate.as_ref().and_then(|gate| gate.rulings.get(id));
             let capture = own.and_then(|it| Some(("capture", it.capture.as_ref()?, it.status)));
@@ -64,7 +64,7 @@ impl Reader<'_> {
 
     pub(super) fn refusals(&mut self, id: &str) {
         let mut refusals: BTreeMap<_, (Vec<u32>, &Verdict)> = BTreeMap::new();
-        for round in &self.state.rounds {
+        for round in self.state.each_round() {
             let Some(gated) = round.gate.as_ref().and_then(|it| it.verdicts.get(id)) else {
                 continue;
             };

@@ -52,7 +52,7 @@ impl Reader<'_> {
 
     pub(super) fn put_back(&mut self) {
         let paths = |round: &Round| round.work().flat_map(|it| it.put_back.clone()).collect();
-        let all = self.state.rounds.iter().map(|round| (round.number, paths(round)));
+        let all = self.state.each_round().map(|round| (round.number, paths(round)));
         let (rounds, paths): (Vec<u32>, Vec<Vec<_>>) =
             all.filter(|(_, paths): &(_, Vec<_>)| !paths.is_empty()).unzip();
         if !rounds.is_empty() {
@@ -64,7 +64,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn impossible(&mut self, id: &str) {
-        let rounds = self.state.rounds.iter();
+        let rounds = self.state.each_round();
         let claims = rounds.filter_map(|round| {
             Some((round.number, round.work().find_map(|work| work.impossible.get(id))?))
         });
@@ -112,7 +112,7 @@ impl Reader<'_> {
                 call.failure.clone().filter(|it| kind_of(it.cause) == Some(kind))
             };
             let waits = || waits.iter().filter(|it| kind_of(it.failure.cause) == Some(kind));
-            let last = self.state.calls.iter().rev().find_map(failure);
+            let last = self.state.calls.iter().rev().find_map(|call| failure(call));
             let Some(last) = last.or(waits().next_back().map(|it| it.failure.clone())) else {
                 continue;
             };
