@@ -5,9 +5,12 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 
-mod growth;
+mod flood;
 mod overhead;
+mod probe;
 mod rig;
+mod scale;
+mod soak;
 mod trial;
 
 use std::process::ExitCode;
@@ -18,7 +21,7 @@ usage: cargo bench --bench measure -- WHAT
   overhead [LOOPD]       time between builders, beside bare git and the loopd program given
   flood                  peak memory when an agent prints 500 MB
   scale                  time, memory and prompt size at ten times the usual size
-  soak                   200 rounds of failing calls, floods and stray processes
+  soak [ROUNDS]          200 or more rounds of failing calls, floods and stray processes
   trial FILE [PROBLEMS]  a real model at $OPENAI_BASE_URL on a HumanEval file [default: 20]";
 
 fn main() -> ExitCode {
@@ -26,9 +29,10 @@ fn main() -> ExitCode {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["overhead"] => overhead::run(None),
         ["overhead", loopd] => overhead::run(Some(loopd)),
-        ["flood"] => growth::flood(),
-        ["scale"] => growth::scale(),
-        ["soak"] => growth::soak(),
+        ["flood"] => flood::run(),
+        ["scale"] => scale::run(),
+        ["soak"] => soak::run(200),
+        ["soak", rounds] if let Ok(rounds @ 200..) = rounds.parse() => soak::run(rounds),
         ["trial", file] => trial::run(file, 20),
         ["trial", file, count] if let Ok(count) = count.parse() => trial::run(file, count),
         _ => {
