@@ -13,7 +13,8 @@ use donewhen_shared::{Context, Result, files, text};
 use serde_json::json;
 
 use super::Invocation;
-use super::start::{self, Commission, DEFAULT_BRIEF};
+use super::commission::Commission;
+use super::start::{self, DEFAULT_BRIEF};
 use crate::view;
 
 const PROJECT: [(&str, &str); 3] = [

@@ -3,6 +3,7 @@
 mod auto;
 mod ci;
 mod clean;
+mod commission;
 mod control;
 mod demo;
 mod doctor;

@@ -9,7 +9,7 @@ use donewhen_shared::record::{self, Event, Handoff, Limits, Record, State};
 use donewhen_shared::settings::{Origin, Settings};
 use donewhen_shared::{Context, Error, Result, files};
 
-use super::{Invocation, finish, push, start};
+use super::{Invocation, commission, finish, push};
 use crate::run::home::{Home, Request};
 use crate::run::journal::Journal;
 use crate::run::{Parts, Run};
@@ -120,7 +120,7 @@ pub fn reopen(repo: Repo, record: &Record, settings: Settings, crew: Result<Crew
 
 /// A limit given to `resume` is how much more the run may use.
 fn new_limits(state: &State, elapsed_ms: u64, settings: &Settings) -> Limits {
-    let (asked, old) = (start::limits(settings), state.limits);
+    let (asked, old) = (commission::limits(settings), state.limits);
     let given = |name| settings.origin(name) == Some(&Origin::Flag);
     let (played, spent) = (state.played().count() as u32, state.cost_usd().unwrap_or(0.0));
     let mut limits = Limits { gate: asked.gate, polish: asked.polish, ..old };

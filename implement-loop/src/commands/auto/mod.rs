@@ -14,8 +14,8 @@ use donewhen_shared::record::{CallRecord, Event};
 use donewhen_shared::settings::Origin;
 use donewhen_shared::{Error, Result, text};
 
-use super::start::{self, Commission};
-use super::{Invocation, finish};
+use super::commission::Commission;
+use super::{Invocation, finish, start};
 use crate::run::Run;
 use crate::view;
 use goals::Goals;
@@ -57,7 +57,7 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
         }
         settings.put("time", time)?;
     }
-    start::start_branch(&repo)?;
+    start::check_ready(&repo, &settings)?;
     let mut crew = Crew::new(&settings, &call.env, &call.runner)?;
     let interrupt = Interrupt::listen()?;
     crew.take_warnings()
@@ -102,7 +102,7 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
     // A path that is not in the project keeps the brief on the run branch alone.
     let brief_path = repo.private_folder().join(start::DEFAULT_BRIEF);
     let (run, lock) =
-        start::create(Commission { repo, settings, crew, bundle, brief_path, goal, interrupt })?;
+        Commission { repo, settings, crew, bundle, brief_path, goal, interrupt }.open()?;
     charge(&run, calls, started.elapsed())?;
     goals.link(number, &run.start.stamp)?;
     finish::see_through(call, run, lock)
