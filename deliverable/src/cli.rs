@@ -43,7 +43,7 @@ pub fn command() -> Command {
 fn drafting(command: Command) -> Command {
     let asset = Arg::new("asset").long("asset").value_name("FILE|URL").action(ArgAction::Append);
     let budget = settings::run_keys().into_iter().filter(|key| key.name == "budget");
-    let keys = [donewhen_shared::agent::keys(), settings::call_keys(), budget.collect()].concat();
+    let keys = [settings::agent_keys(), budget.collect()].concat();
     command
         .arg(asset.help("A mock-up, screenshot or link to keep with the brief; may be repeated"))
         .arg(switch("yes", "Ask nothing: take every recommendation, and run the checks").short('y'))

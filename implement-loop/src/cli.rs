@@ -92,11 +92,12 @@ fn with_run_flags(command: Command) -> Command {
 }
 
 fn with_settings(command: Command) -> Command {
-    let agent_keys = [donewhen_shared::agent::keys(), settings::call_keys()].concat();
     let under = |heading: &'static str, keys: &[Key]| {
         flags(keys, |_| true).into_iter().map(move |flag| flag.help_heading(heading))
     };
-    command.args(under("The run", &settings::run_keys())).args(under("Agents", &agent_keys))
+    command
+        .args(under("The run", &settings::run_keys()))
+        .args(under("Agents", &settings::agent_keys()))
 }
 
 fn flags(keys: &[Key], wanted: impl Fn(&str) -> bool) -> Vec<Arg> {

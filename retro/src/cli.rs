@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, Command};
 use donewhen_shared::settings::{self, Key};
-use donewhen_shared::{agent, text};
+use donewhen_shared::text;
 
 const AFTER_HELP: &str = "\
 On a terminal, retro goes through its findings with you, and saves what you keep
@@ -16,7 +16,7 @@ Exit codes:
 
 pub fn command() -> Command {
     let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
-    let agent_keys = [agent::keys(), settings::call_keys()].concat();
+    let agent_keys = settings::agent_keys();
     let time = |typed: &str| text::parse_duration(typed).ok_or("give a time such as 90s or 30m");
     Command::new("retro")
         .version(env!("CARGO_PKG_VERSION"))

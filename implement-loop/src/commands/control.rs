@@ -51,7 +51,7 @@ pub fn stop(call: &Invocation) -> Result<u8> {
 fn ask(call: &Invocation, request: &Request, effect: &str) -> Result<u8> {
     let repo = call.repo()?;
     let record = running_or_latest(call, &repo)?;
-    super::push::refuse_if_elsewhere(&repo, &record)?;
+    super::elsewhere::refuse_if_elsewhere(&repo, &record)?;
     let state = record.state;
     let (stamp, home) = (&state.start.stamp, Home::of(&repo, &state.start.stamp));
     if !home.is_running() {

@@ -1,20 +1,17 @@
 //! Seeing a run through, here or in the background, and telling the user how it ended.
 
 use std::fs::File;
-use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use console::Term;
-use donewhen_shared::process::Job;
-use donewhen_shared::record::{Handoff, State, word};
-use donewhen_shared::{Context, Result, files, text};
+use donewhen_shared::Result;
+use donewhen_shared::record::{Handoff, State};
 
 use super::Invocation;
+use super::detach::detach;
 use crate::run::Run;
 use crate::run::home::Pulse;
+use crate::run::notify::notify;
 use crate::view;
-
-const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn see_through(call: &Invocation, run: Run, lock: File) -> Result<u8> {
     if call.flag("detach") {
@@ -59,53 +56,4 @@ pub fn print_card(state: &State, pulse: Option<&Pulse>) {
 fn card(state: &State, pulse: Option<&Pulse>, terminal: &Term, colour: bool) -> String {
     let columns = terminal.size_checked().map_or(120, |(_, columns)| columns.into());
     view::card::render(state, pulse, columns, colour)
-}
-
-/// Hands the run to a process that has no terminal, and returns once that has it in hand.
-fn detach(call: &Invocation, run: &Run, lock: File) -> Result<u8> {
-    let (stamp, log) = (&run.start.stamp, files::lock_file(&run.home.log())?);
-    run.journal().commit("detached", None)?;
-    drop(lock);
-    // The one process that is meant to outlive us, and so does not go through the runner.
-    let spawn = || {
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args(["resume", "--detached", stamp]).current_dir(&run.repo.root);
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()
-    };
-    let mut child = spawn().context("start the run in the background")?;
-    while !run.home.is_running() && child.try_wait().context("watch the run")?.is_none() {
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    let advice = format!(
-        "Running in the background; its output goes to {}\n\n  \
-         implement-loop watch {stamp}   # follow it\n  implement-loop stop {stamp}    # end it",
-        text::printable(&run.home.log().display().to_string())
-    );
-    if call.flag("json") {
-        view::tell(&advice);
-        view::print_json(&run.state().summary(true));
-    } else {
-        view::print(&advice);
-    }
-    Ok(0)
-}
-
-/// What a brief or a model wrote reaches the command as variables and stdin, never as shell.
-fn notify(run: &Run, state: &State) {
-    let Some(command) = run.settings.text("notify") else { return };
-    let summary = state.summary(false);
-    let story = [vec![view::headline(state, summary.outcome)], view::card::story(state, &summary)];
-    let env = (run.repo.env.clone().with("LOOP_OUTCOME", word(summary.outcome)))
-        .with("LOOP_STAMP", &summary.stamp)
-        .with("LOOP_TITLE", text::one_line(&summary.title, 200))
-        .with("LOOP_MESSAGE", text::one_line(&story.concat().join(" "), 500));
-    let mut job = Job::new("sh", &run.repo.root, env, NOTIFY_TIMEOUT).args(["-c", command]);
-    job.stdin = serde_json::to_vec(&summary).unwrap_or_default();
-    let failure = match run.repo.runner.run(job) {
-        Ok(output) => (!output.success()).then(|| output.stderr.text()),
-        Err(error) => Some(error.message),
-    };
-    if let Some(why) = failure {
-        view::tell(&format!("! the notify command failed. {}", text::one_line(&why, 300)));
-    }
 }

@@ -1,4 +1,4 @@
-//! `push`, and what `resume` does about runs that other machines have had.
+//! `push`: sending what a run still owes its remote.
 
 use donewhen_shared::git::Repo;
 use donewhen_shared::record::Record;
@@ -6,7 +6,7 @@ use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, Result, text};
 
 use super::{Invocation, finish, resume};
-use crate::remote::{self, Remote, Sent};
+use crate::remote::{self, Sent};
 use crate::run::Run;
 use crate::view;
 
@@ -45,38 +45,4 @@ fn send(repo: Repo, record: &Record, settings: Settings) -> Result<(Run, Sent)> 
         run.tidy();
     }
     Ok((run, sent))
-}
-
-/// The run that was asked for. With `--push`, one that this clone lacks is looked for on the remote.
-pub fn find_or_fetch(call: &Invocation, repo: &Repo) -> Result<Record> {
-    call.record(repo).or_else(|unknown| {
-        let settings = Settings::load(&call.args, &call.env, None)?;
-        if !settings.is_on("push") {
-            return Err(unknown);
-        }
-        Remote::find(repo, &settings, &repo.current_branch()?.unwrap_or_default())?.fetch_runs()?;
-        call.record(repo)
-    })
-}
-
-/// The latest run may be a colleague's, so one that is under way elsewhere must be named.
-pub fn take_over(call: &Invocation, repo: &Repo, record: &Record) -> Result<()> {
-    let refusal = refuse_if_elsewhere(repo, record);
-    match refusal {
-        Err(seems) if call.text("stamp").is_some() && !call.flag("leave-others") => {
-            view::tell(&format!("! {seems}; with --push, it stops there at its next step"));
-            Ok(())
-        }
-        _ => refusal,
-    }
-}
-
-pub fn refuse_if_elsewhere(repo: &Repo, record: &Record) -> Result<()> {
-    let Some(silence) = remote::elsewhere(repo, record) else { return Ok(()) };
-    let (stamp, ago) = (text::one_line(&record.state.start.stamp, 40), text::duration(silence));
-    let seems = format!("run {stamp} seems to be under way on another machine (a step {ago} ago)");
-    Err(Error::usage(seems).hint(format!(
-        "`git fetch` and `implement-loop status` follow it; `implement-loop resume {stamp}` takes \
-         it over"
-    )))
 }

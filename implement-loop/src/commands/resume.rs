@@ -9,7 +9,7 @@ use donewhen_shared::record::{self, Event, Handoff, Limits, Record, State};
 use donewhen_shared::settings::{Origin, Settings};
 use donewhen_shared::{Context, Error, Result, files};
 
-use super::{Invocation, commission, finish, push};
+use super::{Invocation, commission, elsewhere, finish, push};
 use crate::run::home::{Home, Request};
 use crate::run::journal::Journal;
 use crate::run::{Parts, Run};
@@ -41,7 +41,7 @@ pub fn resume(call: &Invocation) -> Result<u8> {
         refuse_if_spent(state, elapsed_ms, limits)?;
     }
     remote::preflight(&repo, &settings, &state.start.start_branch)?;
-    push::take_over(call, &repo, &record)?;
+    elsewhere::take_over(call, &repo, &record)?;
     let warnings = crew.as_ref().map(Crew::warnings).unwrap_or_default();
     let run = reopen(repo, &record, settings, crew)?;
     // `--detach` has done all this before it handed over.
@@ -91,7 +91,7 @@ pub fn land(call: &Invocation) -> Result<u8> {
 
 /// Locks the run, and only then reads it, since until then it may still have been moving.
 pub fn take(call: &Invocation, repo: &Repo) -> Result<(Record, Settings, File)> {
-    let stamp = push::find_or_fetch(call, repo)?.state.start.stamp.clone();
+    let stamp = elsewhere::find_or_fetch(call, repo)?.state.start.stamp.clone();
     let home = Home::of(repo, &stamp);
     let lock = home.take()?;
     let record = Record::find(repo, Some(&stamp))?;

@@ -84,7 +84,7 @@ pub fn report(call: &Invocation) -> Result<u8> {
 pub fn watch(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
     let mut record = super::control::running_or_latest(call, &repo)?;
-    super::push::refuse_if_elsewhere(&repo, &record)?;
+    super::elsewhere::refuse_if_elsewhere(&repo, &record)?;
     let stamp = record.state.start.stamp.clone();
     let (home, screen) = (Home::of(&repo, &stamp), Screen::on_stderr(&call.env));
     let (mut told, mut so_far) = (0, State::fold([]));

@@ -10,6 +10,7 @@ pub mod journal;
 mod log;
 mod monitor;
 pub mod notes;
+pub mod notify;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

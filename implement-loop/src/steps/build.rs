@@ -9,7 +9,7 @@ use donewhen_shared::git::{Change, Merge};
 use donewhen_shared::record::{Event, Progress, State, Task, Work};
 use donewhen_shared::{Result, text};
 
-use super::{MAIN_CHECKOUT, judge, prompts, side_by_side};
+use super::{MAIN_CHECKOUT, pictures, prompts, side_by_side};
 use crate::run::{Answered, Errand, Run, held, notes};
 
 const MOST_PATHS: usize = 50;
@@ -144,7 +144,9 @@ fn errand(
         prompt += "Everything passed until a clean-up broke these. Mend what it broke.\n\n";
     }
     prompt += &prompts::gaps(run, state, definitions);
-    let attachments = lay_pictures(run, state, definitions, checkout)?;
+    let shown = run.definitions(definitions).filter(|it| !it.hidden);
+    let verdicts = shown.filter_map(|it| Some((it, state.last_checked().verdict(&it.id)?)));
+    let attachments = pictures::lay(run, checkout, verdicts)?;
     prompt += &prompts::section("Pictures of the gaps (differences are red)", attachments.clone());
     if resumed {
         prompt += "A builder was interrupted here. Its unfinished work is in the folder.\n\n";
@@ -165,21 +167,6 @@ fn errand(
         failures: failures.unwrap_or(0),
         ..Errand::new(Role::Builder, round.number, checkout.path(), checkout.env(), prompt)
     })
-}
-
-/// Puts each gap's capture, target and diff image where the builder can look at them.
-fn lay_pictures(
-    run: &Run,
-    state: &State,
-    ids: &[String],
-    checkout: &Checkout,
-) -> Result<Vec<String>> {
-    let mut laid = Vec::new();
-    for definition in run.definitions(ids).filter(|it| !it.hidden) {
-        let Some(verdict) = state.last_checked().verdict(&definition.id) else { continue };
-        laid.extend(super::lay(checkout, judge::pictures(run, definition, verdict)?)?);
-    }
-    Ok(laid)
 }
 
 /// A reply's `NOTE:` lines, and its `IMPOSSIBLE D3:` lines on the builder's own definitions.

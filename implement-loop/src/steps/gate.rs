@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::Definition;
-use donewhen_shared::checkout::{Audience, Checkout, Stash};
+use donewhen_shared::checkout::{Audience, Stash};
 use donewhen_shared::record::{Event, GateKind, Round, Ruling, Source, State, Status};
 use donewhen_shared::{Result, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::Survey;
-use super::judge::{pictures, words};
-use super::{control, prompts, tether};
+use super::reply::words;
+use super::{control, pictures, prompts, tether};
 use crate::run::{Asked, Errand, Run};
 
 const ROOM_FOR_OUTPUT: usize = 30_000;
@@ -60,7 +60,10 @@ pub fn rule(run: &Run, round: u32, by: GateKind) -> Result<()> {
 fn ask(run: &Run, state: &State, round: &Round) -> Result<Option<BTreeMap<String, Ruling>>> {
     let checkout = run.shop.fresh("gate", &round.tree)?;
     checkout.lay_assets(Audience::Checks)?;
-    let attachments = lay_pictures(run, round, &checkout)?;
+    let verdicts =
+        run.brief().definitions.iter().filter_map(|it| Some((it, round.verdict(&it.id)?)));
+    let mut attachments = pictures::lay(run, &checkout, verdicts.filter(|(_, it)| it.passes()))?;
+    attachments.truncate(MOST_PICTURES);
     let prompt = prompt(run, state, round, &attachments)?;
     let errand = Errand {
         definitions: state.ids().map(Into::into).collect(),
@@ -152,15 +155,4 @@ fn result(run: &Run, state: &State, round: &Round, definition: &Definition) -> R
         );
     }
     Ok(result + "\n")
-}
-
-fn lay_pictures(run: &Run, round: &Round, checkout: &Checkout) -> Result<Vec<String>> {
-    let mut laid = Vec::new();
-    for definition in &run.brief().definitions {
-        if let Some(verdict) = round.verdict(&definition.id).filter(|it| it.passes()) {
-            laid.extend(super::lay(checkout, pictures(run, definition, verdict)?)?);
-        }
-    }
-    laid.truncate(MOST_PICTURES);
-    Ok(laid)
 }

@@ -8,13 +8,15 @@ use std::sync::Mutex;
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{Check, Definition, Standard};
 use donewhen_shared::check::pixels;
-use donewhen_shared::record::{Event, Judgement, Status, Verdict};
+use donewhen_shared::record::{Event, Judgement, Status};
 use donewhen_shared::{Context, Result, files, text};
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 
 use super::check::{FILES, PRINTED};
+use super::pictures::extension;
+use super::reply::{text_or_null, words};
 use super::side_by_side;
 use crate::run::{Asked, Errand, Run, held};
 
@@ -22,8 +24,6 @@ const MOST_AT_ONCE: usize = 4;
 const ROOM_FOR_TEXT: usize = 60_000;
 /// Two orders that differ by this much say more about the judge than about the work.
 const WIDE_DISAGREEMENT: f64 = 3.0;
-/// A shorter piece of a rubric could be in a gap by chance.
-const SHORTEST_QUOTE: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct Score {
@@ -83,31 +83,6 @@ pub fn judge(run: &Run, round: u32, agents: bool) -> Result<()> {
         }
         Ok(())
     })
-}
-
-/// A verdict's images, under names that tell a builder or the gate what each is.
-pub fn pictures(
-    run: &Run,
-    definition: &Definition,
-    verdict: &Verdict,
-) -> Result<Vec<(String, Vec<u8>)>> {
-    let (mut journal, mut pictures) = (run.journal(), Vec::new());
-    if let Some(capture) = &verdict.capture {
-        let files = journal.read_folder(&format!("{capture}/{FILES}"))?;
-        for (name, bytes) in files {
-            let stem = Path::new(&name).with_extension("");
-            pictures
-                .push((format!("capture-{}{}", stem.display(), extension(&name, &bytes)), bytes));
-        }
-    }
-    if let Some((diff, target)) = verdict.diff_image.as_ref().zip(definition.check.target()) {
-        let wanted = run.shop.bundle.inputs.get(target).cloned();
-        pictures
-            .extend(wanted.map(|bytes| (format!("target{}", extension(target, &bytes)), bytes)));
-        pictures.extend(journal.read(diff)?.map(|bytes| ("diff.png".to_owned(), bytes)));
-    }
-    let images = pictures.into_iter().filter(|(_, bytes)| pixels::is_image(bytes));
-    Ok(images.map(|(name, bytes)| (format!("{}-{name}", definition.id), bytes)).collect())
 }
 
 impl Hearing<'_> {
@@ -261,20 +236,6 @@ impl Hearing<'_> {
     }
 }
 
-/// Judges and the gate are asked not to quote a hidden rubric. It is not left to their good will.
-pub fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
-    let rubric = definition.rubric.as_deref().filter(|_| definition.hidden);
-    let sentences = rubric.unwrap_or_default().split(['\n', '.', '。']);
-    let sentences = sentences.map(|it| it.trim_matches([' ', '\t', '-', '*']));
-    let mut gap = gap.to_owned();
-    for sentence in sentences.filter(|it| it.len() >= SHORTEST_QUOTE) {
-        while let Some(at) = gap.to_ascii_lowercase().find(&sentence.to_ascii_lowercase()) {
-            gap.replace_range(at..at + sentence.len(), "[hidden]");
-        }
-    }
-    gap
-}
-
 /// Each order is the build's score, then the reference's.
 fn doubt(first: (f64, f64), second: (f64, f64), bar: f64) -> Option<String> {
     if (first.0 - second.0).abs().max((first.1 - second.1).abs()) >= WIDE_DISAGREEMENT {
@@ -313,25 +274,9 @@ fn unanswered(gap: &str) -> Judgement {
     Judgement { status: Status::Unverified, gap: gap.trim_end().into(), ..Judgement::default() }
 }
 
-/// A model's words, fit to keep.
-pub fn words(said: &str) -> String {
-    text::clip(text::printable(said).trim(), 3000)
-}
-
-/// Models write null where they have nothing to say.
-pub fn text_or_null<'de, D: Deserializer<'de>>(json: D) -> std::result::Result<String, D::Error> {
-    Option::deserialize(json).map(Option::unwrap_or_default)
-}
-
 /// Without its encoding, line ends or colours, any of which could tell where it came from.
 fn as_text(bytes: &[u8]) -> Option<String> {
     let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
     let binary = text.contains('\0') || text.starts_with("%PDF-");
     (!binary).then(|| text::printable(&text))
-}
-
-/// An image's goes by its content, as some agents go by the name.
-fn extension(path: &str, bytes: &[u8]) -> String {
-    let named = Path::new(path).extension().map(|it| it.to_string_lossy().to_lowercase());
-    format!(".{}", pixels::extension(bytes).or(named.as_deref()).unwrap_or("txt"))
 }

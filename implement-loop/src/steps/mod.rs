@@ -9,15 +9,16 @@ mod gate;
 mod hints;
 mod judge;
 pub mod land;
+mod pictures;
 mod plan;
 mod polish;
 mod prompts;
 mod protect;
+mod reply;
 mod tether;
 
-use donewhen_shared::checkout::Checkout;
+use donewhen_shared::Result;
 use donewhen_shared::record::Event;
-use donewhen_shared::{Result, files};
 
 pub use check::FILES;
 pub use protect::Protection;
@@ -55,14 +56,4 @@ fn side_by_side(lanes: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Resu
         let rethrow = |panic| std::panic::resume_unwind(panic);
         threads.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(rethrow))
     })
-}
-
-/// Puts pictures where an agent in the checkout can look at them, and returns their paths.
-fn lay(checkout: &Checkout, pictures: Vec<(String, Vec<u8>)>) -> Result<Vec<String>> {
-    let lay = |(name, bytes)| {
-        let path = checkout.own_folder()?.join("pictures").join::<String>(name);
-        files::write(&path, bytes)?;
-        Ok(path.strip_prefix(checkout.path()).unwrap_or(&path).display().to_string())
-    };
-    pictures.into_iter().map(lay).collect()
 }

@@ -6,7 +6,7 @@ use donewhen_shared::{Context, Result, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::judge::text_or_null;
+use super::reply::text_or_null;
 use super::{build, prompts};
 use crate::run::{Asked, Errand, Run};
 

@@ -6,12 +6,13 @@ use donewhen_shared::brief::Definition;
 use donewhen_shared::record::{Progress, Round, Source, State};
 use donewhen_shared::{Result, text};
 
-use super::judge;
 use crate::run::{Run, notes, skills};
 
 const ROOM_FOR_GAPS: usize = 40_000;
 const ROOM_FOR_HISTORY: usize = 10_000;
 const MOST_STEERS: usize = 10;
+/// A shorter piece of a rubric could be in a gap by chance.
+const SHORTEST_QUOTE: usize = 20;
 
 /// The brief as those who do the work may see it: no hidden check, and no hidden rubric.
 pub fn brief(run: &Run) -> String {
@@ -71,11 +72,25 @@ pub fn gaps(run: &Run, state: &State, ids: &[String]) -> String {
             rounds => format!(" (the same gap for {rounds} rounds, so try another way)"),
         };
         let definition = run.brief().definitions.iter().find(|it| it.id == *id);
-        let gap = definition.map(|it| judge::without_hidden_rubric(it, &verdict.gap));
+        let gap = definition.map(|it| without_hidden_rubric(it, &verdict.gap));
         let gap = text::clip(&gap.unwrap_or_default(), ROOM_FOR_GAPS / ids.len());
         format!("{id} {who}{again}:\n{}\n", text::fenced("text", &gap))
     };
     ids.iter().map(gap).collect()
+}
+
+/// Judges and the gate are asked not to quote a hidden rubric. It is not left to their good will.
+fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
+    let rubric = definition.rubric.as_deref().filter(|_| definition.hidden);
+    let sentences = rubric.unwrap_or_default().split(['\n', '.', '。']);
+    let sentences = sentences.map(|it| it.trim_matches([' ', '\t', '-', '*']));
+    let mut gap = gap.to_owned();
+    for sentence in sentences.filter(|it| it.len() >= SHORTEST_QUOTE) {
+        while let Some(at) = gap.to_ascii_lowercase().find(&sentence.to_ascii_lowercase()) {
+            gap.replace_range(at..at + sentence.len(), "[hidden]");
+        }
+    }
+    gap
 }
 
 /// What earlier builders did, what is known of the project, and what the user has said since.

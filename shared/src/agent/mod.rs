@@ -21,7 +21,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use catalog::{Found, Readiness, needs, survey};
-pub use crew::{Assignment, Crew, keys};
+pub use crew::{Assignment, Crew};
 pub use json::{read_json, schema_of};
 pub use role::Role;
 pub use sandbox::is_available as has_sandbox;

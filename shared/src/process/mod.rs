@@ -3,17 +3,16 @@
 
 mod cancel;
 mod descendants;
+mod job;
 mod output;
 mod signals;
 mod watchdog;
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -21,11 +20,11 @@ use rustix::process::{Pid, Signal};
 use tempfile::tempfile;
 
 pub use cancel::Cancel;
+pub use job::{Ending, Flow, Job, Output, Stream, Supervision};
 pub use output::{Bounded, Lines};
 pub use signals::Interrupt;
 pub(crate) use watchdog::serve_as_watchdog_if_asked;
 
-use crate::env::Env;
 use crate::{Context, Error, Result};
 
 const TICK: Duration = Duration::from_millis(25);
@@ -37,100 +36,6 @@ const DRAIN: Duration = Duration::from_millis(500);
 pub struct Runner {
     watchdog: Option<PathBuf>,
     busy_lock: Option<PathBuf>,
-}
-
-/// A process to run.
-#[derive(Debug, Clone)]
-pub struct Job {
-    pub program: PathBuf,
-    pub args: Vec<OsString>,
-    pub folder: PathBuf,
-    pub env: Env,
-    pub stdin: Vec<u8>,
-    /// Takes the place of `stdin`.
-    pub stdin_file: Option<Arc<File>>,
-    pub timeout: Duration,
-    /// Ends the process once it has printed nothing for this long.
-    pub idle_timeout: Option<Duration>,
-    /// Bytes of each stream to keep, from its start and its end.
-    pub keep: usize,
-    /// Sends stderr down stdout, so that the two keep their order.
-    pub merge_stderr: bool,
-    pub cancel: Cancel,
-    pub supervision: Supervision,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Supervision {
-    /// A watchdog ends all that the process started, when it exits or when we die.
-    Watchdog,
-    /// For a command that runs no one else's code and soon ends by itself.
-    Group,
-    /// For a command that does harm if it stops midway: it is never signalled, and outlives us.
-    Finish,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-/// What a reader of the output wants next.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    Continue,
-    /// The result is in: end the process unless it exits within this time.
-    EndWithin(Duration),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    /// Death by signal N reads as 128+N, as in a shell.
-    Exited(i32),
-    TimedOut,
-    Idle,
-    Cancelled,
-    /// Ended after [`Flow::EndWithin`].
-    Lingered,
-}
-
-#[derive(Debug)]
-pub struct Output {
-    pub ending: Ending,
-    pub stdout: Bounded,
-    pub stderr: Bounded,
-    pub took: Duration,
-}
-
-impl Output {
-    pub fn success(&self) -> bool {
-        self.ending == Ending::Exited(0)
-    }
-}
-
-impl Job {
-    pub fn new(program: impl Into<PathBuf>, folder: &Path, env: Env, timeout: Duration) -> Self {
-        Self {
-            program: program.into(),
-            args: Vec::new(),
-            folder: folder.to_owned(),
-            env,
-            stdin: Vec::new(),
-            stdin_file: None,
-            timeout,
-            idle_timeout: None,
-            keep: 64 << 10,
-            merge_stderr: false,
-            cancel: Cancel::default(),
-            supervision: Supervision::Watchdog,
-        }
-    }
-
-    pub fn args<A: Into<OsString>>(mut self, args: impl IntoIterator<Item = A>) -> Self {
-        self.args.extend(args.into_iter().map(Into::into));
-        self
-    }
 }
 
 enum Message {

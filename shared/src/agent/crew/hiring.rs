@@ -1,87 +1,19 @@
-//! Who plays each role: the settings, resolved once before anything is spent.
+//! From the settings to a crew, once, before anything is spent.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::builtin::{Builtin, PRESETS, Preset, Server};
-use super::catalog::{self, Kind};
-use super::command::Command;
-use super::prices::Prices;
-use super::program::{Make, Probe, Program};
-use super::{Agent, Role, sandbox, ventilation};
+use super::{Crew, Seat};
+use crate::agent::builtin::{Builtin, PRESETS, Preset, Server};
+use crate::agent::catalog::{self, Kind};
+use crate::agent::command::Command;
+use crate::agent::prices::Prices;
+use crate::agent::program::{Make, Probe, Program};
+use crate::agent::{Role, sandbox};
 use crate::env::Env;
 use crate::process::Runner;
-use crate::settings::{Key, Settings, Shape};
-use crate::{Error, Result, text};
-
-const EFFORT: Shape = Shape::Choice(&["low", "medium", "high", "xhigh", "max"]);
-
-/// The settings that choose and configure agents.
-pub fn keys() -> Vec<Key> {
-    use Shape::*;
-    let agents = "claude, codex, opencode, gemini, anthropic, openai or a preset such as ollama";
-    let mut keys = vec![
-        Key::new("agent", Text("NAME"), agents),
-        Key::new("agent-command", Text("CMD"), "A command that answers the prompt on its stdin"),
-        Key::new("model", Text("MODEL"), "One model for every role"),
-        Key::new("effort", EFFORT, "One effort for every call"),
-        Key::new("agent-args", Words, "More arguments for the agent's program"),
-        Key::new("fallback-agent", Text("NAME"), "The agent that takes over during a usage limit"),
-        Key::new("protocol", Choice(&["tools", "files"]), "`files` suits a model with no tools")
-            .default("tools"),
-        Key::new("base-url", Text("URL"), "The built-in agent's server").personal(),
-        Key::new(
-            "context",
-            Count(10_000_000),
-            "The tokens that the built-in agent's model can hold",
-        ),
-        Key::new("sandbox", Switch, "Let the built-in agent's commands write anywhere")
-            .default("true")
-            .personal(),
-        Key::new("writable", Words, "More folders that sandboxed commands may write to").personal(),
-        Key::new("prices", Words, "MODEL=INPUT,OUTPUT in dollars per million tokens"),
-    ];
-    for seat in Role::ALL.map(Role::name).into_iter().chain(["fallback"]) {
-        let own = [
-            ("agent", Text("NAME")),
-            ("agent-command", Text("CMD")),
-            ("model", Text("MODEL")),
-            ("effort", EFFORT),
-            ("args", Words),
-        ];
-        let own = own.map(|(name, shape)| Key::new(format!("{seat}-{name}"), shape, ""));
-        keys.extend(own.into_iter().filter(|key| key.name != "fallback-agent"));
-    }
-    keys
-}
-
-#[derive(Clone)]
-pub struct Crew {
-    name: String,
-    seats: BTreeMap<Role, Seat>,
-    fallback: Option<Seat>,
-    warnings: Vec<String>,
-}
-
-/// The agent, model and effort for one call.
-#[derive(Clone)]
-pub struct Assignment {
-    pub agent: Arc<dyn Agent>,
-    pub model: Option<String>,
-    pub effort: String,
-    pub reason: String,
-}
-
-#[derive(Clone)]
-struct Seat {
-    agent: Arc<dyn Agent>,
-    /// Cheap, mid-range and strong.
-    models: Option<[String; 3]>,
-    /// A fixed effort, and the setting that fixed it.
-    effort: Option<(String, String)>,
-    /// `None` for an agent that reports its own cost.
-    prices: Option<Prices>,
-}
+use crate::settings::Settings;
+use crate::{Error, Result};
 
 impl Crew {
     pub fn new(settings: &Settings, env: &Env, runner: &Runner) -> Result<Self> {
@@ -118,86 +50,6 @@ impl Crew {
             crew.require_prices()?;
         }
         Ok(crew)
-    }
-
-    /// One agent in every role.
-    pub fn single(agent: Arc<dyn Agent>) -> Self {
-        let name = agent.name().into();
-        let seat = Seat { agent, models: None, effort: None, prices: None };
-        let seats = Role::ALL.map(|role| (role, seat.clone())).into();
-        Self { name, seats, fallback: None, warnings: Vec::new() }
-    }
-
-    /// The main agent's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What to tell the user once, before the first call.
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.clone()
-    }
-
-    /// The warnings, for a caller that tells them before the run would.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
-    }
-
-    /// `failures` is how often builders have failed at the definition.
-    pub fn assign(&self, role: Role, failures: u32) -> Assignment {
-        self.seats[&role].assign(role, failures)
-    }
-
-    /// Who takes the call while the role's own agent is at a limit.
-    pub fn fallback(&self, role: Role, failures: u32) -> Option<Assignment> {
-        let assignment = self.fallback.as_ref()?.assign(role, failures);
-        let limited = self.seats[&role].agent.name();
-        let reason = format!("{}; {limited} is at its limit", assignment.reason);
-        Some(Assignment { reason, ..assignment })
-    }
-
-    /// What a million of the role's tokens cost, in words.
-    pub fn price(&self, role: Role) -> String {
-        self.seats[&role].price(role).unwrap_or("unknown".into())
-    }
-
-    fn require_prices(&self) -> Result<()> {
-        let fallbacks = self.fallback.iter().flat_map(|seat| Role::ALL.map(|role| (role, seat)));
-        let mut all = self.seats.iter().map(|(role, seat)| (*role, seat)).chain(fallbacks);
-        let Some((role, seat)) = all.find(|(role, seat)| seat.price(*role).is_none()) else {
-            return Ok(());
-        };
-        let (what, first, model) = match seat.assign(role, 0).model {
-            Some(model) => (model.clone(), "", model),
-            None => {
-                (format!("{}'s model", seat.agent.name()), "name it with --model, ", "MODEL".into())
-            }
-        };
-        let example = text::shell_word(&format!("{model}=3,15"));
-        Err(Error::usage(format!("--budget cannot be kept: the price of {what} is unknown")).hint(
-            format!("{first}give dollars per million tokens in and out (--prices {example}), or limit the run with --time"),
-        ))
-    }
-}
-
-impl Seat {
-    fn assign(&self, role: Role, failures: u32) -> Assignment {
-        let rung = ventilation::rung(role, failures);
-        let model = self.models.as_ref().map(|models| models[rung.tier as usize].clone());
-        let (effort, reason) = match &self.effort {
-            Some((effort, setting)) => (effort.clone(), format!("set by `{setting}`")),
-            None => (rung.effort.into(), rung.reason),
-        };
-        Assignment { agent: self.agent.clone(), model, effort, reason }
-    }
-
-    fn price(&self, role: Role) -> Option<String> {
-        match &self.prices {
-            None => Some("as reported".into()),
-            Some(prices) => {
-                prices.get(self.assign(role, 0).model.as_deref()).map(|price| price.to_string())
-            }
-        }
     }
 }
 

@@ -1,0 +1,14 @@
+//! The text in a model's JSON reply.
+
+use donewhen_shared::text;
+use serde::{Deserialize, Deserializer};
+
+/// A model's words, fit to keep.
+pub fn words(said: &str) -> String {
+    text::clip(text::printable(said).trim(), 3000)
+}
+
+/// Models write null where they have nothing to say.
+pub fn text_or_null<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    Option::deserialize(json).map(Option::unwrap_or_default)
+}

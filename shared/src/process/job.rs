@@ -1,0 +1,103 @@
+//! A process to run, and what came of it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Bounded, Cancel};
+use crate::env::Env;
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub folder: PathBuf,
+    pub env: Env,
+    pub stdin: Vec<u8>,
+    /// Takes the place of `stdin`.
+    pub stdin_file: Option<Arc<File>>,
+    pub timeout: Duration,
+    /// Ends the process once it has printed nothing for this long.
+    pub idle_timeout: Option<Duration>,
+    /// Bytes of each stream to keep, from its start and its end.
+    pub keep: usize,
+    /// Sends stderr down stdout, so that the two keep their order.
+    pub merge_stderr: bool,
+    pub cancel: Cancel,
+    pub supervision: Supervision,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Supervision {
+    /// A watchdog ends all that the process started, when it exits or when we die.
+    Watchdog,
+    /// For a command that runs no one else's code and soon ends by itself.
+    Group,
+    /// For a command that does harm if it stops midway: it is never signalled, and outlives us.
+    Finish,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// What a reader of the output wants next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    /// The result is in: end the process unless it exits within this time.
+    EndWithin(Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// Death by signal N reads as 128+N, as in a shell.
+    Exited(i32),
+    TimedOut,
+    Idle,
+    Cancelled,
+    /// Ended after [`Flow::EndWithin`].
+    Lingered,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: Bounded,
+    pub stderr: Bounded,
+    pub took: Duration,
+}
+
+impl Output {
+    pub fn success(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+}
+
+impl Job {
+    pub fn new(program: impl Into<PathBuf>, folder: &Path, env: Env, timeout: Duration) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            folder: folder.to_owned(),
+            env,
+            stdin: Vec::new(),
+            stdin_file: None,
+            timeout,
+            idle_timeout: None,
+            keep: 64 << 10,
+            merge_stderr: false,
+            cancel: Cancel::default(),
+            supervision: Supervision::Watchdog,
+        }
+    }
+
+    pub fn args<A: Into<OsString>>(mut self, args: impl IntoIterator<Item = A>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+}

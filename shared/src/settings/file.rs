@@ -1,0 +1,69 @@
+//! Reading a `config.toml`.
+
+use std::path::Path;
+
+use super::{Key, Origin, Settings, Shape, find};
+use crate::{Error, Result, text};
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+impl Settings {
+    pub(super) fn read_file(&mut self, keys: &[Key], path: &Path, origin: &Origin) -> Result<()> {
+        let file = path.display().to_string();
+        let refuse = |why: String| Error::usage(format!("{file}: {}", why.trim_end()));
+        let bytes = match path.metadata() {
+            Err(_) if path.is_symlink() => {
+                return Err(refuse("is a link that dangles or loops".into()));
+            }
+            Err(_) => return Ok(()),
+            // Reading a pipe would never end.
+            Ok(it) if !it.is_file() => return Err(refuse("is not an ordinary file".into())),
+            Ok(it) if it.len() > LARGEST_FILE => return Err(refuse("is over 1 MiB".into())),
+            Ok(_) => std::fs::read(path).map_err(|error| refuse(error.to_string()))?,
+        };
+        let source = text::decode(&bytes)
+            .map_err(|line| refuse(format!("line {line} is not UTF-8")).hint("save it as UTF-8"))?;
+        let table = source.parse().map_err(|error: toml::de::Error| {
+            let before = &source[..error.span().map_or(0, |span| span.start)];
+            let line = source.lines().nth(before.matches('\n').count()).unwrap_or_default();
+            refuse(error.to_string()).hint(if line.contains(['\u{a0}', '\u{202f}', '“', '‘']) {
+                "the line has a non-breaking space or a curly quote: retype it"
+            } else {
+                "write lines such as `rounds = 12` and `agent = \"claude\"`"
+            })
+        })?;
+        let mut seen = Vec::new();
+        for (name, value) in flatten("", table) {
+            let key = find(keys, &name, &file)?;
+            let typed = match value {
+                toml::Value::String(text) => text,
+                toml::Value::Array(words) if matches!(key.shape, Shape::Words) => {
+                    let word = |it: &toml::Value| it.as_str().map_or(it.to_string(), Into::into);
+                    let words: Vec<_> =
+                        words.iter().map(|it| text::shell_word(&word(it))).collect();
+                    words.join(" ")
+                }
+                toml::Value::Array(_) => return Err(refuse(format!("`{name}` cannot be a list"))),
+                other => other.to_string(),
+            };
+            if seen.contains(&name) {
+                return Err(refuse(format!("`{name}` is set twice")).hint("keep one"));
+            }
+            self.set(key, Some(&typed), origin.clone())?;
+            seen.push(name);
+        }
+        Ok(())
+    }
+}
+
+/// `model` under `[judge]` is `judge-model`, and `retry_delay` is `retry-delay`.
+fn flatten(prefix: &str, table: toml::Table) -> Vec<(String, toml::Value)> {
+    let entry = |(name, value): (String, toml::Value)| {
+        let name = format!("{prefix}{}", name.to_lowercase().replace('_', "-"));
+        match value {
+            toml::Value::Table(inner) => flatten(&format!("{name}-"), inner),
+            value => vec![(name, value)],
+        }
+    };
+    table.into_iter().flat_map(entry).collect()
+}
