@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command, value_parser};
+use donewhen_shared::program::switch;
 use donewhen_shared::settings::{self, Key};
 
 const AFTERWORD: &str = "\
@@ -63,10 +64,6 @@ fn path(name: &'static str) -> Arg {
 
 fn words(name: &'static str, shown: &'static str) -> Arg {
     Arg::new(name).value_name(shown).num_args(1..)
-}
-
-fn switch(name: &'static str, help: &'static str) -> Arg {
-    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use donewhen_shared::brief::{self, Asset, MAX_ASSET_BYTES, assets_folder};
 use donewhen_shared::checkout::{is_dotenv, junk_root};
-use donewhen_shared::{Context, Error, Result, files, text};
+use donewhen_shared::{Error, Result, files, text};
 
 /// The asset that tells how the brief came about. Builders never get it.
 pub const INTERVIEW: &str = "interview.md";
@@ -61,20 +62,18 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     })
 }
 
-/// Looks before it reads, so that a pipe cannot block and a huge file is refused at once.
 pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let refuse = |why: String| Error::usage(format!("{} {why}", path.display()));
-    let cannot = |error: std::io::Error| match error.kind() {
-        std::io::ErrorKind::NotFound => refuse("does not exist".into()).hint("check the path"),
-        _ => refuse(format!("cannot be read: {error}")),
-    };
-    match path.metadata().map_err(cannot)? {
-        it if !it.is_file() => Err(refuse("is not a file".into()).hint("give the path of a file")),
-        it if it.len() > limit as u64 => {
-            Err(refuse(format!("is over {} MiB", limit >> 20)).hint("use a smaller file"))
+    files::read(path, limit).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => refuse("does not exist".into()).hint("check the path"),
+        ErrorKind::FileTooLarge => {
+            refuse(format!("is over {} MiB", limit >> 20)).hint("use a smaller file")
         }
-        _ => fs::read(path).map_err(cannot),
-    }
+        ErrorKind::IsADirectory | ErrorKind::InvalidInput => {
+            refuse("is not a file".into()).hint("give the path of a file")
+        }
+        _ => refuse(format!("cannot be read: {error}")),
+    })
 }
 
 pub fn read_asset(path: &Path) -> Result<Asset> {
@@ -100,14 +99,7 @@ pub fn may_be_secret(asset: impl AsRef<Path>) -> bool {
 }
 
 pub fn write_assets(assets: &Assets, folder: &Path) -> Result<()> {
-    for (name, asset) in assets {
-        let (path, mode) = (folder.join(name), if asset.executable { 0o755 } else { 0o644 });
-        // An asset may be a link to a file that is not ours to change.
-        files::remove(&path)?;
-        files::write(&path, &asset.bytes)?;
-        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).context("write an asset")?;
-    }
-    Ok(())
+    assets.iter().try_for_each(|(name, asset)| asset.write(&folder.join(name)))
 }
 
 /// Whether the text has a definition, sound or not.

@@ -43,7 +43,7 @@ impl Spec {
                 r"|(valid|approuv|sign|recett)\w+ par (le |la |l['’])(client|métier|product|PO\b|équipe)",
                 r"|(test|vérifi)\w* (manuel|à la main))",
             );
-            Regex::new(pattern).expect("a valid pattern")
+            text::pattern(pattern)
         });
         let bare = |line: &str| {
             let line = line.trim_matches(|it: char| it.is_whitespace() || "-*#>\",".contains(it));

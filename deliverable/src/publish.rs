@@ -6,7 +6,6 @@ use std::time::Duration;
 use donewhen_shared::git::{Git, Repo, fields, path_from};
 use donewhen_shared::process::Cancel;
 use donewhen_shared::{Error, Result, text};
-use regex::Regex;
 
 use crate::draft::may_be_secret;
 use crate::ui::{self, Ui};
@@ -150,7 +149,7 @@ impl Publisher<'_> {
 
 /// The title is worded like the project's commits, so it shows if they have a type in front.
 fn subject(title: &str, revised: bool) -> String {
-    let typed = Regex::new(r"^[a-z]+(\([^)]*\))?!?: ").expect("a valid pattern");
+    let typed = text::pattern(r"^[a-z]+(\([^)]*\))?!?: ");
     let verb = if revised { "revise" } else { "add" };
     let subject = match typed.find(title) {
         Some(kind) => format!("docs: {verb} the brief \"{}\"", &title[kind.end()..]),

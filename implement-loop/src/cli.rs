@@ -1,6 +1,7 @@
 //! The command line. Flags that are settings come from their keys.
 
-use clap::{Arg, ArgAction, Command, value_parser};
+use clap::{Arg, Command, value_parser};
+use donewhen_shared::program::switch;
 use donewhen_shared::settings::{self, Key};
 
 const EXIT_CODES: &str = "\
@@ -110,10 +111,6 @@ fn stamp() -> Arg {
 
 fn json() -> Arg {
     switch("json", "Print the result as JSON")
-}
-
-fn switch(name: &'static str, help: &'static str) -> Arg {
-    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The command line. Flags that are settings come from their keys.
 
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, Command};
+use donewhen_shared::program::switch;
 use donewhen_shared::settings::{self, Key};
 use donewhen_shared::text;
 
@@ -15,7 +16,6 @@ Exit codes:
   128+N  ended by signal N";
 
 pub fn command() -> Command {
-    let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
     let agent_keys = settings::agent_keys();
     let time = |typed: &str| text::parse_duration(typed).ok_or("give a time such as 90s or 30m");
     Command::new("retro")

@@ -1,14 +1,56 @@
-//! Small file operations whose errors name the path.
+//! Small file operations. Those that give our own error name the path in it.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use crate::{Context, Result};
+use crate::process::Cancel;
+use crate::{Context, Error, Result, text};
+
+/// A text file that the user may have written; `None` if there is none. `name` is for errors.
+pub fn read_optional(path: &Path, name: &str, limit: usize) -> Result<Option<String>> {
+    let refuse = |why: &str| Error::usage(format!("{name}: {why}"));
+    let bytes = match read(path, limit) {
+        Ok(bytes) => bytes,
+        Err(_) if !path.exists() && !path.is_symlink() => return Ok(None),
+        Err(_) if !path.exists() => {
+            return Err(refuse("is a link that dangles or loops").hint("mend it, or remove it"));
+        }
+        Err(_) if !path.is_file() => {
+            return Err(refuse("is not an ordinary file").hint("put a text file in its place"));
+        }
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            let most = match limit >> 20 {
+                0 => format!("{} KiB", limit >> 10),
+                mebibytes => format!("{mebibytes} MiB"),
+            };
+            return Err(refuse(&format!("is over {most}")).hint("shorten it"));
+        }
+        Err(error) => return Err(refuse(&error.to_string())),
+    };
+    let not_text = |line| refuse(&format!("line {line} is not UTF-8")).hint("save it as UTF-8");
+    text::decode(&bytes).map(Some).map_err(not_text)
+}
 
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).context(format_args!("create {}", path.display()))
+}
+
+/// Reads an ordinary file. Looking first keeps a pipe from blocking and a huge file out of memory.
+pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let metadata = fs::metadata(path)?;
+    if metadata.is_dir() {
+        return Err(ErrorKind::IsADirectory.into());
+    } else if !metadata.is_file() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not an ordinary file"));
+    } else if metadata.len() > limit as u64 {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() > limit { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }
 
 /// Writes a file, and the folders above it.
@@ -21,7 +63,7 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     create_folder(folder)?;
-    let attempt = || -> std::io::Result<()> {
+    let attempt = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes.as_ref())?;
         file.persist(path)?;
@@ -85,4 +127,16 @@ pub fn lock(path: &Path) -> Result<File> {
     let file = lock_file(path)?;
     file.lock().context(format_args!("lock {}", path.display()))?;
     Ok(file)
+}
+
+/// False if the lock was not to be had in time.
+pub fn lock_within(file: &File, patience: Duration, cancel: &Cancel) -> bool {
+    let started = Instant::now();
+    while file.try_lock().is_err() {
+        if started.elapsed() >= patience || cancel.is_set() {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 
 use crate::process::serve_as_watchdog_if_asked;
@@ -38,6 +38,11 @@ pub fn start(
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// A flag that takes no value.
+pub fn switch(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
 }
 
 fn self_descriptions() -> [Command; 2] {

@@ -7,7 +7,7 @@ use crate::agent::Role;
 use crate::{Error, Result, files, text};
 
 pub const FOLDER: &str = ".donewhen/skills";
-const LARGEST: u64 = 256 << 10;
+const LARGEST: usize = 256 << 10;
 
 /// The skill of `role`: `built_in`, or the project's `<role>.full.md`, then its `<role>.md`.
 pub fn load(project: &Path, role: Role, built_in: &str) -> Result<String> {
@@ -20,16 +20,7 @@ pub fn load(project: &Path, role: Role, built_in: &str) -> Result<String> {
 }
 
 fn read(project: &Path, name: &str) -> Result<Option<String>> {
-    let path = project.join(FOLDER).join(name);
-    let refuse = |why: &str| Error::usage(format!("{FOLDER}/{name}: {why}"));
-    match path.metadata() {
-        Err(_) => return Ok(None),
-        Ok(it) if it.len() > LARGEST => return Err(refuse("is over 256 KiB").hint("shorten it")),
-        Ok(_) => {}
-    }
-    let bytes = std::fs::read(&path).map_err(|error| refuse(&error.to_string()))?;
-    let not_text = |line| refuse(&format!("line {line} is not UTF-8")).hint("save it as UTF-8");
-    text::decode(&bytes).map(Some).map_err(not_text)
+    files::read_optional(&project.join(FOLDER).join(name), &format!("{FOLDER}/{name}"), LARGEST)
 }
 
 /// A file that is nearly a role's would otherwise be ignored all night.
@@ -64,6 +55,10 @@ mod tests {
         assert_eq!(builder().unwrap(), "Build.\n\n## In this project\n\nUse tabs.\n");
         write("builder.full.md", "Ours.");
         assert!(builder().unwrap().starts_with("Ours.\n"));
+        let pipe = project.path().join(FOLDER).join("gate.md");
+        assert!(std::process::Command::new("mkfifo").arg(pipe).status().unwrap().success());
+        let gate = load(project.path(), Role::Gate, "").unwrap_err();
+        assert_eq!(gate.message, ".donewhen/skills/gate.md: is not an ordinary file");
         write("jugde.md", "");
         assert_eq!(builder().unwrap_err().hint.unwrap(), "rename it to judge.md");
     }

@@ -22,6 +22,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// Like [`decode`], with a mark in place of whatever cannot be read.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+}
+
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
     let mut text = String::new();
     for decoded in char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)) {
@@ -30,11 +35,15 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
     Ok(text)
 }
 
+/// A regular expression that is written in the source, and so known to be valid.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
 /// Drops escape sequences and control characters, so that the text cannot drive a terminal.
 pub fn printable(text: &str) -> String {
     static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b\[[0-9:;<=>?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)|\x1b\([A-Z]")
-            .expect("a valid pattern")
+        pattern(r"\x1b\[[0-9:;<=>?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)|\x1b\([A-Z]")
     });
     let text = if text.contains('\x1b') { ESCAPES.replace_all(text, "") } else { text.into() };
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -247,7 +247,11 @@ impl<'a> Sitting<'a> {
         studio.interview()?;
         studio.settle()?;
         if let Some(dollars) = studio.caller.usage.cost_usd {
-            ui.say(&format!("{} cost ${dollars:.2}.", text::count(studio.caller.calls, "call")));
+            ui.say(&format!(
+                "{} cost {}.",
+                text::count(studio.caller.log.len(), "call"),
+                text::dollars(dollars)
+            ));
         }
         Ok(studio.finished())
     }

@@ -74,10 +74,7 @@ impl Studio<'_> {
     /// Shows the commands that the user has not seen. False if they changed the draft instead.
     pub(super) fn consents_to(&mut self, bundle: &Bundle) -> Result<bool> {
         let brief = &bundle.brief;
-        let sections =
-            [("Setup", &brief.setup), ("Serve", &brief.serve), ("Teardown", &brief.teardown)];
-        let sections =
-            sections.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it.as_deref()?)));
+        let sections = brief.sections().map(|(name, script)| (name.to_owned(), script));
         let checks = (brief.definitions.iter())
             .filter_map(|it| Some((format!("{}: {}", it.id, it.title), it.check.script()?)));
         let unseen: Vec<_> = (sections.chain(checks).chain(self.drafted_assets()))

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use donewhen_shared::brief::{Brief, Definition};
 use donewhen_shared::process::Ending;
 use donewhen_shared::text;
+use donewhen_shared::text::pattern;
 use regex::Regex;
 
 /// Programs that are installed, not written: one of these that is missing is never the job.
@@ -125,10 +126,6 @@ fn is_named(brief: &Brief, definition: Option<&Definition>, name: &str) -> bool 
     let mut prose = brief.definitions.iter().map(|it| &it.statement).chain([&brief.context]);
     titles.any(|title| title.split(|it| !is_part(it)).any(|word| word.eq_ignore_ascii_case(name)))
         || prose.any(|it| it.contains(&format!("`{name}`")) || it.contains(&format!("`{name} ")))
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
 }
 
 #[test]

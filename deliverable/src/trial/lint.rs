@@ -19,11 +19,9 @@ pub fn lint(
 ) -> Result<std::result::Result<Bundle, Vec<Problem>>> {
     let Ok(mut bundle) = loaded else { return Ok(loaded) };
     let (brief, mut problems) = (&bundle.brief, Vec::new());
-    let sections =
-        [("Setup", &brief.setup), ("Serve", &brief.serve), ("Teardown", &brief.teardown)];
-    let sections = sections.map(|(name, script)| (name, None, script.as_deref()));
+    let sections = brief.sections().map(|(name, script)| (name, None, Some(script)));
     let checks = brief.definitions.iter().map(|it| ("the check", Some(it), it.check.script()));
-    for (name, definition, script) in sections.into_iter().chain(checks) {
+    for (name, definition, script) in sections.chain(checks) {
         let Some(script) = script else { continue };
         let syntax = syntax_error(script, env, runner)?.map(|it| (it, "mend the shell"));
         let asset = missing_asset(script, &bundle).map(|asset| {
@@ -57,9 +55,8 @@ fn syntax_error(script: &str, env: &Env, runner: &Runner) -> Result<Option<Strin
 
 /// An asset that the script names outright and that nothing provides.
 fn missing_asset<'a>(script: &'a str, bundle: &Bundle) -> Option<&'a str> {
-    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(>\s*)?"?\$\{?ASSETS\}?"?/([\w./-]+)"#).expect("a valid pattern")
-    });
+    static NAMED: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r#"(>\s*)?"?\$\{?ASSETS\}?"?/([\w./-]+)"#));
     let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     let named: Vec<_> = commands.flat_map(|line| NAMED.captures_iter(line)).collect();
     // A script that writes there may read what it wrote.

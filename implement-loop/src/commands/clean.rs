@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use donewhen_shared::git::Repo;
 use donewhen_shared::record::{self, Handoff, Record};
-use donewhen_shared::settings::Settings;
-use donewhen_shared::{Result, checkout, files};
+use donewhen_shared::{Result, files};
 
 use super::Invocation;
 use crate::run::home::Home;
-use crate::run::workshop_folder;
+use crate::run::{remove_checkouts, workshop_folder};
 use crate::view;
 
 pub fn clean(call: &Invocation) -> Result<u8> {
@@ -56,9 +54,4 @@ pub fn clean(call: &Invocation) -> Result<u8> {
         view::print("Nothing to clean.");
     }
     Ok(0)
-}
-
-pub fn remove_checkouts(repo: &Repo, settings: &Settings, stamp: &str) -> Result<()> {
-    let teardown_timeout = settings.duration("setup-timeout").unwrap_or_default();
-    checkout::clear(repo, &workshop_folder(repo, stamp)?, teardown_timeout)
 }

@@ -8,7 +8,7 @@ use donewhen_shared::git::Repo;
 use donewhen_shared::process::Job;
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::{Origin, Settings};
-use donewhen_shared::{Error, Result};
+use donewhen_shared::{Error, Result, text};
 use regex::Regex;
 use serde::Serialize;
 
@@ -151,8 +151,7 @@ fn sandbox(settings: Option<&Settings>) -> &'static str {
 /// People paste this into bug reports, so it shows no secret that can be told as one.
 fn in_force(settings: &Settings, secrets: &Secrets) -> Vec<Setting> {
     static IN_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(://)(?:[^/\s]+@)?([^/?\s'\x22]*)([^?\s'\x22]*)(?:\?[^\s'\x22]*)?")
-            .expect("a valid pattern")
+        text::pattern(r"(://)(?:[^/\s]+@)?([^/?\s'\x22]*)([^?\s'\x22]*)(?:\?[^\s'\x22]*)?")
     });
     // A webhook has its password in its path.
     let shown = |name: &str| if name == "base-url" { "$1$2$3" } else { "$1$2" };

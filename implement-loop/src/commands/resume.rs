@@ -12,7 +12,7 @@ use donewhen_shared::{Context, Error, Result, files};
 use super::{Invocation, commission, elsewhere, finish, push};
 use crate::run::home::{Home, Request};
 use crate::run::journal::Journal;
-use crate::run::{Parts, Run};
+use crate::run::{Parts, Run, remove_checkouts};
 use crate::{remote, steps};
 
 const EXTENSIONS: [&str; 3] = ["rounds", "time", "budget"];
@@ -28,7 +28,7 @@ pub fn resume(call: &Invocation) -> Result<u8> {
     let succeeded = state.conclusion.is_some_and(|it| it.outcome.is_success());
     let extended = more && !succeeded && (state.conclusion.is_some() || state.halt.is_some());
     if !extended && matches!(state.handoff, Some(Handoff::Landed | Handoff::Skipped(_))) {
-        super::clean::remove_checkouts(&repo, &settings, &state.start.stamp)?;
+        remove_checkouts(&repo, &settings, &state.start.stamp)?;
         return push::show_ended(call, repo, &record, settings);
     }
     let crew = Crew::new(&settings, &call.env, &call.runner);

@@ -8,10 +8,10 @@ use donewhen_shared::git::Repo;
 use donewhen_shared::process::Cancel;
 use donewhen_shared::record::{self, Event, Record};
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{Error, Result, checkout, files};
+use donewhen_shared::{Error, Result, files};
 
 use super::{PATIENCE, Pushed, Remote};
-use crate::run::{Run, held, workshop_folder};
+use crate::run::{Run, held, remove_checkouts, workshop_folder};
 use crate::view;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -139,8 +139,7 @@ pub(super) fn set_aside(repo: &Repo, settings: &Settings, stamp: &str) -> Result
     let tip = repo.resolve(&format!("refs/heads/{branch}"))?.unwrap_or_default();
     let aside = format!("implement-loop-lost/{stamp}-{tip:.7}");
     repo.git(&["branch", "--move", &branch, &aside]).run()?;
-    let teardown_timeout = settings.duration("setup-timeout").unwrap_or_default();
-    checkout::clear(repo, &workshop_folder(repo, stamp)?, teardown_timeout)?;
+    remove_checkouts(repo, settings, stamp)?;
     Ok(format!("The run went on elsewhere. The steps made only here are kept on {aside}."))
 }
 

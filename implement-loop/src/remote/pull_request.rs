@@ -7,7 +7,6 @@ use donewhen_shared::git::Repo;
 use donewhen_shared::process::Job;
 use donewhen_shared::record::{Event, Proposal, State};
 use donewhen_shared::{Error, Result, text};
-use regex::Regex;
 
 use super::Remote;
 use crate::run::Run;
@@ -80,9 +79,9 @@ fn body(state: &State) -> String {
     // GitHub reads mentions and "fixes #1" after Markdown's escapes are gone, and takes `GH-1` or
     // an address for `#1`. A word joiner, which does not show, keeps an agent's words from calling
     // people or closing issues.
-    let live = Regex::new(r"(?i)\\[@#]|\bgh-|\b(clos|fix|resolv)\w*:? +http");
+    let live = text::pattern(r"(?i)\\[@#]|\bgh-|\b(clos|fix|resolv)\w*:? +http");
     let report = report::markdown(state, false);
-    cut(&live.expect("a valid pattern").replace_all(&report, "${0}\u{2060}"), &state.start.stamp)
+    cut(&live.replace_all(&report, "${0}\u{2060}"), &state.start.stamp)
 }
 
 /// Only the end is cut: a cut in the middle could take away a fence and leave its text as markup.

@@ -10,7 +10,7 @@ use donewhen_shared::agent::{
 };
 use donewhen_shared::env::Env;
 use donewhen_shared::process::Cancel;
-use donewhen_shared::record::{CallRecord, Event, Outcome};
+use donewhen_shared::record::{Event, Outcome};
 use donewhen_shared::{Error, Result, text};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -207,28 +207,7 @@ impl Run {
         answer: &Answer,
         took: Duration,
     ) -> Result<()> {
-        {
-            let mut journal = self.journal();
-            let number = journal.state.calls.len() + 1;
-            let name = format!("rounds/{}/{number:03}-{}", call.round, call.role);
-            let (prompt, reply) = (format!("{name}.prompt.md"), format!("{name}.reply.md"));
-            journal.attach_text(&prompt, &call.prompt);
-            journal.attach_text(&reply, &text::printable(&answer.reply));
-            journal.add(Event::Called(Box::new(CallRecord {
-                role: call.role,
-                round: call.round,
-                definitions: call.definitions.clone(),
-                agent: to.agent.name().to_owned(),
-                model: to.model.clone(),
-                effort: to.effort.clone(),
-                reason: to.reason.clone(),
-                took_ms: took.as_millis() as u64,
-                usage: answer.usage,
-                failure: answer.failure.clone(),
-                prompt,
-                reply,
-            })))?;
-        }
+        self.journal().add_call(to.record(call, answer, took))?;
         if !answer.denied.is_empty() {
             self.notice(&format!(
                 "the {} was denied {}",

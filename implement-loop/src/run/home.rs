@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Cancel;
@@ -53,11 +53,11 @@ impl Home {
     /// the lock when its holder dies, so it is never stale.
     pub fn take(&self) -> Result<File> {
         let lock = files::lock_file(&self.folder.join("lock"))?;
-        if !lock_within(&lock, LOCK_PATIENCE, &Cancel::default()) {
+        if !files::lock_within(&lock, LOCK_PATIENCE, &Cancel::default()) {
             return Err(Error::usage(format!("run {} is already running", self.stamp))
                 .hint(format!("follow it with `implement-loop watch {}`", self.stamp)));
         }
-        if !lock_within(
+        if !files::lock_within(
             &files::lock_file(&self.busy_lock())?,
             LEFTOVER_PATIENCE,
             &Cancel::default(),
@@ -121,15 +121,4 @@ impl Home {
     fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         files::replace(&self.folder.join(name), serde_json::to_vec(value).context("write JSON")?)
     }
-}
-
-pub fn lock_within(file: &File, patience: Duration, cancel: &Cancel) -> bool {
-    let started = Instant::now();
-    while file.try_lock().is_err() {
-        if started.elapsed() >= patience || cancel.is_set() {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    true
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use donewhen_shared::git::Repo;
-use donewhen_shared::record::{self, Entry, Event, Record, State};
+use donewhen_shared::record::{self, CallRecord, Entry, Event, Record, State};
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::{Context, Result, text};
 use serde_json::Value;
@@ -92,13 +92,21 @@ impl Journal {
         Ok(entry)
     }
 
+    /// Adds a call, whose prompt and reply become files that the event names.
+    pub fn add_call(&mut self, mut call: CallRecord) -> Result<()> {
+        let name = format!("rounds/{}/{:03}-{}", call.round, self.state.calls.len() + 1, call.role);
+        call.reply = text::printable(&call.reply);
+        for (part, body) in [("prompt", &mut call.prompt), ("reply", &mut call.reply)] {
+            let path = format!("{name}.{part}.md");
+            self.attach(&path, text::clip(body, LARGEST_TEXT).as_bytes());
+            *body = path;
+        }
+        self.add(Event::Called(Box::new(call))).map(drop)
+    }
+
     /// Adds a file of the record to the next commit, secrets masked.
     pub fn attach(&mut self, path: &str, bytes: &[u8]) {
         self.freeze(&format!("{}/{path}", record::FOLDER), self.secrets.mask_bytes(bytes), false);
-    }
-
-    pub fn attach_text(&mut self, path: &str, text: &str) {
-        self.attach(path, text::clip(text, LARGEST_TEXT).as_bytes());
     }
 
     /// Adds a file to the next commit just as it is.

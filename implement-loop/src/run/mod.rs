@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use donewhen_shared::agent::{Crew, Role};
 use donewhen_shared::brief::{Brief, Bundle, Definition};
-use donewhen_shared::checkout::{self, Workshop};
+use donewhen_shared::checkout::{self, Stash, Workshop};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::{Cancel, Interrupt};
 use donewhen_shared::record::{self, Event, Start, State};
@@ -145,10 +145,7 @@ impl Run {
     /// Removes the checkouts of a run that has ended: all its work is on its branch.
     pub fn tidy(&self) {
         let _doing = self.screen.begin(&[], "tidying up");
-        let folder = workshop_folder(&self.repo, &self.start.stamp);
-        if let Err(error) =
-            folder.and_then(|it| checkout::clear(&self.repo, &it, self.shop.setup_timeout))
-        {
+        if let Err(error) = remove_checkouts(&self.repo, &self.settings, &self.start.stamp) {
             self.screen.say(&format!("! {error}; `implement-loop clean` tries again"));
         }
     }
@@ -229,10 +226,18 @@ impl Run {
         self.add(Event::Noticed { text })
     }
 
+    /// Makes a call whose agent can run git, and so could reach the user's stash.
+    pub fn minding_the_stash<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+        let stash = Stash::note(&self.repo)?;
+        let result = call();
+        stash.restore(&self.repo, &self.shop)?.iter().try_for_each(|it| self.notice(it))?;
+        Ok(result)
+    }
+
     /// Waits for a lock that other runs share.
     pub fn queue_for(&self, lock: PathBuf, what: &str) -> Result<std::fs::File> {
         let (file, _doing) = (files::lock_file(&lock)?, self.screen.begin(&[], what));
-        home::lock_within(&file, Duration::MAX, &self.interrupt.cancel);
+        files::lock_within(&file, Duration::MAX, &self.interrupt.cancel);
         self.go_on().map(|()| file)
     }
 }
@@ -253,6 +258,11 @@ pub fn skills() -> BTreeMap<Role, &'static str> {
 
 pub fn workshop_folder(repo: &Repo, stamp: &str) -> Result<PathBuf> {
     Ok(repo.state_folder()?.join(stamp))
+}
+
+pub fn remove_checkouts(repo: &Repo, settings: &Settings, stamp: &str) -> Result<()> {
+    let teardown_timeout = settings.duration("setup-timeout").unwrap_or_default();
+    checkout::clear(repo, &workshop_folder(repo, stamp)?, teardown_timeout)
 }
 
 /// A thread that panicked takes the process with it, so poison tells us nothing.

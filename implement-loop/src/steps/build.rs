@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use donewhen_shared::agent::Role;
-use donewhen_shared::checkout::{Audience, Checkout, Stash};
+use donewhen_shared::checkout::{Audience, Checkout};
 use donewhen_shared::git::{Change, Merge};
 use donewhen_shared::record::{Event, Progress, State, Task, Work};
 use donewhen_shared::{Result, text};
@@ -79,9 +79,9 @@ pub fn take_up(run: &Run, name: &str, tree: &str, job: &str) -> Result<(Checkout
 /// Lets an agent edit the checkout, and collects what it left. `None` if the run is stopping and
 /// there is nothing to collect.
 pub fn edit(run: &Run, checkout: &mut Checkout, errand: &Errand) -> Result<Option<Work>> {
-    let (stash, from) = (Stash::note(&run.repo)?, checkout.tree().to_owned());
-    let answered = run.call(errand, &mut || Ok(!checkout.snapshot()?.changes.is_empty()));
-    stash.restore(&run.repo, &run.shop)?.iter().try_for_each(|it| run.notice(it))?;
+    let from = checkout.tree().to_owned();
+    let mut changed_files = || Ok(!checkout.snapshot()?.changes.is_empty());
+    let answered = run.minding_the_stash(|| run.call(errand, &mut changed_files))?;
     let (answered, snapshot) = (answered?, checkout.snapshot()?);
     let reply = match answered {
         Answered::Reply(reply) => text::printable(&reply),

@@ -5,7 +5,7 @@ use std::time::Instant;
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{Capture, Check, Definition};
 use donewhen_shared::check::run::{self, Observation};
-use donewhen_shared::checkout::{Audience, Checkout, Stash};
+use donewhen_shared::checkout::{Audience, Checkout};
 use donewhen_shared::git::Change;
 use donewhen_shared::{Context, Result, files, text};
 
@@ -57,13 +57,13 @@ pub fn capture(
         ..Errand::new(Role::Capturer, survey.round, &checkout.folder(), env, prompt)
     };
     checkout.lay_assets(Audience::Checks)?;
-    let (stash, started) = (Stash::note(&run.repo)?, Instant::now());
+    let started = Instant::now();
     // What a failed call left is no evidence, and must not be mixed with the next one's.
-    let answered = run.call(&errand, &mut || {
+    let mut discard = || {
         files::children(captures.path()).iter().try_for_each(|it| files::remove(it))?;
         Ok(false)
-    });
-    stash.restore(&run.repo, &run.shop)?.iter().try_for_each(|it| run.notice(it))?;
+    };
+    let answered = run.minding_the_stash(|| run.call(&errand, &mut discard))?;
     let changes = checkout.snapshot()?.changes;
     let edited: Vec<_> =
         changes.iter().filter(|it| it.before.is_some()).map(Change::name).collect();

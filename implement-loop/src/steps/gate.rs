@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use donewhen_shared::agent::Role;
 use donewhen_shared::brief::Definition;
-use donewhen_shared::checkout::{Audience, Stash};
+use donewhen_shared::checkout::Audience;
 use donewhen_shared::record::{Event, GateKind, Round, Ruling, Source, State, Status};
 use donewhen_shared::{Result, text};
 use schemars::JsonSchema;
@@ -78,9 +78,7 @@ fn ask(run: &Run, state: &State, round: &Round) -> Result<Option<BTreeMap<String
             format!("it has no verdict (pass, fail with evidence, or unverified) for {missing}")
         })
     };
-    let stash = Stash::note(&run.repo)?;
-    let asked = run.ask(&errand, incomplete);
-    stash.restore(&run.repo, &run.shop)?.iter().try_for_each(|it| run.notice(it))?;
+    let asked = run.minding_the_stash(|| run.ask(&errand, incomplete))?;
     Ok(match asked? {
         Asked::Valid(reply) | Asked::Unusable(Some(reply)) => Some(rulings(state, &reply)),
         Asked::Unusable(None) => Some(BTreeMap::new()),

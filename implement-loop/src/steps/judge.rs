@@ -276,7 +276,7 @@ fn unanswered(gap: &str) -> Judgement {
 
 /// Without its encoding, line ends or colours, any of which could tell where it came from.
 fn as_text(bytes: &[u8]) -> Option<String> {
-    let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    let text = text::decode_lossy(bytes);
     let binary = text.contains('\0') || text.starts_with("%PDF-");
     (!binary).then(|| text::printable(&text))
 }

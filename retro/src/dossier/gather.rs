@@ -6,7 +6,7 @@ use donewhen_shared::record::{self, Handoff, Progress, Round, State, Verdict, Wo
 use donewhen_shared::{Result, text};
 
 use super::{Passage, Section};
-use crate::edit::{Document, Purpose};
+use crate::edit::Purpose;
 use crate::facts::{DefinitionFacts, Facts, name_rounds};
 use crate::study::Study;
 use crate::view::facts::{headline, history, spent};
@@ -53,7 +53,7 @@ fn facts(facts: &Facts) -> Vec<Passage> {
 fn interview(study: &Study) -> Vec<Passage> {
     let asset =
         study.bundle.assets.iter().find(|(name, _)| name.eq_ignore_ascii_case("interview.md"));
-    let held = asset.map(|(_, it)| Passage::new("the interview", readable(&it.bytes)));
+    let held = asset.map(|(_, it)| Passage::new("the interview", text::decode_lossy(&it.bytes)));
     let goal = study.record.state.start.goal.as_ref().map(|it| Passage::new("the user's goal", it));
     goal.into_iter().chain(held).collect()
 }
@@ -77,7 +77,7 @@ fn brief(study: &Study) -> Vec<Passage> {
         };
         starts.windows(2).filter_map(piece).collect::<Vec<_>>()
     };
-    let (name, as_run) = (&study.targets.brief, readable(&study.bundle.source));
+    let (name, as_run) = (&study.targets.brief, text::decode_lossy(&study.bundle.source));
     let mut passages = pieces(name.clone(), &as_run, &study.bundle.brief);
     let now = study.targets.get(name).map(|it| it.document.text());
     if let Some(now) = now.ok().filter(|now| *now != as_run) {
@@ -116,7 +116,7 @@ fn project(study: &Study) -> Vec<Passage> {
             }
             _ => None,
         };
-        match then.map(|it| readable(&it)).filter(|then| *then != now) {
+        match then.map(|it| text::decode_lossy(&it)).filter(|then| *then != now) {
             Some(then) => passages.extend([
                 Passage::new(format!("{}, as the run had it", target.path), then),
                 Passage::new(changed_since(&target.path), now),
@@ -210,8 +210,4 @@ fn grounds(state: &State, round: &Round, id: &str, verdict: &Verdict) -> String 
     let ruled = round.gate.as_ref().and_then(|gate| gate.rulings.get(id));
     let evidence = ruled.map(|it| &it.evidence).or(judged.map(|it| &it.evidence));
     format!("{}\n{}", verdict.gap, evidence.map_or("", String::as_str)).trim_end().to_owned()
-}
-
-fn readable(bytes: &[u8]) -> String {
-    Document::read(bytes).map_or_else(|| String::from_utf8_lossy(bytes).into(), |it| it.text())
 }

@@ -10,16 +10,15 @@ use regex::Regex;
 
 /// Errors of the surroundings. A runner's own "1 test failed" is the same line for any fault.
 static OBSTACLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
+    text::pattern(
         "(?i-u)not found|no such file|permission denied|connection refused|cannot find|\
          no module named|not installed|is not set|already in use|ECONNREFUSED|ENOENT|EACCES",
     )
-    .expect("a valid pattern")
 });
 
 /// A builder that quotes an error, as against one that talks about errors.
 static QUOTED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i-u)(error|exception|fatal)(\[\w+\])?: ").expect("a pattern"));
+    LazyLock::new(|| text::pattern(r"(?i-u)(error|exception|fatal)(\[\w+\])?: "));
 
 #[derive(Default)]
 pub struct Encounter {

@@ -55,7 +55,6 @@ pub struct Caller {
     pub budget_usd: Option<f64>,
     /// Of all calls so far, the failed ones too.
     pub usage: Usage,
-    pub calls: usize,
     /// Each call, with its prompt and reply in full where a run's record has their paths.
     pub log: Vec<CallRecord>,
 }
@@ -70,7 +69,6 @@ impl Caller {
             any_call_succeeded: false,
             budget_usd: None,
             usage: Usage::default(),
-            calls: 0,
             log: Vec::new(),
         }
     }
@@ -170,21 +168,7 @@ impl Caller {
         };
         let started = Instant::now();
         let answer = to.agent.call(&call, &|activity| hear(News::Activity(activity)));
-        self.calls += 1;
-        self.log.push(CallRecord {
-            role: call.role,
-            round: 0,
-            definitions: Vec::new(),
-            agent: to.agent.name().to_owned(),
-            model: call.model,
-            effort: call.effort,
-            reason: to.reason.clone(),
-            took_ms: started.elapsed().as_millis() as u64,
-            usage: answer.usage,
-            failure: answer.failure.clone(),
-            prompt: call.prompt,
-            reply: answer.reply.clone(),
-        });
+        self.log.push(to.record(&call, &answer, started.elapsed()));
         add(&mut self.usage.cost_usd, answer.usage.cost_usd);
         add(&mut self.usage.input_tokens, answer.usage.input_tokens);
         add(&mut self.usage.output_tokens, answer.usage.output_tokens);
@@ -284,7 +268,7 @@ mod tests {
         let fault = |it: &Count| (it.n == 0).then(|| "n is zero".to_owned());
         assert_eq!(caller.ask(&request, fault, &|_| {}).unwrap(), Ok(Count { n: 1 }));
         assert!(agent.1.lock().unwrap()[2].contains("could not be used: n is zero"));
-        assert_eq!((caller.calls, caller.usage.cost_usd), (3, Some(1.5)));
+        assert_eq!((caller.log.len(), caller.usage.cost_usd), (3, Some(1.5)));
     }
 
     #[test]

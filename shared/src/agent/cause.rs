@@ -12,7 +12,7 @@ use super::{Cause, Failure};
 use crate::text;
 
 fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i-u){source}")).expect("a valid pattern")
+    text::pattern(&format!("(?i-u){source}"))
 }
 
 /// In order: the first that matches wins.

@@ -4,7 +4,6 @@ use super::{Agent, Answer, Call, Failure, Usage, cause};
 use crate::process::{Ending, Flow, Lines, Stream};
 use crate::{Context, Result, text};
 
-/// Room for the largest brief, with prose around it.
 /// Room for the largest brief, and some words around it.
 const LARGEST_REPLY: usize = 1280 << 10;
 

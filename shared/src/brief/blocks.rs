@@ -9,7 +9,8 @@ use regex::Regex;
 
 use super::Problem;
 use super::headings::definition_heading;
-use super::typed::{dedent, indent, is_rule, list_item, outdent, pattern, plain};
+use super::typed::{dedent, indent, is_rule, list_item, outdent, plain};
+use crate::text::pattern;
 
 /// Each unclosed fence costs a pass over the rest of the file.
 const MAX_UNCLOSED: usize = 20;

@@ -1,14 +1,15 @@
 //! A brief with every file that it needs, read once so that a run can freeze them.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::parse::{MAX_BYTES, too_large};
 use super::problem::quote;
 use super::{Brief, Check, Parsed, Problem, Rule, parse};
+use crate::{Context, files};
 
 pub const MAX_ASSET_BYTES: usize = 25 << 20;
 
@@ -27,6 +28,16 @@ pub struct Bundle {
 pub struct Asset {
     pub bytes: Vec<u8>,
     pub executable: bool,
+}
+
+impl Asset {
+    /// Replaces whatever is at `path`, which may be a link to a file that is not ours to change.
+    pub fn write(&self, path: &Path) -> crate::Result<()> {
+        files::remove(path)?;
+        files::write(path, &self.bytes)?;
+        let mode = if self.executable { 0o755 } else { 0o644 };
+        fs::set_permissions(path, fs::Permissions::from_mode(mode)).context("write an asset")
+    }
 }
 
 /// `NAME.assets`, beside `NAME.md`.
@@ -52,7 +63,7 @@ impl Bundle {
         destination: &Path,
         project_root: &Path,
     ) -> Result<Self, Vec<Problem>> {
-        let source = read(brief_path, MAX_BYTES).map_err(|error| match error.kind() {
+        let source = files::read(brief_path, MAX_BYTES).map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => vec![too_large()],
             _ => {
                 let fix = "give the path of a brief, or write one with `deliverable`";
@@ -73,21 +84,6 @@ impl Bundle {
         }
         Ok(Self { source, brief, warnings: problems, assets: walk.assets, inputs })
     }
-}
-
-/// Reads an ordinary file. Looking first keeps a pipe from blocking and a huge file out of memory.
-fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let metadata = fs::metadata(path)?;
-    if metadata.is_dir() {
-        return Err(ErrorKind::IsADirectory.into());
-    } else if !metadata.is_file() {
-        return Err(io::Error::other("it is not an ordinary file"));
-    } else if metadata.len() > limit as u64 {
-        return Err(ErrorKind::FileTooLarge.into());
-    }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }
 
 fn fault(error: &io::Error) -> String {
@@ -121,7 +117,7 @@ fn inputs(
             if inputs.contains_key(typed) {
                 continue;
             }
-            match locate(typed).and_then(|path| read(&path, MAX_ASSET_BYTES)) {
+            match locate(typed).and_then(|path| files::read(&path, MAX_ASSET_BYTES)) {
                 Ok(bytes) => drop(inputs.insert(typed.to_owned(), bytes)),
                 // The work itself may be to write it.
                 Err(error) if required.is_none() && error.kind() == ErrorKind::NotFound => {}
@@ -178,7 +174,7 @@ impl Walk {
         let metadata = fs::metadata(path)?;
         if !metadata.is_dir() && !relative.is_empty() {
             let executable = metadata.permissions().mode() & 0o100 != 0;
-            let asset = Asset { bytes: read(path, MAX_ASSET_BYTES)?, executable };
+            let asset = Asset { bytes: files::read(path, MAX_ASSET_BYTES)?, executable };
             self.assets.insert(relative.to_owned(), asset);
             return Ok(());
         }

@@ -7,7 +7,8 @@ use regex::Regex;
 
 use super::blocks::{Block, Shape};
 use super::options::Entry;
-use super::typed::{indent, list_item, pattern, plain};
+use super::typed::{indent, list_item, plain};
+use crate::text::pattern;
 
 /// The level of a line in bold, below that of any real heading.
 pub(super) const BOLD: usize = 7;

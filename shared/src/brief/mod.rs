@@ -109,6 +109,14 @@ pub enum Kind {
     Soft,
 }
 
+impl Brief {
+    /// The scripts that are no definition's, by the name of their section.
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [("Setup", &self.setup), ("Serve", &self.serve), ("Teardown", &self.teardown)];
+        all.into_iter().filter_map(|(name, script)| Some((name, script.as_deref()?)))
+    }
+}
+
 impl Check {
     pub fn kind(&self) -> Kind {
         if matches!(self, Self::Judged { .. }) { Kind::Soft } else { Kind::Hard }

@@ -7,8 +7,9 @@ use regex::Regex;
 
 use super::Problem;
 use super::problem::quote;
-use super::typed::{self, is_slip, letters, list_item, pattern, unwrapped};
+use super::typed::{self, is_slip, letters, list_item, unwrapped};
 use crate::text::parse_duration;
+use crate::text::pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Name {

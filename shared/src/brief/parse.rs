@@ -10,11 +10,10 @@ use super::definition::{self, Role};
 use super::headings::{self, BOLD, Label, definition_heading, definition_line};
 use super::options::{Entry, Name};
 use super::problem::quote;
-use super::typed::{
-    self, inside_project, is_rule, is_slip, letters, list_item, pattern, says_none,
-};
+use super::typed::{self, inside_project, is_rule, is_slip, letters, list_item, says_none};
 use super::{Brief, Problem, protected, shell};
 use crate::text;
+use crate::text::pattern;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
 const MAX_DEFINITIONS: usize = 200;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Problem;
-use super::typed::pattern;
+use crate::text::pattern;
 
 /// The script without the blank lines around it.
 pub(super) fn trimmed(script: &str) -> String {

@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
+use crate::text::pattern;
 
 /// The text with plain spaces for exotic ones, and without invisible characters.
 pub(super) fn plain(text: &str) -> String {

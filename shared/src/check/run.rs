@@ -12,7 +12,7 @@ use crate::{Context, Result, files, text};
 
 const MOST_CAPTURES: usize = 20;
 const LARGEST_CAPTURES: u64 = 20 << 20;
-const LARGEST_DOCUMENT: u64 = 25 << 20;
+const LARGEST_DOCUMENT: usize = 25 << 20;
 
 /// What a check showed. For a soft one, `passed` means only that there is evidence to judge.
 #[derive(Debug, Clone, Default)]
@@ -158,14 +158,8 @@ fn compare(observation: &mut Observation, target: &str, wanted: &[u8], tolerance
 }
 
 fn read_document(checkout: &Checkout, path: &str, rules: &[Rule]) -> Observation {
-    let read = |path: &str| {
-        let file = checkout.folder().join(path);
-        let small = file.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_DOCUMENT);
-        small.then(|| std::fs::read(file).ok()).flatten()
-    };
-    let decode = |bytes: Vec<u8>| {
-        text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())
-    };
+    let read = |path: &str| files::read(&checkout.folder().join(path), LARGEST_DOCUMENT).ok();
+    let decode = |bytes: Vec<u8>| text::decode_lossy(&bytes);
     let Some(written) = read(path).map(decode) else {
         return Observation::failed(format!("{path} does not exist, or is over 25 MiB"));
     };

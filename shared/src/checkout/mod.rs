@@ -132,8 +132,7 @@ impl Workshop {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_dotenv(&name) || name.ends_with(".env") {
                 let bytes = std::fs::read(self.repo.original().root.join(path)).unwrap_or_default();
-                let lossy = |_| String::from_utf8_lossy(&bytes).into_owned();
-                secrets.add_dotenv(&text::decode(&bytes).unwrap_or_else(lossy));
+                secrets.add_dotenv(&text::decode_lossy(&bytes));
             }
         }
         secrets

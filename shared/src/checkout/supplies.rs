@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{Checkout, Ran, junk};
@@ -69,11 +68,7 @@ impl Checkout {
         for (name, asset) in &self.shop.bundle.assets {
             if audience == Audience::Checks || !is_hidden_asset(name) {
                 self.own_folder()?;
-                let (path, mode) =
-                    (target.join(name), if asset.executable { 0o755 } else { 0o644 });
-                files::write(&path, &asset.bytes)?;
-                fs::set_permissions(path, fs::Permissions::from_mode(mode))
-                    .context("copy an asset")?;
+                asset.write(&target.join(name))?;
             }
         }
         Ok(())
@@ -118,7 +113,7 @@ impl Checkout {
 }
 
 pub(super) fn included_files(repo: &Repo) -> Result<BTreeSet<PathBuf>> {
-    let Ok(patterns) = fs::read(repo.root.join(".worktreeinclude")) else {
+    let Ok(patterns) = files::read(&repo.root.join(".worktreeinclude"), usize::MAX) else {
         return Ok(BTreeSet::new());
     };
     let patterns = crate::text::decode(&patterns).map_or(patterns, String::into_bytes);

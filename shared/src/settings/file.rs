@@ -3,26 +3,15 @@
 use std::path::Path;
 
 use super::{Key, Origin, Settings, Shape, find};
-use crate::{Error, Result, text};
+use crate::{Error, Result, files, text};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_FILE: usize = 1 << 20;
 
 impl Settings {
     pub(super) fn read_file(&mut self, keys: &[Key], path: &Path, origin: &Origin) -> Result<()> {
         let file = path.display().to_string();
         let refuse = |why: String| Error::usage(format!("{file}: {}", why.trim_end()));
-        let bytes = match path.metadata() {
-            Err(_) if path.is_symlink() => {
-                return Err(refuse("is a link that dangles or loops".into()));
-            }
-            Err(_) => return Ok(()),
-            // Reading a pipe would never end.
-            Ok(it) if !it.is_file() => return Err(refuse("is not an ordinary file".into())),
-            Ok(it) if it.len() > LARGEST_FILE => return Err(refuse("is over 1 MiB".into())),
-            Ok(_) => std::fs::read(path).map_err(|error| refuse(error.to_string()))?,
-        };
-        let source = text::decode(&bytes)
-            .map_err(|line| refuse(format!("line {line} is not UTF-8")).hint("save it as UTF-8"))?;
+        let Some(source) = files::read_optional(path, &file, LARGEST_FILE)? else { return Ok(()) };
         let table = source.parse().map_err(|error: toml::de::Error| {
             let before = &source[..error.span().map_or(0, |span| span.start)];
             let line = source.lines().nth(before.matches('\n').count()).unwrap_or_default();

@@ -10,7 +10,7 @@ use donewhen_shared::agent::Crew;
 use donewhen_shared::agent::ask::BUDGET_SPENT;
 use donewhen_shared::brief::Bundle;
 use donewhen_shared::process::{Cancel, Interrupt};
-use donewhen_shared::record::{CallRecord, Event};
+use donewhen_shared::record::CallRecord;
 use donewhen_shared::settings::Origin;
 use donewhen_shared::{Error, Result, text};
 
@@ -127,13 +127,6 @@ fn draft_in_time(drafter: &Unattended, goal: &str, cancel: &Cancel) -> Result<Dr
 fn charge(run: &Run, calls: Vec<CallRecord>, took: Duration) -> Result<()> {
     let mut journal = run.journal();
     journal.backdate(took);
-    for (number, mut call) in (1..).zip(calls) {
-        for (part, body) in [("prompt", &mut call.prompt), ("reply", &mut call.reply)] {
-            let path = format!("rounds/0/{number:03}-{}.{part}.md", call.role);
-            journal.attach_text(&path, &text::printable(body));
-            *body = path;
-        }
-        journal.add(Event::Called(Box::new(call)))?;
-    }
+    calls.into_iter().try_for_each(|call| journal.add_call(call))?;
     journal.commit("the calls that drafted the brief", None)
 }

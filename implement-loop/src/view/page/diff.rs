@@ -135,7 +135,7 @@ fn lines(patch: &str) -> Markup {
 /// In code, a character that hides or reorders text is what a reviewer most needs to see.
 fn visible(code: &str) -> String {
     static HIDING: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\t]").expect("a valid pattern"));
+        LazyLock::new(|| text::pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\t]"));
     let name = |found: &Captures| -> String {
         found[0].chars().map(|c| format!("⟨U+{:04X}⟩", u32::from(c))).collect()
     };

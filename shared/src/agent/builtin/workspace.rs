@@ -1,14 +1,16 @@
 //! The files that a call may touch. Errors are worded for the model.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use crate::agent::{Call, Failure};
+use crate::files;
 use crate::process::{Job, Supervision};
 use crate::{Context, text};
 
-const LARGEST_FILE: u64 = 8 << 20;
+const LARGEST_FILE: usize = 8 << 20;
 const MOST_FILES: usize = 200_000;
 
 pub struct Workspace<'a> {
@@ -124,12 +126,11 @@ fn walk(folder: &Path, prefix: &str, names: &mut Vec<String>) {
 }
 
 fn bytes_of(path: &Path) -> Result<Vec<u8>, String> {
-    match path.metadata().map_err(|error| error.to_string())? {
-        // Reading a pipe would never end.
-        it if !it.is_file() => Err("it is not a file".into()),
-        it if it.len() > LARGEST_FILE => Err("it is over 8 MiB".into()),
-        _ => std::fs::read(path).map_err(|error| error.to_string()),
-    }
+    files::read(path, LARGEST_FILE).map_err(|error| match error.kind() {
+        ErrorKind::IsADirectory | ErrorKind::InvalidInput => "it is not a file".into(),
+        ErrorKind::FileTooLarge => "it is over 8 MiB".into(),
+        _ => error.to_string(),
+    })
 }
 
 /// The path with its links resolved, though its end need not exist yet. `None` for a broken link.

@@ -4,9 +4,11 @@ mod hiring;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::prices::Prices;
-use super::{Agent, Role, ventilation};
+use super::{Agent, Answer, Call, Role, ventilation};
+use crate::record::CallRecord;
 use crate::{Error, Result, text};
 
 #[derive(Clone)]
@@ -95,6 +97,26 @@ impl Crew {
         Err(Error::usage(format!("--budget cannot be kept: the price of {what} is unknown")).hint(
             format!("{first}give dollars per million tokens in and out (--prices {example}), or limit the run with --time"),
         ))
+    }
+}
+
+impl Assignment {
+    /// With the prompt and the reply in full.
+    pub fn record(&self, call: &Call, answer: &Answer, took: Duration) -> CallRecord {
+        CallRecord {
+            role: call.role,
+            round: call.round,
+            definitions: call.definitions.clone(),
+            agent: self.agent.name().to_owned(),
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            reason: self.reason.clone(),
+            took_ms: took.as_millis() as u64,
+            usage: answer.usage,
+            failure: answer.failure.clone(),
+            prompt: call.prompt.clone(),
+            reply: answer.reply.clone(),
+        }
     }
 }
 

@@ -13,8 +13,8 @@ pub static MAKE: Make = Make {
     name: "codex",
     package: "@openai/codex",
     login: "codex login",
-    // It has no aliases, and which models there are depends on the account and the provider.
     keys: &[KEY],
+    // It has no aliases, and which models there are depends on the account and the provider.
     models: None,
     reports_cost: false,
     is_logged_in,

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text;
+
 /// English, French, German, Spanish, Italian, Portuguese and Dutch.
 const MONTHS: [&str; 12] = [
     "january jan janvier janv januar enero gennaio janeiro januari",
@@ -58,7 +60,7 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
         format!(r"(?<m4>{month}),?{gap}(?:of |de )?(?<y4>{year})"),
         format!(r"(?<m5>{month})\.?{gap}(?<d5>{day}){ordinal}(?:,?{gap}(?<y5>{year}))?"),
     ];
-    Regex::new(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", forms.join("|"))).expect("a valid pattern")
+    text::pattern(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", forms.join("|")))
 });
 
 pub fn find(text: &str) -> Vec<Mention> {
@@ -90,7 +92,7 @@ pub fn find(text: &str) -> Vec<Mention> {
             });
         from = found.name("m3").filter(|_| month_leads).map_or(whole.end(), |month| month.start());
         if !readings.is_empty() && !is_verb && !month_leads {
-            mentions.push(Mention { text: crate::text::one_line(whole.as_str(), 60), readings });
+            mentions.push(Mention { text: text::one_line(whole.as_str(), 60), readings });
         }
     }
     mentions

@@ -69,9 +69,9 @@ fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, F
     let call = model.call;
     let is_tiny = model.known.context.is_some_and(|it| it <= TINY_CONTEXT);
     let gist = call.gist.as_deref().filter(|_| is_tiny);
-    let words = words(call, selection, gist);
-    // After its one block such a model explains it, for as long again.
     let one_file = gist.and_then(|gist| selection.only_code(gist));
+    let words = words(call, selection, gist, one_file);
+    // After its one block such a model explains it, for as long again.
     let stop_at = one_file.filter(|file| !file.name.ends_with(".md")).map(|_| END_OF_BLOCK);
     let messages = [Message::User(with_pictures(words + &call.schema_in_words(), call))];
     // A small model that starts to repeat itself goes on until it is stopped.
@@ -96,8 +96,13 @@ fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, F
     Ok(turn)
 }
 
-fn words(call: &Call, selection: &Selection, gist: Option<&str>) -> String {
-    let mut words = match gist.map(|gist| (gist.trim_end(), selection.only_code(gist))) {
+fn words(
+    call: &Call,
+    selection: &Selection,
+    gist: Option<&str>,
+    one_file: Option<&Shown>,
+) -> String {
+    let mut words = match gist.map(|gist| (gist.trim_end(), one_file)) {
         // Shown the tests as well, it copies them into the code.
         Some((gist, Some(file @ Shown { name, .. }))) => {
             let order = format!("Fix {name}. Reply with the whole new {name} in one code block.");

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::agent::builtin::workspace::real_path;
 use crate::env::Env;
+use crate::text;
 
 /// Words after which the real command is still to come.
 const PREFIXES: [&str; 16] = [
@@ -107,8 +108,9 @@ fn commands(script: &str) -> Vec<Vec<String>> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let word = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()`<>'"\\])+"#;
         let redirection = format!(r"[0-9&]?[<>]+&?[ ]*{word}");
-        Regex::new(&format!(r"(?s)(?<skip>#[^\n]*|\\\n|{redirection})|(?<word>{word})|[;&|()`\n]"))
-            .expect("a valid pattern")
+        text::pattern(&format!(
+            r"(?s)(?<skip>#[^\n]*|\\\n|{redirection})|(?<word>{word})|[;&|()`\n]"
+        ))
     });
     let (mut commands, mut words) = (Vec::new(), Vec::new());
     for token in TOKEN.captures_iter(&without_here_documents(script)) {
@@ -125,7 +127,7 @@ fn commands(script: &str) -> Vec<Vec<String>> {
 /// A README that is being written may well say `sudo`.
 fn without_here_documents(script: &str) -> String {
     static OPENING: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"[^<]<<-? ?['"]?([A-Za-z_]\w*)"#).expect("a valid pattern"));
+        LazyLock::new(|| text::pattern(r#"[^<]<<-? ?['"]?([A-Za-z_]\w*)"#));
     let (mut kept, mut lines) = (String::new(), script.lines());
     while let Some(line) = lines.next() {
         kept.extend([line, "\n"]);
