@@ -5,7 +5,7 @@ use std::time::Duration;
 use donewhen_shared::brief::{self, Capture, Check, Rule, Standard};
 use serde_json::json;
 
-use crate::harness::{Finished, Project, has, lacks, states};
+use crate::harness::{Finished, Project, has, lacks, states, wait_until};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
@@ -144,4 +144,38 @@ fn stored_settings_mean_what_they_meant() {
         protocol=files push=true remote=fork retry-delay=5s rounds=12 sandbox=false \
         setup-timeout=10m sign-timeout=2m time=4h writable='~/cache'";
     assert_eq!(read.join(" "), wanted, "{}", doctor["problems"]);
+}
+
+#[test]
+fn a_commit_of_the_users_on_the_run_branch_is_never_overwritten() {
+    let project = Project::new();
+    project
+        .brief(&["test -f done"])
+        .builder(r#"touch done "$T/building"; until [ -e "$T/go" ]; do sleep 0.05; done"#);
+    let running = project.start(&[]);
+    project.wait_for("building");
+    let branch = project.run_branch();
+    // The baseline's commit is made beside the builder.
+    wait_until("the baseline", || project.record("log.jsonl").contains(r#""checked""#));
+    let theirs = project.sh(&format!(
+        r#"git switch -q {branch}; echo mine > mine; git add mine; git commit -qm Mine
+        git rev-parse HEAD; touch "$T/go""#
+    ));
+    running.wait().exits(1).says("has a commit that the run did not make");
+    assert_eq!(project.sh("git rev-parse HEAD; git status --porcelain"), theirs);
+
+    project.sh("git switch -q main");
+    assert_eq!(project.result(&["resume"], 0)["outcome"], "done");
+    project
+        .sh(&format!("git merge-base --is-ancestor {theirs} {branch}; test ! -e mine -a -e done"));
+}
+
+#[test]
+fn a_step_with_many_files_leaves_no_pack_to_hold_open() {
+    let project = Project::new();
+    let checks: Vec<_> = (1..=120).map(|number| format!("echo check {number}")).collect();
+    project.brief(&checks.iter().map(String::as_str).collect::<Vec<_>>());
+    project.run(&[]).exits(0);
+    assert_eq!(project.record("rounds/0/check/D120.txt"), "check 120");
+    assert_eq!(project.sh("ls .git/objects/pack"), "");
 }

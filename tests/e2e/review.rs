@@ -138,6 +138,17 @@ fn neither_attributes_nor_a_name_keep_code_off_the_page() {
 }
 
 #[test]
+fn a_file_that_became_a_folder_shows_each_change_once() {
+    let project = Project::new();
+    project.write("lib", "the old text\n").brief(&["test -d lib"]);
+    project.builder("rm lib; mkdir lib; echo 'something else entirely' > lib/a").run(&[]).exits(0);
+    let page = page(&project);
+    for line in ["-the old text", "+something else entirely"] {
+        assert_eq!(page.matches(line).count(), 1, "{line}");
+    }
+}
+
+#[test]
 fn verify_checks_head_in_a_clean_checkout_and_calls_no_agent() {
     let project = Project::new();
     project.write("deliverable.assets/hidden/wanted", "right\n").write(".gitignore", "two\n");

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use donewhen_shared::git::Repo;
 use donewhen_shared::record::{self, Start};
-use donewhen_shared::{Context, Result};
+use donewhen_shared::{Context, Error, Result};
 
 use super::log::Prefix;
 
@@ -35,8 +35,20 @@ impl Import {
     pub fn run(self, tip: Option<&str>) -> Result<String> {
         let stream = self.stream(&self.head(tip)?).context("write a commit to a temporary file")?;
         let git = self.repo.git(&[]).args(SETTINGS.into_iter().flat_map(|it| ["-c", it]));
-        let git = git.durable().args(["fast-import", "--quiet", "--force", "--done", "--depth=0"]);
-        git.stdin_file(stream).to_the_end().text()
+        let git = git.durable().args(["fast-import", "--quiet", "--done", "--depth=0"]);
+        git.stdin_file(stream).to_the_end().text().map_err(|error| self.explain(error))
+    }
+
+    /// The ref is never forced: the user may have checked the branch out, and committed there.
+    fn explain(&self, error: Error) -> Error {
+        if !error.message.contains("does not contain") {
+            return error;
+        }
+        let (branch, theirs) = (record::branch(&self.start.stamp), &self.start.start_branch);
+        Error::failed(format!("{branch} has a commit that the run did not make")).hint(format!(
+            "cherry-pick it onto {theirs} if it should land; `resume` keeps it in the branch's \
+             history, but not in the run's code"
+        ))
     }
 
     fn head(&self, tip: Option<&str>) -> Result<String> {

@@ -74,12 +74,23 @@ fn files(repo: &Repo, from: &str, to: &str) -> Result<Vec<File>> {
         let mut file = File { paths: names, counts: count(added).zip(count(removed)), patch: None };
         if file.lines() <= MOST_LINES_OF_A_FILE.min(lines_left) && patches_left > 0 {
             (lines_left, patches_left) = (lines_left - file.lines(), patches_left - 1);
-            let patch = diff("--patch").args(paths).keep(LARGEST_PATCH).text()?;
+            let is_move = paths.len() > 1;
+            let mut patch = diff("--patch").args(paths).keep(LARGEST_PATCH).text()?;
+            if !is_move {
+                patch.truncate(first_file(&patch));
+            }
             file.patch = Some(patch).filter(|patch| !patch.is_empty());
         }
         files.push(file);
     }
     Ok(files)
+}
+
+/// The length of the first file's part. A file that became a folder is followed by the folder's.
+fn first_file(patch: &str) -> usize {
+    let header = patch.split_inclusive('\n').next();
+    let is_own = |line: &&str| !line.starts_with("diff --git ") || Some(*line) == header;
+    patch.split_inclusive('\n').take_while(is_own).map(str::len).sum()
 }
 
 impl File {
