@@ -48,7 +48,12 @@ pub fn printable(text: &str) -> String {
     let text = if text.contains('\x1b') { ESCAPES.replace_all(text, "") } else { text.into() };
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let keep = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(*c));
-    text.replace("\r\n", "\n").replace('\r', "\n").chars().filter(keep).collect()
+    let mut printable = String::with_capacity(text.len());
+    for piece in text.split_inclusive("\r\n") {
+        let piece = piece.strip_suffix('\n').filter(|it| it.ends_with('\r')).unwrap_or(piece);
+        printable.extend(piece.chars().map(|c| if c == '\r' { '\n' } else { c }).filter(keep));
+    }
+    printable
 }
 
 /// The text on one printable line of at most `max` characters.
@@ -196,6 +201,7 @@ mod tests {
     #[test]
     fn text_stays_text() {
         assert_eq!(printable("\x1b[31mred\x1b[0m\0\x1b]0;title\x07\x1bc\r\n"), "redc\n");
+        assert_eq!(printable("a\r\r\nb\rc\n\r\n\n\r"), "a\n\nb\nc\n\n\n\n");
         assert_eq!(fenced("", "```\n"), "````\n```\n````\n");
         assert_eq!(markdown_line("<b>|\n[x]"), r"\<b\>\| \[x\]");
         assert_eq!(shell_word("it's $x"), r"'it'\''s $x'");

@@ -95,10 +95,11 @@ impl Journal {
     /// Adds a call, whose prompt and reply become files that the event names.
     pub fn add_call(&mut self, mut call: CallRecord) -> Result<()> {
         let name = format!("rounds/{}/{:03}-{}", call.round, self.state.calls.len() + 1, call.role);
-        call.reply = text::printable(&call.reply);
+        call.reply = text::printable(&text::clip(&call.reply, LARGEST_TEXT));
+        call.prompt = text::clip(&call.prompt, LARGEST_TEXT);
         for (part, body) in [("prompt", &mut call.prompt), ("reply", &mut call.reply)] {
             let path = format!("{name}.{part}.md");
-            self.attach(&path, text::clip(body, LARGEST_TEXT).as_bytes());
+            self.attach(&path, body.as_bytes());
             *body = path;
         }
         self.add(Event::Called(Box::new(call))).map(drop)

@@ -74,7 +74,8 @@ impl Runner {
             return self.finish(&job);
         }
         let started = Instant::now();
-        let (sender, messages) = mpsc::sync_channel(16);
+        // A short queue: the allocator keeps what each reading thread has once used.
+        let (sender, messages) = mpsc::sync_channel(1);
         let (mut child, mut open_pipes) = self.spawn(&job, &sender)?;
         let process = Pid::from_child(&child);
         if let Some(mut stdin) = child.stdin.take() {
