@@ -23,18 +23,19 @@ pub fn run(rounds: usize) {
     run_loop(&project, &probed(MISCHIEF), rounds);
 
     // The first quarter is left out: the prompt's history is still filling.
-    let halves = |index| {
+    let compare = |index, by: fn(&[f64]) -> f64| {
         let values = column(&project, index);
-        let quarters: Vec<_> = values.chunks(values.len().div_ceil(4)).map(median).collect();
+        let quarters: Vec<_> = values.chunks(values.len().div_ceil(4)).map(by).collect();
         [quarters[1], quarters[3]]
     };
-    println!("| Median of | The second quarter | The last quarter |\n|---|---|---|");
-    let (memory, prompt) = (halves(RESIDENT), halves(PROMPT));
+    println!("| | The second quarter | The last quarter |\n|---|---|---|");
+    let (memory, prompt) = (compare(RESIDENT, median), compare(PROMPT, median));
     let [early, late] = memory.map(megabytes);
     println!("| Resident memory | {early:.1} MB | {late:.1} MB |");
     let mut grown = Vec::new();
     for (index, name) in COUNTS {
-        let [early, late] = halves(index);
+        // A commit may or may not be under way; a leak raises the least count.
+        let [early, late] = compare(index, |it| it.iter().copied().fold(f64::MAX, f64::min));
         println!("| {name} | {early} | {late} |");
         grown.extend((late > early).then_some(name));
     }
