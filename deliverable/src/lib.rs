@@ -16,6 +16,7 @@ mod unattended;
 
 use std::process::ExitCode;
 
+#[doc(hidden)]
 pub use unattended::{Drafted, Unattended};
 
 /// Runs the program with the arguments and environment of this process.
