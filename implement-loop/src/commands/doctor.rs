@@ -1,11 +1,9 @@
 //! `doctor`: whether a run could start here, and with what. It calls no model and changes nothing.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use donewhen_shared::agent::{self, Crew, Found, Readiness, Role};
-use donewhen_shared::git::Repo;
-use donewhen_shared::process::Job;
+use donewhen_shared::git::{Git, Repo};
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::{Origin, Settings};
 use donewhen_shared::{Error, Result, text};
@@ -132,9 +130,7 @@ impl Diagnosis {
 }
 
 fn git_version(call: &Invocation) -> Option<String> {
-    let git = call.env.which("git")?;
-    let job = Job::new(git, &call.folder, call.env.clone(), Duration::from_secs(20));
-    let said = call.runner.run(job.args(["version"])).ok()?.stdout.text();
+    let said = Git::new(&call.runner, &call.env, &call.folder, &["version"]).text().ok()?;
     Some(said.trim().strip_prefix("git version ")?.to_owned())
 }
 

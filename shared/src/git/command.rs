@@ -40,7 +40,7 @@ enum Hooks {
 }
 
 impl Git {
-    pub(super) fn new(runner: &Runner, env: &Env, folder: &Path, args: &[&str]) -> Self {
+    pub fn new(runner: &Runner, env: &Env, folder: &Path, args: &[&str]) -> Self {
         let env = env.clone().with("GIT_TERMINAL_PROMPT", "0");
         let mut job = Job::new("git", folder, env, TIMEOUT).args(args);
         job.keep = LARGEST_OUTPUT;

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use crate::agent::{Call, Failure};
 use crate::files;
-use crate::process::{Job, Supervision};
+use crate::git::Git;
 use crate::{Context, text};
 
 const LARGEST_FILE: usize = 8 << 20;
@@ -86,21 +85,9 @@ impl<'a> Workspace<'a> {
     /// The files under `folder`, relative to it: those that git does not ignore, or where that is
     /// none, all. Links are left out, for they may lead anywhere.
     pub fn list(&self, folder: &Path) -> Vec<String> {
-        let job = Job::new("git", folder, self.call.env.clone(), Duration::from_secs(60)).args([
-            "-c",
-            "core.fsmonitor=false",
-            "ls-files",
-            "-z",
-            "-co",
-            "--exclude-standard",
-        ]);
-        let job = Job {
-            keep: 32 << 20,
-            supervision: Supervision::Group,
-            cancel: self.call.cancel.clone(),
-            ..job
-        };
-        let listed = self.call.runner.run(job).map(|it| it.stdout.bytes()).unwrap_or_default();
+        let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+        let git = Git::new(&self.call.runner, &self.call.env, folder, &list);
+        let listed = git.keep(32 << 20).bytes().unwrap_or_default();
         let mut names: Vec<_> =
             String::from_utf8_lossy(&listed).split_terminator('\0').map(String::from).collect();
         if names.is_empty() {
