@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use donewhen_shared::agent::Crew;
+use donewhen_shared::agent::{Crew, Role};
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
@@ -57,9 +57,13 @@ pub fn limits(settings: &Settings) -> Limits {
     }
 }
 
+pub fn load_skills(repo: &Repo) -> Result<Vec<(Role, String)>> {
+    let load = |(role, built_in)| Ok((role, skills::load(&repo.root, role, built_in)?));
+    run::skills().into_iter().map(load).collect()
+}
+
 fn create(commission: Commission) -> Result<(Run, File)> {
-    let load = |(role, built_in)| Ok((role, skills::load(&commission.repo.root, role, built_in)?));
-    let skills: Vec<_> = run::skills().into_iter().map(load).collect::<Result<_>>()?;
+    let skills = load_skills(&commission.repo)?;
     let (mut start, uncommitted) = describe(&commission)?;
     let Commission { repo, settings, crew, bundle, interrupt, .. } = commission;
     let mut notices = crew.warnings();

@@ -9,7 +9,7 @@ use donewhen_shared::process::Interrupt;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, Result, record, text};
 
-use super::commission::Commission;
+use super::commission::{Commission, load_skills};
 use super::{Invocation, finish};
 use crate::{remote, view};
 
@@ -31,8 +31,9 @@ pub fn launch(call: &Invocation, commission: Commission) -> Result<u8> {
     finish::see_through(call, run, lock)
 }
 
-/// Refuses a repository or a remote that the run could not end well in.
+/// Refuses a repository, a skill or a remote that the run could not end well in.
 pub fn check_ready(repo: &Repo, settings: &Settings) -> Result<()> {
+    load_skills(repo)?;
     remote::preflight(repo, settings, &start_branch(repo)?)
 }
 

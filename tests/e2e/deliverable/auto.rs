@@ -96,10 +96,12 @@ fn status_and_stop_are_commands_and_never_goals() {
 }
 
 #[test]
-fn a_push_that_could_never_work_is_refused_before_any_drafting() {
+fn what_would_stop_the_run_is_refused_before_any_drafting() {
     let project = project();
     project.run(&["auto", "greet people", "--push"]).exits(2).says("no remote");
     project.sh(r#"git remote add origin "$T/origin.git""#);
     project.run(&["auto", "greet people", "--pr"]).exits(2).says("needs `gh`");
+    project.write(".donewhen/skills/builder.md", b"caf\xe9");
+    project.run(&["auto", "greet people"]).exits(2).says("builder.md: line 1 is not UTF-8");
     assert_eq!((project.calls().len(), project.run_branch().as_str()), (0, ""));
 }
