@@ -5,7 +5,7 @@ use std::time::Duration;
 use donewhen_shared::brief::{self, Capture, Check, Rule, Standard};
 use serde_json::json;
 
-use crate::harness::{Finished, Project, has, lacks, states, wait_until};
+use crate::harness::{Finished, Project, has, lacks, states};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
@@ -146,28 +146,47 @@ fn stored_settings_mean_what_they_meant() {
     assert_eq!(read.join(" "), wanted, "{}", doctor["problems"]);
 }
 
-#[test]
-fn a_commit_of_the_users_on_the_run_branch_is_never_overwritten() {
+/// Three rounds. The user switches to the run's branch in the first, so it moves under them.
+fn watched_from_its_branch(in_round_three: &str) -> Project {
     let project = Project::new();
-    project
-        .brief(&["test -f done"])
-        .builder(r#"touch done "$T/building"; until [ -e "$T/go" ]; do sleep 0.05; done"#);
-    let running = project.start(&[]);
-    project.wait_for("building");
-    let branch = project.run_branch();
-    // The baseline's commit is made beside the builder.
-    wait_until("the baseline", || project.record("log.jsonl").contains(r#""checked""#));
-    let theirs = project.sh(&format!(
-        r#"git switch -q {branch}; echo mine > mine; git add mine; git commit -qm Mine
-        git rev-parse HEAD; touch "$T/go""#
+    project.brief(&["ls; test -f round-3"]).builder(&format!(
+        r#"touch round-$LOOP_ROUND; cd "$T/../my project"
+        [ $LOOP_ROUND != 1 ] || git switch -q "$(git branch --list 'implement-loop/*' | tr -d ' ')"
+        [ $LOOP_ROUND != 3 ] || {{ {in_round_three}; }}"#
     ));
-    running.wait().exits(1).says("has a commit that the run did not make");
-    assert_eq!(project.sh("git rev-parse HEAD; git status --porcelain"), theirs);
-
-    project.sh("git switch -q main");
-    assert_eq!(project.result(&["resume"], 0)["outcome"], "done");
     project
-        .sh(&format!("git merge-base --is-ancestor {theirs} {branch}; test ! -e mine -a -e done"));
+}
+
+/// The run's own commit may hold the ref for a moment.
+const COMMIT: &str = r#"echo mine > mine; git add mine; until git commit -qm Mine; do :; done
+    git rev-parse HEAD > "$T/theirs""#;
+
+#[track_caller]
+fn assert_whole_beside_their_commit(project: &Project) {
+    let (theirs, branch) = (project.noted("theirs"), project.run_branch());
+    project.sh(&format!("git merge-base --is-ancestor {} {branch}", theirs.trim()));
+    project.run(&["status"]).says("after 3 rounds").says(&format!("branch ({theirs:.7}) is not"));
+    assert_eq!(project.calls_of("builder"), 3);
+    has(&project.record("rounds/2/check/D1.txt"), "round-2");
+    assert_eq!(project.sh("git ls-tree --name-only main"), "README.md\nround-1\nround-2\nround-3");
+}
+
+#[test]
+fn a_run_steps_over_a_commit_of_the_users_on_its_branch() {
+    let project = watched_from_its_branch(COMMIT);
+    project.run(&[]).exits(0);
+    assert_whole_beside_their_commit(&project);
+}
+
+#[test]
+fn a_commit_from_a_stale_checkout_does_not_rewind_the_record() {
+    let project = watched_from_its_branch("true");
+    project.run(&["--rounds", "2"]).exits(3);
+    project.sh(COMMIT);
+    project.sh("git switch -q main");
+    assert_eq!(project.result(&["status"], 0)[0]["rounds"], 2);
+    project.run(&["resume", "--rounds", "1"]).exits(0);
+    assert_whole_beside_their_commit(&project);
 }
 
 #[test]

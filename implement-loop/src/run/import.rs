@@ -6,9 +6,9 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
-use donewhen_shared::git::Repo;
+use donewhen_shared::git::{Git, Repo};
 use donewhen_shared::record::{self, Start};
-use donewhen_shared::{Context, Error, Result};
+use donewhen_shared::{Context, Result};
 
 use super::log::Prefix;
 
@@ -16,6 +16,8 @@ use super::log::Prefix;
 /// that they pass through is therefore not worth compressing.
 const SETTINGS: [&str; 3] =
     ["core.ignoreCase=false", "fastimport.unpackLimit=1000000", "pack.compression=0"];
+
+const CLOSING: &str = "\nget-mark :1\ndone\n";
 
 /// By path in the tree, with whether each is executable.
 pub type Files = BTreeMap<String, (Arc<Vec<u8>>, bool)>;
@@ -31,37 +33,27 @@ pub struct Import {
 }
 
 impl Import {
-    /// Returns the new commit.
+    /// Returns the new commit. The ref is never forced, since the user may have committed there.
     pub fn run(self, tip: Option<&str>) -> Result<String> {
-        let stream = self.stream(&self.head(tip)?).context("write a commit to a temporary file")?;
-        let git = self.repo.git(&[]).args(SETTINGS.into_iter().flat_map(|it| ["-c", it]));
-        let git = git.durable().args(["fast-import", "--quiet", "--done", "--depth=0"]);
-        git.stdin_file(stream).to_the_end().text().map_err(|error| self.explain(error))
+        let (repo, stamp) = (&self.repo, &self.start.stamp);
+        self.onto(tip).or_else(|error| {
+            match (repo.resolve(&format!("refs/heads/{}", record::branch(stamp))), tip) {
+                (Ok(Some(theirs)), Some(ours)) if !repo.is_ancestor(&theirs, ours)? => {
+                    self.onto(Some(&step_over(repo, stamp, &theirs, ours)?))
+                }
+                _ => Err(error),
+            }
+        })
     }
 
-    /// The ref is never forced: the user may have checked the branch out, and committed there.
-    fn explain(&self, error: Error) -> Error {
-        if !error.message.contains("does not contain") {
-            return error;
-        }
-        let (branch, theirs) = (record::branch(&self.start.stamp), &self.start.start_branch);
-        Error::failed(format!("{branch} has a commit that the run did not make")).hint(format!(
-            "cherry-pick it onto {theirs} if it should land; `resume` keeps it in the branch's \
-             history, but not in the run's code"
-        ))
+    fn onto(&self, tip: Option<&str>) -> Result<String> {
+        let stream = self.stream(&self.head(tip)?).context("write a commit to a temporary file")?;
+        fast_import(&self.repo).stdin_file(stream).text()
     }
 
     fn head(&self, tip: Option<&str>) -> Result<String> {
         let Self { repo, start, subject, .. } = self;
-        // With `--push`, each step would start a build of the project.
-        let message = format!("{subject}\n\n[skip ci]\n");
-        let mut head = format!(
-            "commit refs/heads/{}\nmark :1\n\
-             committer implement-loop <implement-loop@localhost> {} +0000\ndata {}\n{message}",
-            record::branch(&start.stamp),
-            jiff::Timestamp::now().as_second(),
-            message.len(),
-        );
+        let mut head = opening(&start.stamp, subject);
         if let Some(parent) = tip.or(start.start_commit.as_deref()) {
             head += &format!("from {parent}\n");
         }
@@ -87,9 +79,34 @@ impl Import {
         }
         write!(out, "M 644 inline {}/{}\ndata {}\n", record::FOLDER, record::LOG, self.log.length)?;
         self.log.copy_to(&mut out)?;
-        out.write_all(b"\n\nget-mark :1\ndone\n")?;
+        write!(out, "\n{CLOSING}")?;
         Ok(out.into_inner()?)
     }
+}
+
+/// Puts the tree of `ours` back on the branch, with the user's commit kept in its history.
+pub fn step_over(repo: &Repo, stamp: &str, theirs: &str, ours: &str) -> Result<String> {
+    let opening = opening(stamp, &format!("go on without {theirs:.7}"));
+    let tree = repo.tree_of(Some(ours))?;
+    let stream = format!("{opening}from {theirs}\nmerge {ours}\nM 040000 {tree} \"\"\n{CLOSING}");
+    fast_import(repo).stdin(stream).text()
+}
+
+fn fast_import(repo: &Repo) -> Git {
+    let git = repo.git(&[]).args(SETTINGS.into_iter().flat_map(|it| ["-c", it]));
+    git.args(["fast-import", "--quiet", "--done", "--depth=0"]).durable().to_the_end()
+}
+
+fn opening(stamp: &str, subject: &str) -> String {
+    // With `--push`, each step would start a build of the project.
+    let message = format!("{subject}\n\n[skip ci]\n");
+    format!(
+        "commit refs/heads/{}\nmark :1\ncommitter {} {} +0000\ndata {}\n{message}",
+        record::branch(stamp),
+        record::COMMITTER,
+        jiff::Timestamp::now().as_second(),
+        message.len(),
+    )
 }
 
 fn quoted(path: &str) -> String {

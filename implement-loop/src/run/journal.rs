@@ -11,6 +11,7 @@ use donewhen_shared::{Context, Result, text};
 use serde_json::Value;
 
 use super::branch::Branch;
+use super::import::step_over;
 use super::log::Log;
 use crate::view::report;
 
@@ -56,11 +57,16 @@ impl Journal {
 
     /// `elapsed_ms` may be ahead of the record, if the run was killed in the middle of a step.
     pub fn open(repo: &Repo, secrets: Secrets, record: &Record, elapsed_ms: u64) -> Result<Self> {
+        let tip = if record.source == record.commit {
+            record.commit.clone()
+        } else {
+            step_over(repo, &record.state.start.stamp, &record.commit, &record.source)?
+        };
         let mut log = Log::default();
         log.push(record.text(record::LOG)?.unwrap_or_default().trim_end());
         Ok(Self {
             state: record.state.clone(),
-            branch: Branch::new(repo, Some(record.commit.clone())),
+            branch: Branch::new(repo, Some(tip)),
             log,
             elapsed_before: Duration::from_millis(elapsed_ms.max(record.state.elapsed_ms)),
             ..Self::create(repo, secrets)

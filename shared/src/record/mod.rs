@@ -23,6 +23,8 @@ use crate::{Error, Result, text};
 pub const FOLDER: &str = ".implement-loop";
 pub const LOG: &str = "log.jsonl";
 pub const REPORT: &str = "report.md";
+/// Of the commits that a run makes on its branch.
+pub const COMMITTER: &str = "implement-loop <implement-loop@localhost>";
 
 pub fn branch(stamp: &str) -> String {
     format!("implement-loop/{stamp}")
@@ -43,7 +45,10 @@ pub struct RunRef {
 #[derive(Clone)]
 pub struct Record {
     repo: Repo,
+    /// The branch's tip.
     pub commit: String,
+    /// The commit that is read: the tip, unless the user's commit there has rewound the record.
+    pub source: String,
     pub entries: Vec<Entry>,
     pub state: State,
 }
@@ -100,15 +105,15 @@ impl Record {
     }
 
     pub fn open(repo: &Repo, run: &RunRef) -> Result<Self> {
-        let log = repo.read(&run.commit, Path::new(FOLDER).join(LOG))?.unwrap_or_default();
+        let (source, log) = furthest_log(repo, &run.commit)?;
         let entries = parse_log(&log, &run.stamp)?;
         let state = State::fold(&entries);
-        Ok(Self { repo: repo.clone(), commit: run.commit.clone(), entries, state })
+        Ok(Self { repo: repo.clone(), commit: run.commit.clone(), source, entries, state })
     }
 
     /// A file of the record, by a path as events give it.
     pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.repo.read(&self.commit, Path::new(FOLDER).join(path))
+        self.repo.read(&self.source, Path::new(FOLDER).join(path))
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
@@ -117,19 +122,19 @@ impl Record {
 
     /// The files of one of the record's folders, by name.
     pub fn folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-        read_folder(&self.repo, &self.commit, path)
+        read_folder(&self.repo, &self.source, path)
     }
 
     /// The brief and all that was frozen with it.
     pub fn bundle(&self) -> Result<Bundle> {
         let (repo, start) = (&self.repo, &self.state.start);
-        let source = repo.read(&self.commit, &start.brief)?.unwrap_or_default();
+        let source = repo.read(&self.source, &start.brief)?.unwrap_or_default();
         let brief = brief::parse(&source).brief;
         if !brief.definitions.iter().map(|it| it.id.as_str()).eq(self.state.ids()) {
             return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
         }
         let (mut assets, mut inputs) = (BTreeMap::new(), BTreeMap::new());
-        for (path, entry) in repo.files(&self.commit, Some(start.assets.as_ref()))? {
+        for (path, entry) in repo.files(&self.source, Some(start.assets.as_ref()))? {
             let name = path.strip_prefix(&start.assets).unwrap_or(&path).to_string_lossy();
             let asset = Asset { bytes: repo.blob(&entry.id)?, executable: entry.mode & 0o100 != 0 };
             assets.insert(name.into_owned(), asset);
@@ -158,16 +163,30 @@ impl Record {
         if all_present()? {
             return Ok(());
         }
+        // A shallow clone may lack even the starting commit.
         let before = start.start_commit.iter().map(|commit| format!("^{commit}"));
         for tree in repo
-            .git(&["rev-list", "--no-commit-header", "--format=%T", &self.commit])
+            .git(&[
+                "rev-list",
+                "--no-commit-header",
+                "--format=%T",
+                "--ignore-missing",
+                &self.commit,
+            ])
             .args(before)
             .text()?
             .lines()
         {
             repo.without(tree, &start.reserved())?;
         }
-        if all_present()? { Ok(()) } else { Err(damaged(&start.stamp, "a round's code is gone")) }
+        if all_present()? {
+            Ok(())
+        } else if repo.common.join("shallow").exists() {
+            Err(Error::usage(format!("this shallow clone lacks the rounds of run {}", start.stamp))
+                .hint("`git fetch --unshallow` gets them"))
+        } else {
+            Err(damaged(&start.stamp, "a round's code is gone"))
+        }
     }
 }
 
@@ -179,6 +198,22 @@ pub fn read_folder(repo: &Repo, commit: &str, path: &str) -> Result<BTreeMap<Str
         files.insert(name, repo.blob(&entry.id)?);
     }
     Ok(files)
+}
+
+/// A commit and its log. The branch moves under a user who has it checked out, so a commit of
+/// theirs holds the record as it was when they switched to it.
+fn furthest_log(repo: &Repo, tip: &str) -> Result<(String, Vec<u8>)> {
+    let read = |commit: &str| repo.read(commit, Path::new(FOLDER).join(LOG));
+    let log = read(tip)?.unwrap_or_default();
+    let by_the_run = format!("--committer={COMMITTER}");
+    let own = repo.git(&["rev-list", "-1", "--fixed-strings", &by_the_run, tip, "--"]).text()?;
+    if !own.is_empty() && own != tip && log.ends_with(b"\n") {
+        let goes_on = |it: &Vec<u8>| it.len() > log.len() && it.starts_with(&log);
+        if let Some(longer) = read(&own)?.filter(goes_on) {
+            return Ok((own, longer));
+        }
+    }
+    Ok((tip.to_owned(), log))
 }
 
 fn damaged(stamp: &str, why: &str) -> Error {

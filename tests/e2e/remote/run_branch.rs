@@ -219,3 +219,16 @@ fn a_remote_that_is_not_there_is_refused_at_the_start() {
     project.run(&["--push", "--remote", "c"]).exits(2).says("no remote `c`");
     assert_eq!((project.run_branch().as_str(), project.calls().len()), ("", 0));
 }
+
+#[test]
+fn a_clone_that_has_only_the_tip_of_the_run_branch_is_told_to_deepen() {
+    let first = with_origin(&["ls; test -f round-3"]);
+    first.builder("touch round-$LOOP_ROUND").run(&["--push", "--rounds", "2"]).exits(3);
+    let other = Project::empty("");
+    let url = format!("file://{}", origin(&first).display());
+    other.sh(&format!("rm -rf .git; git clone -q --depth 1 --no-single-branch '{url}' ."));
+    let resume = ["resume", &stamp(&first), "--rounds", "1"];
+    other.builder("touch round-$LOOP_ROUND").run(&resume).exits(2).says("git fetch --unshallow");
+    other.sh("git fetch -q --unshallow");
+    other.run(&resume).exits(0);
+}

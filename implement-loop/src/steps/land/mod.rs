@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use donewhen_shared::brief::Kind;
 use donewhen_shared::git::{Merge, Repo};
-use donewhen_shared::record::{Event, Outcome, State};
+use donewhen_shared::record::{self, Event, Outcome, State};
 use donewhen_shared::{Error, Result, text};
 
 pub use commit::Committer;
@@ -27,6 +27,7 @@ const RACES: u32 = 12;
 /// Lands the result if the settings call for it.
 pub fn hand_off(run: &Run) -> Result<()> {
     run.committer.iter().try_for_each(|it| it.mention_changes(run))?;
+    mention_strays(run)?;
     let state = run.state();
     let done = state.conclusion.is_some_and(|it| it.outcome == Outcome::Done);
     match run.settings.text("land").filter(|_| state.conclusion.is_some_and(|it| it.worth_landing))
@@ -60,6 +61,24 @@ pub fn land(run: &Run) -> Result<()> {
     })?;
     landing.note_proposal(&event)?;
     run.record(event)
+}
+
+/// Whoever committed on the run branch may expect that to land.
+fn mention_strays(run: &Run) -> Result<()> {
+    let Some(tip) = run.journal().tip() else { return Ok(()) };
+    let before = run.start.start_commit.iter().map(|commit| format!("^{commit}"));
+    let format = ["--no-commit-header", "--format=%h %cn <%ce>"];
+    let commits = run.repo.git(&["rev-list"]).args(format).args([tip]).args(before).text();
+    // A shallow clone may lack the starting commit.
+    let commits = commits.unwrap_or_default();
+    let commits = commits.lines().filter_map(|line| line.split_once(' '));
+    let strays = commits.filter(|(_, by)| *by != record::COMMITTER).map(|(id, _)| id.to_owned());
+    match text::list(&strays.collect::<Vec<_>>(), 5) {
+        ids if ids.is_empty() => Ok(()),
+        ids => {
+            run.notice(&format!("what you committed on the run branch ({ids}) is not in the work"))
+        }
+    }
 }
 
 fn skipped(reason: &str) -> Event {
