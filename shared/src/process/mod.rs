@@ -153,9 +153,15 @@ impl Runner {
             Ok(kept)
         };
         let mut run = || -> std::io::Result<Output> {
-            let (mut stdin, stdout, stderr) = (tempfile()?, tempfile()?, tempfile()?);
-            stdin.write_all(&job.stdin)?;
-            let stdin = rewound(job.stdin_file.as_deref().unwrap_or(&stdin))?;
+            let stdin = match &job.stdin_file {
+                Some(file) => rewound(file)?,
+                None => {
+                    let mut file = tempfile()?;
+                    file.write_all(&job.stdin)?;
+                    rewound(&file)?
+                }
+            };
+            let (stdout, stderr) = (tempfile()?, tempfile()?);
             command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
             let ending = Ending::Exited(exit_code(command.status()?));
             let (stdout, stderr) = (read_back(stdout)?, read_back(stderr)?);

@@ -360,6 +360,11 @@ impl Start {
     pub fn reserved(&self) -> [&str; 3] {
         [&self.brief, &self.assets, super::FOLDER]
     }
+
+    /// The argument that keeps `git rev-list` to what was committed since the run began.
+    pub fn since(&self) -> Option<String> {
+        self.start_commit.as_ref().map(|commit| format!("^{commit}"))
+    }
 }
 
 impl Verdict {

@@ -164,7 +164,7 @@ impl Record {
             return Ok(());
         }
         // A shallow clone may lack even the starting commit.
-        let before = start.start_commit.iter().map(|commit| format!("^{commit}"));
+        let before = start.since();
         for tree in repo
             .git(&[
                 "rev-list",

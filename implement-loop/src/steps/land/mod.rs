@@ -66,19 +66,19 @@ pub fn land(run: &Run) -> Result<()> {
 /// Whoever committed on the run branch may expect that to land.
 fn mention_strays(run: &Run) -> Result<()> {
     let Some(tip) = run.journal().tip() else { return Ok(()) };
-    let before = run.start.start_commit.iter().map(|commit| format!("^{commit}"));
+    let before = run.start.since();
     let format = ["--no-commit-header", "--format=%h %cn <%ce>"];
     let commits = run.repo.git(&["rev-list"]).args(format).args([tip]).args(before).text();
     // A shallow clone may lack the starting commit.
     let commits = commits.unwrap_or_default();
     let commits = commits.lines().filter_map(|line| line.split_once(' '));
     let strays = commits.filter(|(_, by)| *by != record::COMMITTER).map(|(id, _)| id.to_owned());
-    match text::list(&strays.collect::<Vec<_>>(), 5) {
-        ids if ids.is_empty() => Ok(()),
-        ids => {
-            run.notice(&format!("what you committed on the run branch ({ids}) is not in the work"))
-        }
+    let strays: Vec<_> = strays.collect();
+    if strays.is_empty() {
+        return Ok(());
     }
+    let ids = text::list(&strays, 5);
+    run.notice(&format!("what you committed on the run branch ({ids}) is not in the work"))
 }
 
 fn skipped(reason: &str) -> Event {
@@ -145,7 +145,7 @@ impl<'a> Landing<'a> {
     fn landed_unrecorded(&self, tip: Option<&str>) -> Result<Option<Event>> {
         let Some(tip) = tip else { return Ok(None) };
         let mark = format!("--grep=^{}$", commit::trailer(&self.run.start.stamp));
-        let before = self.run.start.start_commit.iter().map(|commit| format!("^{commit}"));
+        let before = self.run.start.since();
         let found = self.repo.git(&["rev-list", "--parents", &mark, tip]).args(before).text()?;
         let newest =
             found.lines().next().filter(|_| found.lines().count() > self.state.landings.len());
