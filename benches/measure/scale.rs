@@ -10,7 +10,9 @@ pub fn run() {
         [(8, 10, 20_000), (80, 10, 20_000), (8, 100, 20_000), (8, 10, 200_000), (80, 100, 200_000)]
     {
         let project = repository(files);
-        project.brief(&vec![check_for(rounds).as_str(); definitions]);
+        // More than a gap holds, as a failing test suite prints.
+        let check = format!("seq 2000\n{}", check_for(rounds));
+        project.brief(&vec![check.as_str(); definitions]);
         run_loop(&project, &probed(""), rounds);
         let gaps = gaps(&project);
         let most = |index| column(&project, index).into_iter().fold(0.0, f64::max);
