@@ -198,3 +198,39 @@ fn a_step_with_many_files_leaves_no_pack_to_hold_open() {
     assert_eq!(project.record("rounds/0/check/D120.txt"), "check 120");
     assert_eq!(project.sh("ls .git/objects/pack"), "");
 }
+
+/// A run stopped after three rounds, each of which has 100 KB of gaps that end in a secret.
+fn long_winded() -> Project {
+    let mut project = Project::new();
+    let check = "seq 2000; echo \"$(cat count) so far, with $A_TOKEN\"; test $(cat count) = 4";
+    project.set("A_TOKEN", "hush-hush-hush").write("count", "0").brief(&[check; 25]);
+    project.builder("echo $LOOP_ROUND > count").run(&["--rounds", "3"]).exits(3);
+    project
+}
+
+#[test]
+fn a_long_log_leaves_its_texts_in_files_and_reads_whole() {
+    let project = long_winded();
+    let log = project.record("log.jsonl");
+    assert!(log.len() < 300_000, "the log has {} bytes", log.len());
+    assert_eq!(log.matches(r#""event":"checked""#).count(), 4);
+    lacks(&log, "3 so far");
+    let stored =
+        project.sh(&format!("git grep -h . {} -- .implement-loop/events", project.run_branch()));
+    has(&stored, "3 so far, with");
+    lacks(&stored, "hush-hush");
+    has(project.result(&["status"], 0)[0]["definitions"][24]["gap"].as_str().unwrap(), "3 so far");
+    retro(&project).exits(0);
+    project.run(&["resume", "--rounds", "1"]).exits(0);
+    has(&project.prompt("builder", 4), "3 so far");
+}
+
+#[test]
+fn a_lost_file_of_the_log_is_named() {
+    let project = long_winded();
+    project.sh(&format!(
+        "git switch -q {}; git rm -qr .implement-loop/events; git commit -qm Lost; git switch -q main",
+        project.run_branch()
+    ));
+    project.run(&["resume"]).exits(2).says("is damaged").says(".json is gone").says("git reflog");
+}

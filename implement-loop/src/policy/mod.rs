@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use donewhen_shared::agent::Role;
 use donewhen_shared::record::{
     Aside, Conclusion, GateKind, Outcome, Polish, Progress, Round, RoundKind, State, Status,
@@ -62,6 +64,19 @@ pub fn next(state: &State) -> Step {
     match state.each_round().find(proven) {
         Some(passed) => polish(state, passed),
         None => work_or_stop(state),
+    }
+}
+
+/// Frees the gaps that no step will read again: a round that is returned to is gated first, which
+/// gives it new ones. The record keeps them all.
+pub fn forget_spent_gaps(state: &mut State) {
+    let last = state.last_checked().number as usize;
+    for round in state.rounds.iter_mut().take(last).skip(1) {
+        let has_gaps = round.checks.iter().flatten().any(|(_, it)| !it.gap.is_empty());
+        if has_gaps && !state.landings.iter().any(|it| it.round == round.number) {
+            let verdicts = Arc::make_mut(round).checks.iter_mut().flatten();
+            verdicts.for_each(|(_, verdict)| verdict.gap = String::new());
+        }
     }
 }
 

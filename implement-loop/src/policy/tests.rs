@@ -7,7 +7,7 @@ use donewhen_shared::record::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Step, next};
+use super::{Step, forget_spent_gaps, next};
 
 /// Far more than any run of these sizes needs.
 const MOST_STEPS: usize = 2000;
@@ -108,7 +108,7 @@ fn passing() -> Verdict {
 }
 
 fn failing(gap: impl ToString) -> Verdict {
-    Verdict { fingerprint: gap.to_string(), ..Verdict::default() }
+    Verdict { gap: gap.to_string(), fingerprint: gap.to_string(), ..Verdict::default() }
 }
 
 /// A word for each definition, with a sign for each round from the baseline; the last sign repeats.
@@ -370,6 +370,22 @@ proptest! {
             stored.apply(&serde_json::from_str(&serde_json::to_string(entry).unwrap()).unwrap());
             prop_assert_eq!(next(&live), next(&stored));
         }
+    }
+
+    #[test]
+    fn only_gaps_that_nothing_shows_are_forgotten((_, log) in any_run()) {
+        let (mut lean, mut whole) = (State::fold([]), State::fold([]));
+        let shown = |it: &State| {
+            [it.baseline(), it.last_checked(), it.result()].map(|it| it.verdicts().cloned())
+        };
+        for entry in &log {
+            whole.apply(entry);
+            lean.apply(entry);
+            forget_spent_gaps(&mut lean);
+            prop_assert_eq!((next(&lean), shown(&lean)), (next(&whole), shown(&whole)));
+        }
+        let has_gaps = |it: &&Round| it.checks.iter().flatten().any(|(_, it)| !it.gap.is_empty());
+        prop_assert!(lean.each_round().filter(has_gaps).count() <= 2 + lean.landings.len());
     }
 }
 

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::branch::Branch;
 use super::import::step_over;
 use super::log::Log;
+use crate::policy;
 use crate::view::report;
 
 const LARGEST_TEXT: usize = 256 << 10;
@@ -92,9 +93,12 @@ impl Journal {
         let entry = Entry { at: jiff::Timestamp::now(), elapsed_ms: self.elapsed_ms(), event };
         let mut json = serde_json::to_value(entry).context("write an event")?;
         self.mask(&mut json);
-        self.log.push(&json.to_string());
+        if let Some((path, whole)) = self.log.push_event(&json) {
+            self.freeze(&format!("{}/{path}", record::FOLDER), whole.into_bytes(), false);
+        }
         let entry = serde_json::from_value(json).context("read an event back")?;
         self.state.apply(&entry);
+        policy::forget_spent_gaps(&mut self.state);
         Ok(entry)
     }
 

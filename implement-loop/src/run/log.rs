@@ -1,9 +1,17 @@
-//! The text of `log.jsonl`. Every commit stores all of it, so it waits in a file and not in memory.
+//! The text of `log.jsonl`. Every commit stores all of it, so it waits in a file and not in memory,
+//! and a long one is kept from growing fast.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+
+use donewhen_shared::text;
+use serde_json::Value;
+
+/// Past this size, the log takes events without their long texts.
+const ROOM: u64 = 256 << 10;
+const LONG_TEXT: usize = 200;
 
 #[derive(Default)]
 pub struct Log {
@@ -24,6 +32,23 @@ impl Log {
         self.unwritten.extend([lines, "\n"]);
     }
 
+    /// Returns the path and text of a file for the record, if the line names one as its whole.
+    pub fn push_event(&mut self, event: &Value) -> Option<(String, String)> {
+        let (whole, mut line) = (event.to_string(), event.clone());
+        let written = self.written.as_ref().map_or(0, |it| it.length);
+        if written + (self.unwritten.len() + whole.len()) as u64 > ROOM {
+            empty_long_texts(&mut line);
+        }
+        if line == *event {
+            self.push(&whole);
+            return None;
+        }
+        let path = format!("events/{}.json", text::digest(whole.as_bytes()));
+        line["whole"] = path.as_str().into();
+        self.push(&line.to_string());
+        Some((path, whole))
+    }
+
     pub fn so_far(&mut self) -> io::Result<Prefix> {
         let mut written = match self.written.clone() {
             Some(written) => written,
@@ -32,6 +57,15 @@ impl Log {
         written.file.write_all_at(self.unwritten.as_bytes(), written.length)?;
         written.length += std::mem::take(&mut self.unwritten).len() as u64;
         Ok(self.written.insert(written).clone())
+    }
+}
+
+fn empty_long_texts(json: &mut Value) {
+    match json {
+        Value::String(text) if text.len() > LONG_TEXT => text.clear(),
+        Value::Array(items) => items.iter_mut().for_each(empty_long_texts),
+        Value::Object(fields) => fields.values_mut().for_each(empty_long_texts),
+        _ => {}
     }
 }
 

@@ -9,6 +9,8 @@ mod summary;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde::Deserialize;
+
 pub use event::*;
 pub use standing::{Aside, Standing};
 pub use state::{Gate, Handoff, Landing, Progress, Round, RoundKind, State};
@@ -106,7 +108,8 @@ impl Record {
 
     pub fn open(repo: &Repo, run: &RunRef) -> Result<Self> {
         let (source, log) = furthest_log(repo, &run.commit)?;
-        let entries = parse_log(&log, &run.stamp)?;
+        let entries =
+            parse_log(&log, &run.stamp, |path| repo.read(&source, Path::new(FOLDER).join(path)))?;
         let state = State::fold(&entries);
         Ok(Self { repo: repo.clone(), commit: run.commit.clone(), source, entries, state })
     }
@@ -221,7 +224,19 @@ fn damaged(stamp: &str, why: &str) -> Error {
         .hint(format!("`git reflog {}` shows its earlier states", branch(stamp)))
 }
 
-fn parse_log(log: &[u8], stamp: &str) -> Result<Vec<Entry>> {
+#[derive(Deserialize)]
+struct Line {
+    /// The record's file that has this event with its long texts, if the line lacks them.
+    whole: Option<String>,
+    #[serde(flatten)]
+    entry: Entry,
+}
+
+fn parse_log(
+    log: &[u8],
+    stamp: &str,
+    read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
+) -> Result<Vec<Entry>> {
     let lines = || log.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
     let first = lines().next().and_then(|it| serde_json::from_slice::<serde_json::Value>(it).ok());
     match first.and_then(|first| first["format"].as_u64()) {
@@ -235,8 +250,12 @@ fn parse_log(log: &[u8], stamp: &str) -> Result<Vec<Entry>> {
         Some(_) => {}
     }
     let parse = |(index, line)| {
-        serde_json::from_slice(line)
-            .map_err(|error| damaged(stamp, &format!("line {} of its log: {error}", index + 1)))
+        let fault = |why: String| damaged(stamp, &format!("line {} of its log: {why}", index + 1));
+        let line: Line = serde_json::from_slice(line).map_err(|it| fault(it.to_string()))?;
+        let Some(path) = line.whole else { return Ok(line.entry) };
+        let name = text::one_line(&path, 80);
+        let whole = read(&path)?.ok_or_else(|| fault(format!("{name} is gone")))?;
+        serde_json::from_slice(&whole).map_err(|error| fault(format!("{name}: {error}")))
     };
     lines().enumerate().map(parse).collect()
 }
