@@ -199,18 +199,36 @@ fn a_step_with_many_files_leaves_no_pack_to_hold_open() {
     assert_eq!(project.sh("ls .git/objects/pack"), "");
 }
 
-/// A run stopped after three rounds, each of which has 100 KB of gaps that end in a secret.
-fn long_winded() -> Project {
-    let mut project = Project::new();
-    let check = "seq 2000; echo \"$(cat count) so far, with $A_TOKEN\"; test $(cat count) = 4";
-    project.set("A_TOKEN", "hush-hush-hush").write("count", "0").brief(&[check; 25]);
-    project.builder("echo $LOOP_ROUND > count").run(&["--rounds", "3"]).exits(3);
-    project
+#[test]
+fn a_commit_on_a_stopped_runs_branch_changes_neither_its_checks_nor_its_record() {
+    let project = Project::new();
+    project.write("count", "0").brief(&["cat count; test $(cat count) = 3"]);
+    project.builder("echo $LOOP_ROUND > count").run(&["--rounds", "1"]).exits(3);
+    let commit = |change: &str| {
+        let branch = project.run_branch();
+        project.sh(&format!(
+            "git switch -q {branch}; {change}; git commit -qam Mine; git switch -q main"
+        ));
+    };
+    commit("sed 's/= 3/= 2/' deliverable.md > new; mv new deliverable.md");
+    commit("git rm -qr .implement-loop/rounds");
+    project.run(&["resume", "--rounds", "1"]).exits(3);
+    assert_eq!(project.record("rounds/1/check/D1.txt").lines().next(), Some("1"));
+
+    project.run(&["resume", "--rounds", "1", "--land", "never"]).exits(0);
+    commit("echo 4 > count");
+    let theirs = project.sh(&format!("git log -1 --format=%h {}", project.run_branch()));
+    project.run(&["land"]).exits(0).says(&theirs);
+    assert_eq!(project.sh("cat count"), "3");
 }
 
 #[test]
 fn a_long_log_leaves_its_texts_in_files_and_reads_whole() {
-    let project = long_winded();
+    let mut project = Project::new();
+    // Each round has 100 KB of gaps.
+    let check = r#"seq 2000; echo "$(cat count) so far, with $A_TOKEN"; test $(cat count) = 4"#;
+    project.set("A_TOKEN", "hush-hush-hush").write("count", "0").brief(&[check; 25]);
+    project.builder("echo $LOOP_ROUND > count").run(&["--rounds", "3"]).exits(3);
     let log = project.record("log.jsonl");
     assert!(log.len() < 300_000, "the log has {} bytes", log.len());
     assert_eq!(log.matches(r#""event":"checked""#).count(), 4);
@@ -223,14 +241,4 @@ fn a_long_log_leaves_its_texts_in_files_and_reads_whole() {
     retro(&project).exits(0);
     project.run(&["resume", "--rounds", "1"]).exits(0);
     has(&project.prompt("builder", 4), "3 so far");
-}
-
-#[test]
-fn a_lost_file_of_the_log_is_named() {
-    let project = long_winded();
-    project.sh(&format!(
-        "git switch -q {}; git rm -qr .implement-loop/events; git commit -qm Lost; git switch -q main",
-        project.run_branch()
-    ));
-    project.run(&["resume"]).exits(2).says("is damaged").says(".json is gone").says("git reflog");
 }

@@ -44,6 +44,8 @@ pub fn resume(call: &Invocation) -> Result<u8> {
     elsewhere::take_over(call, &repo, &record)?;
     let warnings = crew.as_ref().map(Crew::warnings).unwrap_or_default();
     let run = reopen(repo, &record, settings, crew)?;
+    // It holds every gap so far, and the run may last all night.
+    drop(record);
     // `--detach` has done all this before it handed over.
     if !call.flag("detached") {
         for (file, request) in run.home.inbox() {
@@ -78,7 +80,7 @@ pub fn land(call: &Invocation) -> Result<u8> {
     }
     remote::preflight(&repo, &settings, &state.start.start_branch)?;
     let run = reopen(repo, &record, settings, Err(Error::failed("landing calls no agent")))?;
-    let landed = steps::land::land(&run);
+    let landed = steps::land::mention_strays(&run).and_then(|()| steps::land::land(&run));
     let sent = remote::send(&run);
     run.tidy();
     if let Some(code) = run.interrupt.exit_code().filter(|_| landed.is_err()) {

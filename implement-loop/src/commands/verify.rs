@@ -13,10 +13,8 @@ use donewhen_shared::{Error, Result, files, text};
 use serde::Serialize;
 
 use super::Invocation;
-use crate::steps::Protection;
+use crate::steps::{LONGEST_GAP, Protection};
 use crate::view;
-
-const LONGEST_GAP: usize = 4000;
 
 #[derive(Serialize)]
 struct Verification {

@@ -10,7 +10,7 @@ use donewhen_shared::{Error, Result, text};
 use super::{MAIN_CHECKOUT, capturer, hints};
 use crate::run::Run;
 
-const LONGEST_GAP: usize = 4000;
+pub const LONGEST_GAP: usize = 4000;
 /// The names that a capture's printed output and its files have in the record.
 pub const PRINTED: &str = "output.txt";
 pub const FILES: &str = "files/";

@@ -20,7 +20,7 @@ mod tether;
 use donewhen_shared::Result;
 use donewhen_shared::record::Event;
 
-pub use check::FILES;
+pub use check::{FILES, LONGEST_GAP};
 pub use protect::Protection;
 
 use crate::policy::Step;

@@ -49,7 +49,7 @@ pub struct Record {
     repo: Repo,
     /// The branch's tip.
     pub commit: String,
-    /// The commit that is read: the tip, unless the user's commit there has rewound the record.
+    /// The commit that is read: the tip, unless that is the user's.
     pub source: String,
     pub entries: Vec<Entry>,
     pub state: State,
@@ -203,18 +203,19 @@ pub fn read_folder(repo: &Repo, commit: &str, path: &str) -> Result<BTreeMap<Str
     Ok(files)
 }
 
-/// A commit and its log. The branch moves under a user who has it checked out, so a commit of
-/// theirs holds the record as it was when they switched to it.
+/// The commit to read, and its log. A commit of the user's is passed over: it holds the record as
+/// it was when they switched to the branch, and may have changed the brief.
 fn furthest_log(repo: &Repo, tip: &str) -> Result<(String, Vec<u8>)> {
     let read = |commit: &str| repo.read(commit, Path::new(FOLDER).join(LOG));
     let log = read(tip)?.unwrap_or_default();
     let by_the_run = format!("--committer={COMMITTER}");
     let own = repo.git(&["rev-list", "-1", "--fixed-strings", &by_the_run, tip, "--"]).text()?;
-    if !own.is_empty() && own != tip && log.ends_with(b"\n") {
-        let goes_on = |it: &Vec<u8>| it.len() > log.len() && it.starts_with(&log);
-        if let Some(longer) = read(&own)?.filter(goes_on) {
-            return Ok((own, longer));
-        }
+    if !own.is_empty()
+        && own != tip
+        && log.ends_with(b"\n")
+        && let Some(own_log) = read(&own)?.filter(|it| it.starts_with(&log))
+    {
+        return Ok((own, own_log));
     }
     Ok((tip.to_owned(), log))
 }
@@ -258,4 +259,21 @@ fn parse_log(
         serde_json::from_slice(&whole).map_err(|error| fault(format!("{name}: {error}")))
     };
     lines().enumerate().map(parse).collect()
+}
+
+#[test]
+fn a_line_that_names_its_whole_is_read_from_that_file() {
+    let line = |rest: &str| format!(r#"{{"at":"2026-01-01T00:00:00Z","elapsed_ms":0,{rest}}}"#);
+    let start = line(r#""event":"started","format":1"#);
+    let log = start + "\n" + &line(r#""event":"steered","text":"","whole":"events/1.json""#);
+    let parse = |file: Option<&str>| {
+        let read = |path: &str| Ok(file.filter(|_| path == "events/1.json").map(Vec::from));
+        parse_log(log.as_bytes(), "STAMP", read)
+    };
+    let entries = parse(Some(&line(r#""event":"steered","text":"All of it""#))).unwrap();
+    assert_eq!(entries[1].event, Event::Steered { text: "All of it".into() });
+    for (file, why) in [(None, "events/1.json is gone"), (Some("{"), "events/1.json: EOF")] {
+        let message = parse(file).unwrap_err().message;
+        assert!(message.contains(&format!("damaged: line 2 of its log: {why}")), "{message}");
+    }
 }

@@ -64,7 +64,7 @@ pub fn land(run: &Run) -> Result<()> {
 }
 
 /// Whoever committed on the run branch may expect that to land.
-fn mention_strays(run: &Run) -> Result<()> {
+pub fn mention_strays(run: &Run) -> Result<()> {
     let Some(tip) = run.journal().tip() else { return Ok(()) };
     let before = run.start.since();
     let format = ["--no-commit-header", "--format=%h %cn <%ce>"];
