@@ -12,8 +12,8 @@ const MISCHIEF: &str = r#"
         [ $((LOOP_ROUND % 5)) != 0 ] || head -c 20000000 /dev/urandom
         [ $((LOOP_ROUND % 4)) != 0 ] || { setsid sleep 600 & sleep 600 & }
         echo "NOTE: a fact from round $LOOP_ROUND""#;
-/// Room for what the state keeps of a round: its verdict, its calls, and a gap of the full 4 KB.
-const MOST_KIBIBYTES_A_ROUND: f64 = 24.0;
+/// Room for what the state keeps of a round: its verdict, its work and its calls.
+const MOST_KIBIBYTES_A_ROUND: f64 = 12.0;
 
 pub fn run(rounds: usize) {
     let project = repository(100);
