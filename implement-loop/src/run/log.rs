@@ -34,15 +34,14 @@ impl Log {
 
     /// Returns the path and text of a file for the record, if the line names one as its whole.
     pub fn push_event(&mut self, event: &Value) -> Option<(String, String)> {
-        let (whole, mut line) = (event.to_string(), event.clone());
+        let whole = event.to_string();
         let written = self.written.as_ref().map_or(0, |it| it.length);
-        if written + (self.unwritten.len() + whole.len()) as u64 > ROOM {
-            empty_long_texts(&mut line);
-        }
-        if line == *event {
+        let is_full = written + (self.unwritten.len() + whole.len()) as u64 > ROOM;
+        let shortened = is_full.then(|| without_long_texts(event));
+        let Some(mut line) = shortened.filter(|it| it != event) else {
             self.push(&whole);
             return None;
-        }
+        };
         let path = format!("events/{}.json", text::digest(whole.as_bytes()));
         line["whole"] = path.as_str().into();
         self.push(&line.to_string());
@@ -60,12 +59,14 @@ impl Log {
     }
 }
 
-fn empty_long_texts(json: &mut Value) {
+fn without_long_texts(json: &Value) -> Value {
     match json {
-        Value::String(text) if text.len() > LONG_TEXT => text.clear(),
-        Value::Array(items) => items.iter_mut().for_each(empty_long_texts),
-        Value::Object(fields) => fields.values_mut().for_each(empty_long_texts),
-        _ => {}
+        Value::String(text) if text.len() > LONG_TEXT => "".into(),
+        Value::Array(items) => items.iter().map(without_long_texts).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| (name, without_long_texts(value))).collect()
+        }
+        other => other.clone(),
     }
 }
 

@@ -108,15 +108,14 @@ impl Record {
 
     pub fn open(repo: &Repo, run: &RunRef) -> Result<Self> {
         let (source, log) = furthest_log(repo, &run.commit)?;
-        let entries =
-            parse_log(&log, &run.stamp, |path| repo.read(&source, Path::new(FOLDER).join(path)))?;
+        let entries = parse_log(&log, &run.stamp, |path| read_file(repo, &source, path))?;
         let state = State::fold(&entries);
         Ok(Self { repo: repo.clone(), commit: run.commit.clone(), source, entries, state })
     }
 
     /// A file of the record, by a path as events give it.
     pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.repo.read(&self.source, Path::new(FOLDER).join(path))
+        read_file(&self.repo, &self.source, path)
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
@@ -193,6 +192,10 @@ impl Record {
     }
 }
 
+fn read_file(repo: &Repo, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
+    repo.read(commit, Path::new(FOLDER).join(path))
+}
+
 /// The files of one of the record's folders at a commit of the run branch, by name.
 pub fn read_folder(repo: &Repo, commit: &str, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
     let (folder, mut files) = (Path::new(FOLDER).join(path), BTreeMap::new());
@@ -206,14 +209,13 @@ pub fn read_folder(repo: &Repo, commit: &str, path: &str) -> Result<BTreeMap<Str
 /// The commit to read, and its log. A commit of the user's is passed over: it holds the record as
 /// it was when they switched to the branch, and may have changed the brief.
 fn furthest_log(repo: &Repo, tip: &str) -> Result<(String, Vec<u8>)> {
-    let read = |commit: &str| repo.read(commit, Path::new(FOLDER).join(LOG));
-    let log = read(tip)?.unwrap_or_default();
+    let log = read_file(repo, tip, LOG)?.unwrap_or_default();
     let by_the_run = format!("--committer={COMMITTER}");
     let own = repo.git(&["rev-list", "-1", "--fixed-strings", &by_the_run, tip, "--"]).text()?;
     if !own.is_empty()
         && own != tip
         && log.ends_with(b"\n")
-        && let Some(own_log) = read(&own)?.filter(|it| it.starts_with(&log))
+        && let Some(own_log) = read_file(repo, &own, LOG)?.filter(|it| it.starts_with(&log))
     {
         return Ok((own, own_log));
     }
