@@ -27,4 +27,5 @@ mod remote;
 mod retro;
 mod review;
 mod rounds;
+mod run_branch;
 mod side_by_side;

@@ -1,0 +1,101 @@
+//! The run branch under strain: commits of the user's, many files, and a long log.
+
+use crate::formats::retro;
+use crate::harness::{Project, has, lacks};
+
+/// Three rounds. The user switches to the run's branch in the first, so it moves under them.
+fn watched_from_its_branch(in_round_three: &str) -> Project {
+    let project = Project::new();
+    project.brief(&["ls; test -f round-3"]).builder(&format!(
+        r#"touch round-$LOOP_ROUND; cd "$T/../my project"
+        [ $LOOP_ROUND != 1 ] || git switch -q "$(git branch --list 'implement-loop/*' | tr -d ' ')"
+        [ $LOOP_ROUND != 3 ] || {{ {in_round_three}; }}"#
+    ));
+    project
+}
+
+/// The run's own commit may hold the ref for a moment.
+const COMMIT: &str = r#"echo mine > mine; git add mine; until git commit -qm Mine; do :; done
+    git rev-parse HEAD > "$T/theirs""#;
+
+#[track_caller]
+fn assert_whole_beside_their_commit(project: &Project) {
+    let (theirs, branch) = (project.noted("theirs"), project.run_branch());
+    project.sh(&format!("git merge-base --is-ancestor {} {branch}", theirs.trim()));
+    project.run(&["status"]).says("after 3 rounds").says(&format!("branch ({theirs:.7}) is not"));
+    assert_eq!(project.calls_of("builder"), 3);
+    has(&project.record("rounds/2/check/D1.txt"), "round-2");
+    assert_eq!(project.sh("git ls-tree --name-only main"), "README.md\nround-1\nround-2\nround-3");
+}
+
+#[test]
+fn a_run_steps_over_a_commit_of_the_users_on_its_branch() {
+    let project = watched_from_its_branch(COMMIT);
+    project.run(&[]).exits(0);
+    assert_whole_beside_their_commit(&project);
+}
+
+#[test]
+fn a_commit_from_a_stale_checkout_does_not_rewind_the_record() {
+    let project = watched_from_its_branch("true");
+    project.run(&["--rounds", "2"]).exits(3);
+    project.sh(COMMIT);
+    project.sh("git switch -q main");
+    assert_eq!(project.result(&["status"], 0)[0]["rounds"], 2);
+    project.run(&["resume", "--rounds", "1"]).exits(0);
+    assert_whole_beside_their_commit(&project);
+}
+
+#[test]
+fn a_step_with_many_files_leaves_no_pack_to_hold_open() {
+    let project = Project::new();
+    let checks: Vec<_> = (1..=120).map(|number| format!("echo check {number}")).collect();
+    project.brief(&checks.iter().map(String::as_str).collect::<Vec<_>>());
+    project.run(&[]).exits(0);
+    assert_eq!(project.record("rounds/0/check/D120.txt"), "check 120");
+    assert_eq!(project.sh("ls .git/objects/pack"), "");
+}
+
+#[test]
+fn a_commit_on_a_stopped_runs_branch_changes_neither_its_checks_nor_its_record() {
+    let project = Project::new();
+    project.write("count", "0").brief(&["cat count; test $(cat count) = 3"]);
+    project.builder("echo $LOOP_ROUND > count").run(&["--rounds", "1"]).exits(3);
+    let commit = |change: &str| {
+        let branch = project.run_branch();
+        project.sh(&format!(
+            "git switch -q {branch}; {change}; git commit -qam Mine; git switch -q main"
+        ));
+    };
+    commit("sed 's/= 3/= 2/' deliverable.md > new; mv new deliverable.md");
+    commit("git rm -qr .implement-loop/rounds");
+    project.run(&["resume", "--rounds", "1"]).exits(3);
+    assert_eq!(project.record("rounds/1/check/D1.txt").lines().next(), Some("1"));
+
+    project.run(&["resume", "--rounds", "1", "--land", "never"]).exits(0);
+    commit("echo 4 > count");
+    let theirs = project.sh(&format!("git log -1 --format=%h {}", project.run_branch()));
+    project.run(&["land"]).exits(0).says(&theirs);
+    assert_eq!(project.sh("cat count"), "3");
+}
+
+#[test]
+fn a_long_log_leaves_its_texts_in_files_and_reads_whole() {
+    let mut project = Project::new();
+    // Each round has 100 KB of gaps.
+    let check = r#"seq 2000; echo "$(cat count) so far, with $A_TOKEN"; test $(cat count) = 4"#;
+    project.set("A_TOKEN", "hush-hush-hush").write("count", "0").brief(&[check; 25]);
+    project.builder("echo $LOOP_ROUND > count").run(&["--rounds", "3"]).exits(3);
+    let log = project.record("log.jsonl");
+    assert!(log.len() < 300_000, "the log has {} bytes", log.len());
+    assert_eq!(log.matches(r#""event":"checked""#).count(), 4);
+    lacks(&log, "3 so far");
+    let stored =
+        project.sh(&format!("git grep -h . {} -- .implement-loop/events", project.run_branch()));
+    has(&stored, "3 so far, with");
+    lacks(&stored, "hush-hush");
+    has(project.result(&["status"], 0)[0]["definitions"][24]["gap"].as_str().unwrap(), "3 so far");
+    retro(&project).exits(0);
+    project.run(&["resume", "--rounds", "1"]).exits(0);
+    has(&project.prompt("builder", 4), "3 so far");
+}
