@@ -29,3 +29,4 @@ mod review;
 mod rounds;
 mod run_branch;
 mod side_by_side;
+mod snapshots;

@@ -2,7 +2,7 @@
 
 mod across;
 mod causes;
-mod conversation;
+pub mod conversation;
 mod edits;
 mod reading;
 mod replay;
