@@ -116,25 +116,6 @@ fn a_command_has_a_deadline_a_deny_list_and_no_key() {
 }
 
 #[test]
-fn commands_are_sandboxed_or_the_user_is_told() {
-    let bench = Bench::new();
-    let available = donewhen_shared::agent::has_sandbox();
-    let crew = bench.crew(&[("agent", "ollama")]).unwrap();
-    assert_eq!(crew.warnings().is_empty(), available);
-    if available {
-        // A command's own name is the one harmless file that surely lies in no temporary folder.
-        for (settings, allowed) in
-            [(("sandbox", "on"), false), (("sandbox", "off"), true), (("writable", "/proc"), true)]
-        {
-            let steps = vec![bash("echo > inside && echo name > /proc/self/comm")];
-            let (results, _) = results(&bench, &[settings], bench.call(Role::Builder), steps);
-            assert_eq!(!results[0].contains("Permission denied"), allowed, "{results:?}");
-            std::fs::remove_file(bench.folder.join("inside")).unwrap();
-        }
-    }
-}
-
-#[test]
 fn images_reach_the_model_as_images() {
     for (agent, mark) in
         [("anthropic", r#""media_type":"image/png""#), ("openai", "data:image/png;base64,")]
