@@ -1,15 +1,23 @@
 //! What earlier releases stored must still open. The fixtures are never rewritten.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
-use donewhen_shared::brief::{self, Capture, Check, Rule, Standard};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::captures::{page, scores};
 use crate::harness::{Finished, Project, has, lacks, states};
+use crate::snapshots::assert_snapshot;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+/// The streams that `record.sh` made.
+const SCRIPTED: [&str; 6] = ["auto", "long-log", "paused", "proposed", "refused", "stopped"];
+const EVENT_KINDS: &str = "built called checked concluded conflicted gate-checked gate-ruled \
+    halted interrupted judged landed not-landed noticed paused planned polished proposed resumed \
+    started steered waited";
 
-/// A repository with the branches of a stream, and no state but those.
+/// A repository that has the branches of a stream and no other state.
 fn imported(stream: &str) -> Project {
     let mut project = Project::empty("");
     project.set("FIXTURES", FIXTURES).env.remove("DONEWHEN_AGENT_COMMAND");
@@ -21,6 +29,149 @@ fn imported(stream: &str) -> Project {
 
 pub fn retro(project: &Project) -> Finished {
     project.launch(project.command(env!("CARGO_BIN_EXE_retro")).arg("--facts")).wait()
+}
+
+/// The events in each log of a stream. A stream holds the logs' lines as they are.
+fn events(stream: &Path) -> Vec<Value> {
+    let text = String::from_utf8_lossy(&fs::read(stream).unwrap()).into_owned();
+    let lines = text.lines().filter(|line| line.starts_with(r#"{"at":"#));
+    lines.filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+/// Each field of a stream's events, as `built.work.tree`.
+fn fields(stream: &Path) -> BTreeSet<String> {
+    fn collect(path: String, value: &Value, fields: &mut BTreeSet<String>) {
+        for item in value.as_array().into_iter().flatten() {
+            collect(path.clone(), item, fields);
+        }
+        for (name, field) in value.as_object().into_iter().flatten() {
+            collect(format!("{path}.{name}"), field, fields);
+        }
+        fields.insert(path);
+    }
+    let mut fields = BTreeSet::new();
+    for event in events(stream) {
+        collect(event["event"].as_str().unwrap().into(), &event, &mut fields);
+    }
+    fields
+}
+
+#[test]
+fn the_stored_runs_hold_every_kind_of_event() {
+    let files = fs::read_dir(FIXTURES).unwrap().map(|entry| entry.unwrap().path());
+    let streams = files.filter(|path| path.extension().is_some_and(|name| name == "stream"));
+    let kinds: BTreeSet<_> = (streams.flat_map(|stream| events(&stream)))
+        .map(|event| event["event"].as_str().unwrap().to_owned())
+        .collect();
+    assert_eq!(Vec::from_iter(kinds), Vec::from_iter(EVENT_KINDS.split(' ')));
+}
+
+/// A reader gives defaults to fields that it misses, so reading alone would not show a rename.
+#[test]
+fn the_same_runs_today_write_every_stored_field_and_no_kind_that_the_fixtures_lack() {
+    let mut project = Project::empty("");
+    let program = project.scratch.join("bin/implement-loop");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_implement-loop"), program).unwrap();
+    project.set("FIXTURES", FIXTURES).needs("mktemp").sh(r#"bash "$FIXTURES/record.sh""#);
+
+    for name in SCRIPTED {
+        let [stored, written] = [Path::new(FIXTURES), &project.root]
+            .map(|folder| fields(&folder.join(format!("{name}.stream"))));
+        assert_eq!(Vec::from_iter(stored.difference(&written)), [""; 0], "{name}");
+        for kind in written.iter().filter(|field| !field.contains('.')) {
+            assert!(EVENT_KINDS.split(' ').any(|known| known == kind), "no fixture has {kind}");
+        }
+    }
+}
+
+/// Nothing needs scrubbing here, since the times and hashes are stored too.
+#[test]
+fn stored_runs_read_as_they_did() {
+    let names = ["finished", "interrupted"].into_iter().chain(SCRIPTED);
+    for name in names.filter(|name| *name != "long-log") {
+        let project = imported(name);
+        let views = [
+            ("implement-loop status", project.run(&["status"]).exits(0).stdout.clone()),
+            ("implement-loop status --json", format!("{:#}\n", project.result(&["status"], 0))),
+            ("implement-loop report", project.run(&["report"]).exits(0).stdout.clone()),
+            ("retro --facts", retro(&project).exits(0).stdout.clone()),
+        ];
+        let text = views.map(|(command, output)| format!("$ {command}\n{output}")).join("\n");
+        assert_snapshot(&format!("stored-{name}"), &text);
+        project.run(&["report", "--html", "-"]).exits(0).says("</html>");
+    }
+}
+
+#[test]
+fn a_stored_run_that_paused_goes_on_with_its_steer_notes_and_merged_conflict() {
+    let project = imported("paused");
+
+    let result = project.builder("touch three").result(&["resume"], 0);
+
+    assert_eq!((&result["outcome"], &result["rounds"]), (&json!("done"), &json!(2)));
+    assert_eq!(project.calls(), ["builder 2 D3", "gate 2 D1 D2 D3"]);
+    for stored in ["Call the file three.", "The list has one name a line.", "wanted three"] {
+        has(&project.prompt("builder", 2), stored);
+    }
+    assert_eq!(project.landed(), [result["commit"].as_str().unwrap()]);
+    assert_eq!(project.sh("sort list; cat api"), "D1\nD2\nstart\nfrozen");
+}
+
+#[test]
+fn a_stored_run_that_was_stopped_is_extended_by_a_second_commit() {
+    let project = imported("stopped");
+    assert_eq!(project.result(&["resume"], 3)["outcome"], "stopped");
+
+    let result = project.builder("touch two").result(&["resume", "--rounds", "1"], 0);
+
+    assert_eq!((&result["outcome"], &result["rounds"]), (&json!("done"), &json!(2)));
+    assert_eq!(project.sh("git log -2 --format=%s"), "The job\nThe job (1/2)");
+    assert_eq!(project.sh("git ls-files"), "README.md\none\ntwo");
+}
+
+#[test]
+fn stored_runs_that_did_not_land_are_landed_with_no_agent() {
+    let runs = [("refused", "README.md\none\ntests/new_test.sh"), ("auto", "README.md\none")];
+    for (name, files) in runs {
+        let project = imported(name);
+
+        let result = project.result(&["land"], 0);
+
+        assert_eq!(project.landed(), [result["commit"].as_str().unwrap()], "{name}");
+        assert_eq!((project.sh("git ls-files").as_str(), project.calls().len()), (files, 0));
+        project.run(&["verify"]).exits(0).says("1 of 1 pass");
+    }
+}
+
+#[test]
+fn a_stored_pull_request_is_updated_when_its_run_is_extended() {
+    let project = imported("proposed");
+    crate::remote::stand_in_gh(&project);
+    project
+        .sh(r#"git init -q --bare -b main "$T/origin.git"; git remote add origin "$T/origin.git"
+        git push -q origin 'refs/remotes/origin/*:refs/heads/*'; touch "$T/gh-create""#);
+
+    let result = project.builder("touch two").result(&["resume", "--rounds", "1"], 0);
+
+    let branch = format!("donewhen/{}", result["stamp"].as_str().unwrap());
+    let subjects = project.sh(&format!(r#"git -C "$T/origin.git" log --format=%s main..{branch}"#));
+    assert_eq!(subjects, "The job\nThe job (1/2)");
+    assert_eq!(result["pull_request"], "https://example.com/pull/1");
+    has(&project.noted("gh"), &format!("ready\n{branch}\n"));
+}
+
+#[test]
+fn a_stored_event_that_was_too_long_for_the_log_is_read_from_its_file() {
+    let project = imported("long-log");
+    let gap = "line 400 of a long failure";
+    lacks(&project.record("log.jsonl"), gap);
+    project.run(&["report"]).exits(0).says(gap);
+    retro(&project).exits(0).says("0 of 70 definitions");
+
+    let result = project.builder("touch one").result(&["resume"], 0);
+
+    has(&project.prompt("builder", 1), gap);
+    assert_eq!(project.landed(), [result["commit"].as_str().unwrap()]);
 }
 
 #[test]
@@ -55,7 +206,7 @@ fn a_stored_run_that_finished_has_nothing_to_resume() {
 fn a_stored_run_that_was_interrupted_goes_on_to_land() {
     let project = imported("interrupted");
     project.builder("echo 'Thank you.' > farewell.txt");
-    project.role("judge", &crate::captures::scores("9"));
+    project.role("judge", &scores("9"));
     let result = project.result(&["resume", "--agent-command", r#". "$T/agent.sh""#], 0);
     assert_eq!((&result["outcome"], &result["rounds"]), (&json!("done"), &json!(2)));
     assert_eq!(project.landed(), [result["commit"].as_str().unwrap()]);
@@ -86,44 +237,23 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
 
 #[test]
 fn a_stored_brief_means_what_it_meant() {
-    let parsed = brief::parse(&std::fs::read(format!("{FIXTURES}/deliverable.md")).unwrap());
-    assert_eq!(brief::render_problems("brief", &parsed.problems), "");
-    let brief = parsed.brief;
-    assert_eq!(brief.title, "Every kind of check");
-    assert_eq!(
-        [brief.folder, brief.setup, brief.teardown, brief.serve].map(Option::unwrap),
-        ["site", "./install", r#"./drop "$LOOP_SLOT""#, r#"./serve "$PORT""#]
-    );
-    assert_eq!(brief.protected, ["tests/**"]);
-    has(&brief.context, "The page is static.");
+    let project = Project::new();
+    for script in ["install", "serve", "drop", "shoot", "test"] {
+        let notes_its_call = format!("#!/bin/sh\necho {script} $# >> \"$T/ran\"\n");
+        project.write(&format!("site/{script}"), notes_its_call);
+    }
+    project.write("tests/kept", "").write("notes.txt", "");
+    project.write("deliverable.assets/page.png", page(10));
+    project.write("deliverable.assets/old.png", page(12));
+    project.write("deliverable.md", fs::read(format!("{FIXTURES}/deliverable.md")).unwrap());
 
-    let (shoot, page) = (|| "./shoot".to_owned(), || "deliverable.assets/page.png".to_owned());
-    let judged = |standard| Check::Judged { capture: Capture::Script(shoot()), standard };
-    let rules = vec![
-        Rule::Section("## Risks".into()),
-        Rule::Contains("budget".into()),
-        Rule::Any(vec!["cat".into(), "dog".into()]),
-        Rule::Never("TODO".into()),
-        Rule::DatesFrom("notes.txt".into()),
-    ];
-    let steps = Capture::Steps("Open the page.".into());
-    let checks = [
-        Check::Shell { script: "./test".into() },
-        Check::Document { path: "plan.md".into(), rules },
-        Check::Pixels { script: shoot(), target: page(), tolerance: 0.02 },
-        judged(Standard::Statement),
-        judged(Standard::Target(page())),
-        judged(Standard::Reference("deliverable.assets/old.png".into())),
-        Check::Judged { capture: steps, standard: Standard::Statement },
-    ];
-    assert_eq!(brief.definitions.iter().map(|it| it.check.clone()).collect::<Vec<_>>(), checks);
-    let options = |index: usize| {
-        let it = &brief.definitions[index];
-        (it.timeout, it.patience, it.hidden, it.tooling, it.bar, it.rubric.as_deref())
-    };
-    let usual = Duration::from_secs(1800);
-    assert_eq!(options(0), (Duration::from_secs(90), 5, true, true, 8.0, None));
-    assert_eq!(options(3), (usual, 3, false, false, 7.5, Some("Calm colours")));
+    project.commit().run(&["--rounds=1"]).exits(3);
+
+    assert_eq!(project.sh(r#"sort -u "$T/ran""#), "drop 1\ninstall 0\nserve 1\nshoot 0\ntest 0");
+    let log = project.record("log.jsonl");
+    let started: Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
+    assert_snapshot("stored-brief-definitions", &format!("{:#}", started["definitions"]));
+    assert_snapshot("stored-brief-prompt", &project.prompt("builder", 1));
 }
 
 #[test]

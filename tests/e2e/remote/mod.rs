@@ -53,7 +53,7 @@ fn script(path: &Path, body: &str) {
 }
 
 /// Each call adds its arguments to `$T/gh`, a line each, and leaves its stdin in `$T/gh-VERB`.
-fn stand_in_gh(project: &Project) {
+pub fn stand_in_gh(project: &Project) {
     let body = r#"
         [ ! -e "$T/gh-fails" ] || { echo "To get started, run: gh auth login" >&2; exit 4; }
         printf '%s\n' "$@" >> "$T/gh"

@@ -33,7 +33,7 @@ fn project() -> Project {
 
 /// Compares `text` with the file `expected/NAME.snap`.
 #[track_caller]
-fn assert_snapshot(name: &str, text: &str) {
+pub fn assert_snapshot(name: &str, text: &str) {
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path("expected");
     settings.set_prepend_module_to_snapshot(false);
