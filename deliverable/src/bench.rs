@@ -6,20 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use donewhen_shared::brief::{Bundle, assets_folder};
-use donewhen_shared::checkout::{self, Checkout, Workshop};
+use donewhen_shared::cancel::Cancel;
+use donewhen_shared::checkout::{self, Checkout, Checkouts};
 use donewhen_shared::git::Repo;
-use donewhen_shared::process::Cancel;
+use donewhen_shared::ids::{CommitId, TreeId};
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, Result, files, record};
 
 pub struct Bench {
     pub repo: Repo,
     /// What a run would start from: the last commit's tree, without the brief.
-    pub base: String,
+    pub base: TreeId,
     pub cancel: Cancel,
     /// Goes with all that it holds when the bench does.
     pub folder: PathBuf,
-    start: Option<String>,
+    start: Option<CommitId>,
     /// The brief and its assets, if they are in the project.
     ours: Vec<String>,
     setup_timeout: Duration,
@@ -36,10 +37,10 @@ impl Bench {
         let start = repo.resolve("HEAD")?;
         let ours = brief.and_then(|it| own_paths(repo, it)).map(Vec::from).unwrap_or_default();
         let left_out: Vec<_> = ours.iter().map(String::as_str).chain([record::FOLDER]).collect();
-        let base = repo.without(&repo.tree_of(start.as_deref())?, &left_out)?;
+        let base = repo.without(&repo.tree_of(start.as_ref())?, &left_out)?;
         let (name, _lock) = claim_name(repo)?;
         let folder = repo.state_folder()?.join(name);
-        let setup_timeout = settings.duration("setup-timeout").unwrap_or_default();
+        let setup_timeout = settings.run.setup_timeout;
         // The last holder of this name may have been killed.
         checkout::clear(repo, &folder, setup_timeout)?;
         let (repo, cancel) = (repo.clone(), cancel.clone());
@@ -47,10 +48,11 @@ impl Bench {
     }
 
     pub fn checkout(&self, name: &str, bundle: Bundle) -> Result<Checkout> {
-        let (start, folder) = (self.start.as_deref(), self.folder.clone());
-        let mut shop = Workshop::new(&self.repo, Arc::new(bundle), &self.base, start, folder)?;
-        (shop.cancel, shop.setup_timeout) = (self.cancel.clone(), self.setup_timeout);
-        shop.fresh(name, &self.base)
+        let (start, folder) = (self.start.as_ref(), self.folder.clone());
+        let mut checkouts =
+            Checkouts::new(&self.repo, Arc::new(bundle), &self.base, start, folder)?;
+        (checkouts.cancel, checkouts.setup_timeout) = (self.cancel.clone(), self.setup_timeout);
+        checkouts.fresh(name, &self.base)
     }
 
     /// A line about the user's changes that no checkout has, if there are any.

@@ -1,6 +1,6 @@
 //! The interview: one question at a time, until the interviewer or the user has had enough.
 
-use donewhen_shared::agent::Role;
+use donewhen_shared::role::Role;
 use donewhen_shared::{Result, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,10 +1,11 @@
 //! What the repository can answer, gathered with no model, so that nobody is asked for it.
 
+use donewhen_shared::ids::TreeId;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use donewhen_shared::check::test_files::is_test_file;
 use donewhen_shared::git::Repo;
+use donewhen_shared::test_results::files::is_test_file;
 use donewhen_shared::{Result, files, text};
 
 use crate::draft::read_text;
@@ -56,7 +57,7 @@ pub struct Project {
 
 impl Project {
     /// `within` is the user's own folder, from the repository's root.
-    pub fn survey(repo: &Repo, tree: &str, within: &Path) -> Result<Self> {
+    pub fn survey(repo: &Repo, tree: &TreeId, within: &Path) -> Result<Self> {
         let paths: Vec<_> = repo.files(tree, None)?.into_keys().collect();
         let mut folders = vec![within, Path::new("")];
         folders.dedup();

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::git::{Git, Repo, fields, path_from};
-use donewhen_shared::process::Cancel;
 use donewhen_shared::{Error, Result, text};
 
 use crate::draft::may_be_secret;
@@ -49,7 +49,7 @@ impl Publisher<'_> {
         }
         check_ready(self.repo)?;
         let before = self.repo.resolve("HEAD")?;
-        let tree = self.repo.tree_of(before.as_deref())?;
+        let tree = self.repo.tree_of(before.as_ref())?;
         // By name and by force: `*.png` may be ignored, and so may junk that lies among them.
         let written = written.map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
         let (secret, written): (Vec<_>, Vec<_>) = written.partition(|path| may_be_secret(path));
@@ -75,7 +75,7 @@ impl Publisher<'_> {
         }
         let commit = self.repo.resolve("HEAD")?.unwrap_or_default();
         ui::print(&format!("Committed {commit:.7}: {subject}"));
-        Ok(Some(commit))
+        Ok(Some(commit.to_string()))
     }
 
     pub fn push(&self, commit: &str) -> Result<()> {
@@ -121,7 +121,7 @@ impl Publisher<'_> {
     /// What a push would publish besides the brief.
     fn surprise(&self, commit: &str, remote: &str) -> Result<Option<String>> {
         let published = self.repo.resolve("@{upstream}").ok().flatten();
-        let published = published.unwrap_or(format!("--remotes={remote}"));
+        let published = published.map_or(format!("--remotes={remote}"), |it| it.to_string());
         let listing = self.repo.git(&["rev-list", commit, "--not", &published, "--"]).text()?;
         let others = listing.lines().count().saturating_sub(1);
         if others > 0 {

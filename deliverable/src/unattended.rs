@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use donewhen_shared::Result;
-use donewhen_shared::agent::Crew;
+use donewhen_shared::agent::Agents;
 use donewhen_shared::brief::Bundle;
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::git::Repo;
-use donewhen_shared::process::Cancel;
 use donewhen_shared::record::CallRecord;
 use donewhen_shared::settings::Settings;
 
@@ -19,7 +19,7 @@ use crate::ui::Ui;
 pub struct Unattended<'a> {
     pub repo: &'a Repo,
     pub settings: &'a Settings,
-    pub crew: &'a Crew,
+    pub agents: &'a Agents,
     /// The user's own folder.
     pub folder: &'a Path,
 }
@@ -56,14 +56,14 @@ impl Unattended<'_> {
         cancel: &Cancel,
         work: impl FnOnce(&mut Studio) -> Result<T>,
     ) -> Result<Drafted<T>> {
-        let Self { repo, settings, crew, folder } = *self;
+        let Self { repo, settings, agents, folder } = *self;
         studio::check_skills(repo)?;
         let bench = &Bench::new(repo, None, settings, cancel)?;
         let out = &bench.folder.join(DEFAULT_BRIEF);
         let desk = &Desk::at(bench.folder.join("desk"), out);
-        let parts = Parts { ui, desk, bench, crew: crew.clone(), settings, folder, out };
+        let parts = Parts { ui, desk, bench, agents: agents.clone(), settings, folder, out };
         let mut studio = Studio::new(parts, Notes::default())?;
         let made = work(&mut studio)?;
-        Ok(Drafted { made, calls: studio.caller.log })
+        Ok(Drafted { made, calls: studio.caller.calls() })
     }
 }

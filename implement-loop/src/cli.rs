@@ -2,7 +2,7 @@
 
 use clap::{Arg, Command, value_parser};
 use donewhen_shared::program::switch;
-use donewhen_shared::settings::{self, Key};
+use donewhen_shared::settings::{self, Key, Name};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -15,8 +15,15 @@ Exit codes:
 
 Each setting is also DONEWHEN_<NAME>, or a key in .donewhen/config.toml or ~/.config/donewhen/config.toml.";
 
-const LANDING: [&str; 7] =
-    ["message", "keep-brief", "push", "pr", "remote", "setup-timeout", "sign-timeout"];
+const LANDING: [Name; 7] = [
+    Name::Message,
+    Name::KeepBrief,
+    Name::Push,
+    Name::Pr,
+    Name::Remote,
+    Name::SetupTimeout,
+    Name::SignTimeout,
+];
 
 pub fn command() -> Command {
     let brief =
@@ -47,21 +54,21 @@ pub fn command() -> Command {
                 .arg(switch("all", "Every run of yours, at once").conflicts_with("stamp")),
             on_run("land", "Land a finished run that has not landed").arg(json()).args(flags(
                 &settings::run_keys(),
-                |name| LANDING.contains(&name),
+                |name| Name::is_one_of(name, &LANDING),
             )),
             on_run("push", "Push what a run has not: its branch, its commit, its pull request")
-                .args(flags(&settings::run_keys(), |name| ["push", "remote"].contains(&name))),
+                .args(flags(&settings::run_keys(), |name| Name::is_one_of(name, &[Name::Push, Name::Remote]))),
             on_run("report", "Print a run's report").arg(
                 (Arg::new("html").long("html").value_name("FILE"))
                     .help("Write it as one page, with the evidence and the diff"),
             ),
             on_run("verify", "Run a run's hard checks on a clean checkout of HEAD, with no model")
                 .arg(json())
-                .args(flags(&settings::run_keys(), |name| name == "setup-timeout")),
+                .args(flags(&settings::run_keys(), |name| name == Name::SetupTimeout.as_str())),
             Command::new("ci")
                 .about("Write a workflow that runs each pushed brief")
                 .arg(Arg::new("platform").value_name("PLATFORM").required(true).value_parser(["github"]))
-                .args(flags(&settings::keys(), |name| ["agent", "pr"].contains(&name)))
+                .args(flags(&settings::keys(), |name| Name::is_one_of(name, &[Name::Agent, Name::Pr])))
                 .arg(switch("force", "Replace a workflow that is there")),
             with_settings(Command::new("ventilate").arg(json()))
                 .about("Show each role's model and effort, and how they did in past runs"),

@@ -1,12 +1,23 @@
 //! `implement-loop`: fresh agents work in rounds until a brief's checks pass.
+//!
+//! The modules stand in layers, lowest first. None uses a module of a later layer.
+
+mod policy;
+
+mod view;
+
+mod store;
+
+mod run;
+
+mod remote;
+
+mod steps;
+
+mod driver;
 
 mod cli;
 mod commands;
-mod policy;
-mod remote;
-mod run;
-mod steps;
-mod view;
 
 use std::process::ExitCode;
 

@@ -1,5 +1,6 @@
 //! All of a project's runs side by side, and what recurs among them.
 
+use donewhen_shared::ids::Stamp;
 use std::collections::BTreeMap;
 
 use donewhen_shared::Result;
@@ -23,7 +24,7 @@ pub struct Across {
 
 #[derive(Debug, Serialize)]
 pub struct Run {
-    pub stamp: String,
+    pub stamp: Stamp,
     pub title: String,
     pub outcome: Outcome,
     pub rounds: usize,
@@ -39,7 +40,7 @@ pub struct Run {
 #[derive(Debug, Serialize)]
 pub struct Recurring {
     pub kind: SignKind,
-    pub runs: Vec<String>,
+    pub runs: Vec<Stamp>,
     /// From the latest of them.
     pub example: String,
 }

@@ -3,9 +3,10 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use donewhen_shared::agent::ask::{Caller, News, Request};
-use donewhen_shared::agent::{Crew, Role};
-use donewhen_shared::process::Cancel;
+use donewhen_shared::agent::Agents;
+use donewhen_shared::agent::{AgentTask, CallProgress, Caller};
+use donewhen_shared::cancel::Cancel;
+use donewhen_shared::role::Role;
 use donewhen_shared::settings::{self, Settings};
 use donewhen_shared::{Context, Error, Result, skills, text};
 use schemars::JsonSchema;
@@ -57,17 +58,17 @@ impl<'a> Analyst<'a> {
         cancel: &Cancel,
     ) -> Result<Self> {
         let repo = &study.repo;
-        let crew = Crew::new(settings, &repo.env, &repo.runner).map_err(|error| {
+        let agents = Agents::new(settings, &repo.env, &repo.runner).map_err(|error| {
             let hint = error.hint.iter().map(|it| format!("{it}\n")).collect::<String>();
             error.hint(format!("{hint}`retro --facts` needs no agent"))
         })?;
-        crew.warnings().iter().for_each(|warning| view::say(warning));
-        let context = settings.number::<usize>("context");
+        agents.warnings().iter().for_each(|warning| view::say(warning));
+        let context = settings.agents.context.map(|tokens| tokens as usize);
         let room = context.map_or(ROOM, |tokens| ROOM.min(tokens * BYTES_PER_TOKEN));
-        let setup_timeout = settings.duration("setup-timeout").unwrap_or_default();
+        let setup_timeout = settings.run.setup_timeout;
         Ok(Self {
             study,
-            caller: Caller::new(crew, settings, &repo.runner, cancel),
+            caller: Caller::new(agents, cancel),
             skill: skills::load(&repo.root, Role::Retro, SKILL)?,
             dossier: Dossier::compile(study, room)?,
             earlier,
@@ -104,7 +105,7 @@ impl<'a> Analyst<'a> {
     fn ask(&mut self, task: &str, doing: &str) -> Result<Findings> {
         // An agent that runs a command anyway finds itself nowhere near the project.
         let folder = tempfile::tempdir().context("make a temporary folder")?;
-        let request = Request::new(
+        let request = AgentTask::new(
             Role::Retro,
             folder.path(),
             self.study.repo.env.clone(),
@@ -115,8 +116,8 @@ impl<'a> Analyst<'a> {
         let fault =
             |reply: &Reply| reply.findings.iter().find_map(Claim::fault).filter(|_| first.take());
         view::say(&format!("{doing}…"));
-        let hear = |news: News| {
-            if let News::Notice(notice) = news {
+        let hear = |news: CallProgress| {
+            if let CallProgress::Notice(notice) = news {
                 view::say(notice);
             }
         };

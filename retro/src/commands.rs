@@ -4,9 +4,10 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use clap::ArgMatches;
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::env::Env;
 use donewhen_shared::git::Repo;
-use donewhen_shared::process::{Cancel, Interrupt, Runner};
+use donewhen_shared::process::{Interrupt, Runner};
 use donewhen_shared::record::Record;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Context, Error, Result, text};
@@ -124,7 +125,7 @@ impl Retro<'_> {
             "findings": findings.ranked,
             "dropped": findings.dropped.len(),
             "patch": saved.and_then(or_warn).map(|path| path.to_string_lossy().into_owned()),
-            "cost_usd": analyst.caller.usage.cost_usd,
+            "cost_usd": analyst.caller.cost_usd(),
         });
         view::print(&result.to_string());
         Ok(())
@@ -156,7 +157,7 @@ impl Retro<'_> {
                 view::print(&view::findings::evidence(finding));
             }
         }
-        if let Some(cost) = analyst.caller.usage.cost_usd {
+        if let Some(cost) = analyst.caller.cost_usd() {
             closing += &format!(" This retro cost {}.", text::dollars(cost));
         }
         self.close(&closing, &edits(&findings))

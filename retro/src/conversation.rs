@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use donewhen_shared::process::Cancel;
+use donewhen_shared::cancel::Cancel;
 
 use crate::analyst::Analyst;
 use crate::finding::Finding;

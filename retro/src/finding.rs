@@ -1,9 +1,9 @@
 //! A finding: what the agent claims, once code has held it to account.
 
+use donewhen_shared::ids::{DefinitionId, Stamp};
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use donewhen_shared::record::word;
 use donewhen_shared::text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,9 @@ use crate::facts::{Ledger, Spent};
 use crate::replay::Replay;
 use crate::study::Study;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     Discussion,
     Skill,
@@ -25,9 +26,20 @@ pub enum Cause {
 }
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Severity {
     Low,
     Medium,
@@ -65,12 +77,12 @@ pub struct Finding {
     pub edit: Edit,
     /// Why the edit that the agent proposed is not offered.
     pub edit_refused: Option<String>,
-    pub definitions: Vec<String>,
+    pub definitions: Vec<DefinitionId>,
     pub spent: Spent,
     /// Of the run's money or time, from 0 to 1.
     pub share: f64,
     /// The other runs whose retro made it too.
-    pub seen_in: Vec<String>,
+    pub seen_in: Vec<Stamp>,
     #[serde(skip_deserializing)]
     pub replay: Option<Replay>,
 }
@@ -107,7 +119,7 @@ impl Claim {
         let usable = edit_refused.is_none() && edit.old != edit.new;
         let named: Vec<_> = self.summary.split(|c: char| !c.is_ascii_alphanumeric()).collect();
         let mut definitions: Vec<_> =
-            state.ids().filter(|id| named.contains(id)).map(str::to_owned).collect();
+            state.ids().filter(|id| named.contains(&id.as_str())).cloned().collect();
         if definitions.is_empty() {
             definitions = passage.definitions.clone();
         }
@@ -158,7 +170,7 @@ impl Finding {
     pub fn as_claim(&self) -> serde_json::Value {
         let Edit { file, old, new } = &self.edit;
         serde_json::json!({
-            "cause": word(self.cause), "severity": word(self.severity), "summary": self.summary,
+            "cause": self.cause.to_string(), "severity": self.severity.to_string(), "summary": self.summary,
             "quote": self.quote, "file": file, "old": old, "new": new,
         })
     }

@@ -1,5 +1,6 @@
 //! What retros leave in the user's state folder: findings, so that a repeat is noticed, and patches.
 
+use donewhen_shared::ids::Stamp;
 use std::path::PathBuf;
 
 use donewhen_shared::git::Repo;
@@ -15,7 +16,7 @@ pub struct Memory(PathBuf);
 /// The findings of one run's latest retro, without those that the user dropped.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Remembered {
-    pub stamp: String,
+    pub stamp: Stamp,
     pub findings: Vec<Finding>,
 }
 
@@ -41,7 +42,7 @@ impl Memory {
     }
 
     pub fn remember(&self, stamp: &str, findings: Vec<Finding>) -> Result<()> {
-        write(self.file("findings", stamp), &Remembered { stamp: stamp.into(), findings })
+        write(self.file("findings", stamp), &Remembered { stamp: Stamp::new(stamp), findings })
     }
 
     /// The edits that the user kept, if they have been through this run as it stands.

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use donewhen_shared::brief::{self, Brief, Bundle, Definition, Kind};
-use donewhen_shared::check::run::{Observation, observe};
-use donewhen_shared::checkout::{Checkout, Workshop};
+use donewhen_shared::cancel::Cancel;
+use donewhen_shared::check::{self, Observation};
+use donewhen_shared::checkout::{Checkout, Checkouts};
 use donewhen_shared::git::Repo;
-use donewhen_shared::process::Cancel;
+use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::record::{Record, Round, RunRef, Status};
 use donewhen_shared::{Context, Error, Result, files, text};
 use serde::Serialize;
@@ -33,7 +34,7 @@ pub struct Replay {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct ReplayedCheck {
-    pub definition: String,
+    pub definition: DefinitionId,
     pub rounds: Vec<ReplayedRound>,
 }
 
@@ -64,7 +65,7 @@ struct Throwaway {
 }
 
 /// By definition.
-type Seen = BTreeMap<String, Observation>;
+type Seen = BTreeMap<DefinitionId, Observation>;
 
 impl<'a> Replayer<'a> {
     pub fn new(study: &'a Study, time: Duration, setup_timeout: Duration, cancel: &Cancel) -> Self {
@@ -101,9 +102,9 @@ impl<'a> Replayer<'a> {
             return Err(Error::failed("interrupted"));
         }
         let incomplete = tried.err().map(|why| text::one_line(&why, 400));
-        let check = |id: &String| {
+        let check = |id: &DefinitionId| {
             let replayed = |round: &Round| {
-                let [old, new] = seen.get(round.tree.as_str())?;
+                let [old, new] = seen.get(&round.tree)?;
                 let status = |it: &Observation| if it.passed { Status::Pass } else { Status::Fail };
                 let recorded = round.checks.as_ref().and_then(|it| it.get(id));
                 Some(ReplayedRound {
@@ -141,7 +142,7 @@ impl<'a> Replayer<'a> {
 
     /// The hard checks that are new or changed. New surroundings change every check, of which the
     /// unmet ones are those that it could help.
-    fn affected(&self, old: &Brief, new: &Brief) -> Vec<String> {
+    fn affected(&self, old: &Brief, new: &Brief) -> Vec<DefinitionId> {
         let moved = (&old.setup, &old.serve, &old.folder) != (&new.setup, &new.serve, &new.folder);
         let changed = |it: &&Definition| {
             let same = |old: &Definition| {
@@ -156,10 +157,10 @@ impl<'a> Replayer<'a> {
     /// The baseline comes first and then the latest rounds, which say most if time runs out.
     fn try_rounds(
         &mut self,
-        ids: &[String],
+        ids: &[DefinitionId],
         bundles: [Bundle; 2],
         deadline: &Cancel,
-        seen: &mut BTreeMap<&'a str, [Seen; 2]>,
+        seen: &mut BTreeMap<&'a TreeId, [Seen; 2]>,
     ) -> Result<()> {
         let start = &self.study.record.state.start;
         if self.time.is_zero() {
@@ -179,13 +180,13 @@ impl<'a> Replayer<'a> {
         let (repo, folder) = self.throwaway()?;
         let mut checkouts = Vec::new();
         for (name, bundle) in ["old", "new"].into_iter().zip(bundles) {
-            let from = start.start_commit.as_deref();
-            let mut shop =
-                Workshop::new(&repo, Arc::new(bundle), &start.base, from, folder.clone())?;
-            (shop.setup_timeout, shop.cancel) = (self.setup_timeout, deadline.clone());
-            checkouts.push(shop.fresh(name, &start.base)?);
+            let from = start.start_commit.as_ref();
+            let mut maker =
+                Checkouts::new(&repo, Arc::new(bundle), &start.base, from, folder.clone())?;
+            (maker.setup_timeout, maker.cancel) = (self.setup_timeout, deadline.clone());
+            checkouts.push(maker.fresh(name, &start.base)?);
         }
-        for tree in self.rounds().take(1).chain(self.rounds().rev()).map(|it| it.tree.as_str()) {
+        for tree in self.rounds().take(1).chain(self.rounds().rev()).map(|it| &it.tree) {
             if seen.contains_key(tree) {
                 continue;
             }
@@ -239,24 +240,20 @@ fn hard(brief: &Brief) -> impl Iterator<Item = &Definition> {
     brief.definitions.iter().filter(|it| it.check.kind() == Kind::Hard)
 }
 
-fn run_checks(checkout: &mut Checkout, tree: &str, ids: &[String]) -> Result<Seen> {
-    let bundle = checkout.shop().bundle.clone();
+fn run_checks(checkout: &mut Checkout, tree: &TreeId, ids: &[DefinitionId]) -> Result<Seen> {
+    let bundle = checkout.checkouts().bundle.clone();
     let definitions: Vec<_> = hard(&bundle.brief).filter(|it| ids.contains(&it.id)).collect();
     if definitions.is_empty() {
         return Ok(Seen::new());
     }
-    let secrets = checkout.shop().secrets();
+    let secrets = checkout.checkouts().secrets();
     let gist = |output: &str| last_words(&secrets.mask(output)).to_owned();
     checkout.move_to(tree)?;
-    if let Some(ran) = checkout.prepare()? {
-        let failed = Observation::failed(format!("Setup failed: {}", gist(&ran.account())));
-        return Ok(definitions.iter().map(|it| (it.id.clone(), failed.clone())).collect());
-    }
-    checkout.serving(|checkout, _| {
-        let one = |it: &&Definition| {
-            let Observation { passed, output, .. } = observe(checkout, it)?.unwrap_or_default();
-            Ok((it.id.clone(), Observation { passed, ..Observation::failed(gist(&output)) }))
-        };
-        definitions.iter().map(one).collect()
-    })
+    let pass = check::run_checks(checkout, &definitions, &mut ())?;
+    let failed_setup = pass.failed_setup.map(|it| format!("Setup failed: {}", gist(&it.report())));
+    let observation = |id| match pass.results.get(id).map(|it| &it.last) {
+        Some(it) => Observation { passed: it.passed, ..Observation::failed(gist(&it.output)) },
+        None => Observation::failed(failed_setup.clone().unwrap_or_default()),
+    };
+    Ok(definitions.iter().map(|it| (it.id.clone(), observation(&it.id))).collect())
 }

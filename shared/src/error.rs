@@ -1,3 +1,5 @@
+//! The one error type, with a kind for code to match on and a hint for the user.
+
 use std::fmt::Display;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -15,8 +17,13 @@ pub struct Error {
 pub enum ErrorKind {
     /// Bad usage, brief or settings: nothing was created.
     Usage,
+    /// Bad usage too: the current folder is in no git repository.
+    NotARepository,
     /// Could not go on.
     Failed,
+    /// `--budget` or `--time` ran out where no run could record it.
+    OutOfBudget,
+    OutOfTime,
 }
 
 impl Error {
@@ -28,14 +35,18 @@ impl Error {
         Self { kind: ErrorKind::Failed, message: message.into(), hint: None }
     }
 
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
     pub fn exit_code(&self) -> u8 {
         match self.kind {
-            ErrorKind::Usage => 2,
-            ErrorKind::Failed => 1,
+            ErrorKind::Usage | ErrorKind::NotARepository => 2,
+            ErrorKind::Failed | ErrorKind::OutOfBudget | ErrorKind::OutOfTime => 1,
         }
     }
 
@@ -54,5 +65,18 @@ pub trait Context<T> {
 impl<T, E: Display> Context<T> for std::result::Result<T, E> {
     fn context(self, attempt: impl Display) -> Result<T> {
         self.map_err(|cause| Error::failed(format!("could not {attempt}: {cause}")))
+    }
+}
+
+/// For a failure that the work can go on without: `files::remove(path).or_log("remove the copy")`.
+pub trait OrLog {
+    fn or_log(self, attempt: &str);
+}
+
+impl<T, E: Display> OrLog for std::result::Result<T, E> {
+    fn or_log(self, attempt: &str) {
+        if let Err(cause) = self {
+            tracing::warn!("could not {attempt}: {cause}");
+        }
     }
 }

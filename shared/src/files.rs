@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::process::Cancel;
+use crate::cancel::Cancel;
 use crate::{Context, Error, Result, text};
 
 /// A text file that the user may have written; `None` if there is none. `name` is for errors.

@@ -1,14 +1,19 @@
-//! What each program does first: serve as a watchdog, or describe itself to a shell or to `man`.
+//! What each program does first: serve as a watchdog, describe itself to a shell or to `man`, or
+//! open the debug log.
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 
+use crate::Context;
+use crate::env::Env;
 use crate::process::serve_as_watchdog_if_asked;
+use crate::secrets::Secrets;
 
 /// Reads the arguments, and calls `run` unless they ask for something that is written to `out`.
 pub fn start(
@@ -30,13 +35,42 @@ pub fn start(
                 .and_then(|()| clap_mangen::generate_to(command(), folder)),
             None => clap_mangen::Man::new(command()).render(&mut out),
         },
-        _ => return run(args).into(),
+        _ => {
+            if let Err(error) = open_debug_log(&Env::new(std::env::vars_os())) {
+                command().error(ErrorKind::Io, error).exit();
+            }
+            return run(args).into();
+        }
     };
     match written {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             command().error(ErrorKind::Io, format!("could not write there: {error}")).exit()
         }
         _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Appends what `tracing` is told to the file that `DONEWHEN_DEBUG_LOG` names.
+fn open_debug_log(env: &Env) -> crate::Result<()> {
+    let Some(path) = env.get("DONEWHEN_DEBUG_LOG") else { return Ok(()) };
+    let file = std::fs::File::options().create(true).append(true).open(path);
+    let log = MaskedFile(file.context("open DONEWHEN_DEBUG_LOG")?, Secrets::from_env(env));
+    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG);
+    subscriber.with_writer(Mutex::new(log)).try_init().context("start the debug log")?;
+    tracing::info!("donewhen {} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS);
+    Ok(())
+}
+
+/// People attach the debug log to reports, so it holds no secret that can be told as one.
+struct MaskedFile(std::fs::File, Secrets);
+
+impl Write for MaskedFile {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        self.0.write_all(&self.1.mask_bytes(line)).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
     }
 }
 

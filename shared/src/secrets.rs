@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use crate::check::pixels;
 use crate::env::Env;
+use crate::pixels;
 
 /// Shorter values are too likely to occur by chance.
 const SHORTEST: usize = 8;

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use crate::agent::Role;
+use crate::role::Role;
 use crate::{Error, Result, files, text};
 
 pub const FOLDER: &str = ".donewhen/skills";
@@ -26,7 +26,7 @@ fn read(project: &Path, name: &str) -> Result<Option<String>> {
 /// A file that is nearly a role's would otherwise be ignored all night.
 fn refuse_misspelt(project: &Path) -> Result<()> {
     let known: Vec<String> =
-        Role::ALL.iter().flat_map(|it| [format!("{it}.md"), format!("{it}.full.md")]).collect();
+        Role::all().flat_map(|it| [format!("{it}.md"), format!("{it}.full.md")]).collect();
     for path in files::children(&project.join(FOLDER)) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let meant = text::nearest(&name, known.iter().map(String::as_str));

@@ -168,7 +168,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// `a, b and 3 more`.
-pub fn list(items: &[String], max: usize) -> String {
+pub fn list(items: &[impl std::borrow::Borrow<str>], max: usize) -> String {
     let shown = items[..items.len().min(max)].join(", ");
     if items.len() > max { format!("{shown} and {} more", items.len() - max) } else { shown }
 }

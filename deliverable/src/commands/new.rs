@@ -20,7 +20,7 @@ pub fn new(call: &Invocation) -> Result<u8> {
     }
     let mut text = TEMPLATE.to_owned();
     if let Some(repo) = &repo {
-        let tree = repo.tree_of(repo.resolve("HEAD")?.as_deref())?;
+        let tree = repo.tree_of(repo.resolve("HEAD")?.as_ref())?;
         if let Some(command) = Project::survey(repo, &tree, Path::new(""))?.test_command {
             text +=
                 &format!("\n### D2: The project's own tests pass\n\n```sh check\n{command}\n```\n");

@@ -40,11 +40,13 @@ pub fn offer(
 /// The run uses the agent and the budget that the user named here.
 fn typed_flags(settings: &Settings) -> Vec<String> {
     let keys = donewhen_shared::settings::keys();
-    let typed = keys.iter().filter(|key| settings.origin(&key.name) == Some(&Origin::Flag));
-    let flag = |key: &donewhen_shared::settings::Key| match (key.shape, &key.name) {
-        (Shape::Switch, name) if settings.is_on(name) => format!("--{name}"),
-        (Shape::Switch, name) => format!("--no-{name}"),
-        (_, name) => format!("--{name}={}", settings.text(name).unwrap_or_default()),
+    let typed = settings.iter().filter(|(.., origin)| **origin == Origin::Flag);
+    let is_switch =
+        |name| keys.iter().any(|key| key.name == name && matches!(key.shape, Shape::Switch));
+    let flag = |(name, value, _)| match (is_switch(name), value) {
+        (true, "true") => format!("--{name}"),
+        (true, _) => format!("--no-{name}"),
+        (false, _) => format!("--{name}={value}"),
     };
     typed.map(flag).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use donewhen_shared::agent::Crew;
+use donewhen_shared::agent::Agents;
 use donewhen_shared::brief::{self, assets_folder};
 use donewhen_shared::git::Repo;
 use donewhen_shared::settings::Settings;
@@ -22,7 +22,7 @@ struct Sitting<'a> {
     call: &'a Invocation,
     repo: Repo,
     settings: Settings,
-    crew: Crew,
+    agents: Agents,
     ui: Ui,
     out: PathBuf,
     /// `out`, as the user would type it.
@@ -100,10 +100,10 @@ impl<'a> Sitting<'a> {
             publish::check_ready(&repo)?;
         }
         studio::check_skills(&repo)?;
-        let crew = Crew::new(&settings, &call.env, &call.runner)?;
+        let agents = Agents::new(&settings, &call.env, &call.runner)?;
         let ui = if call.flag("yes") { Ui::unattended } else { Ui::attended };
         let (ui, desk) = (ui(&call.env, &call.interrupt.cancel), Desk::of(&repo, &out)?);
-        Ok(Self { call, repo, settings, crew, ui, out, name, desk })
+        Ok(Self { call, repo, settings, agents, ui, out, name, desk })
     }
 
     /// The notes of an unfinished sitting, if the user wants to go on with it.
@@ -239,17 +239,24 @@ impl<'a> Sitting<'a> {
         desk.keep_notes(&notes)?;
 
         let bench = &Bench::new(repo, Some(out), settings, &call.interrupt.cancel)?;
-        let parts =
-            Parts { ui, desk, bench, crew: self.crew.clone(), settings, folder: &call.folder, out };
+        let parts = Parts {
+            ui,
+            desk,
+            bench,
+            agents: self.agents.clone(),
+            settings,
+            folder: &call.folder,
+            out,
+        };
         let mut studio = Studio::new(parts, notes)?;
-        let warnings = [warnings, self.crew.warnings()].concat();
+        let warnings = [warnings, self.agents.warnings()].concat();
         warnings.iter().chain(&bench.unseen_work()?).for_each(|warning| ui.warn(warning));
         studio.interview()?;
         studio.settle()?;
-        if let Some(dollars) = studio.caller.usage.cost_usd {
+        if let Some(dollars) = studio.caller.cost_usd() {
             ui.say(&format!(
                 "{} cost {}.",
-                text::count(studio.caller.log.len(), "call"),
+                text::count(studio.caller.calls().len(), "call"),
                 text::dollars(dollars)
             ));
         }

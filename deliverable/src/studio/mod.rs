@@ -6,12 +6,13 @@ mod word;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use donewhen_shared::agent::ask::{Caller, Request};
-use donewhen_shared::agent::{Crew, Role};
+use donewhen_shared::agent::Agents;
+use donewhen_shared::agent::{AgentTask, Caller};
 use donewhen_shared::brief::{self, Bundle};
-use donewhen_shared::check::pixels::is_image;
 use donewhen_shared::checkout::{Checkout, Stash};
 use donewhen_shared::git::Repo;
+use donewhen_shared::pixels::is_image;
+use donewhen_shared::role::Role;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Result, files, skills, text};
 use schemars::JsonSchema;
@@ -55,7 +56,7 @@ pub struct Parts<'a> {
     pub ui: &'a Ui,
     pub desk: &'a Desk,
     pub bench: &'a Bench,
-    pub crew: Crew,
+    pub agents: Agents,
     pub settings: &'a Settings,
     /// The user's own folder.
     pub folder: &'a Path,
@@ -72,15 +73,15 @@ pub fn check_skills(repo: &Repo) -> Result<()> {
 impl<'a> Studio<'a> {
     /// Goes on from the draft on the desk, if there is one.
     pub fn new(parts: Parts<'a>, notes: Notes) -> Result<Self> {
-        let Parts { ui, desk, bench, crew, settings, folder, out } = parts;
+        let Parts { ui, desk, bench, agents, settings, folder, out } = parts;
         let (repo, spinner) = (&bench.repo, ui.spin("Reading the project"));
         let within = folder.strip_prefix(&repo.root).unwrap_or(Path::new(""));
         let project = Project::survey(repo, &bench.base, within)?;
         let checkout = bench.checkout("agents", Bundle::default())?;
         drop(spinner);
-        ui.say(&format!("{} Agent: {}.", project.summary, crew.name()));
-        let mut caller = Caller::new(crew, settings, &repo.runner, &bench.cancel);
-        caller.budget_usd = settings.number("budget");
+        ui.say(&format!("{} Agent: {}.", project.summary, agents.name()));
+        let mut caller = Caller::new(agents, &bench.cancel);
+        caller.budget_usd = settings.run.budget;
         let (draft, out, trial, approved) =
             (desk.draft()?, out.into(), <_>::default(), <_>::default());
         Ok(Self { ui, notes, draft, caller, desk, bench, out, project, checkout, trial, approved })
@@ -97,7 +98,7 @@ impl<'a> Studio<'a> {
 
     /// The draft as it is to be written, with its interview.md.
     pub fn finished(&self) -> Draft {
-        let transcript = self.checkout.shop().secrets().mask(&self.notes.transcript());
+        let transcript = self.checkout.checkouts().secrets().mask(&self.notes.transcript());
         let mut draft = self.draft.clone();
         let asset = brief::Asset { bytes: transcript.into(), executable: false };
         draft.assets.insert(INTERVIEW.into(), asset);
@@ -120,7 +121,7 @@ impl<'a> Studio<'a> {
     fn minding_the_stash<T>(&mut self, call: impl FnOnce(&mut Caller) -> Result<T>) -> Result<T> {
         let stash = Stash::note(&self.bench.repo)?;
         let reply = call(&mut self.caller);
-        let notices = stash.restore(&self.bench.repo, self.checkout.shop())?;
+        let notices = stash.restore(&self.bench.repo, self.checkout.checkouts())?;
         notices.iter().for_each(|notice| self.ui.warn(notice));
         reply
     }
@@ -157,7 +158,7 @@ impl<'a> Studio<'a> {
     }
 
     /// A call in a checkout that holds nothing of the last call's but the assets.
-    fn request(&mut self, role: Role, task: &str) -> Result<Request> {
+    fn request(&mut self, role: Role, task: &str) -> Result<AgentTask> {
         self.checkout.move_to(&self.bench.base)?;
         let (folder, root) = (self.assets_folder()?, self.checkout.path());
         files::remove(&folder)?;
@@ -178,7 +179,7 @@ impl<'a> Studio<'a> {
         let prompt =
             [skill.trim(), self.project.survey.trim(), assets.trim(), wishes.trim(), task.trim()];
         let prompt = prompt.join("\n\n") + "\n";
-        Ok(Request { attachments, ..Request::new(role, root, self.checkout.env(), prompt) })
+        Ok(AgentTask { attachments, ..AgentTask::new(role, root, self.checkout.env(), prompt) })
     }
 
     fn assets_folder(&self) -> Result<PathBuf> {

@@ -1,8 +1,8 @@
 //! From the answers to a draft that has been through the dry run and the review.
 
-use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{Bundle, Problem};
-use donewhen_shared::check::command::runs_tests;
+use donewhen_shared::role::Role;
+use donewhen_shared::shell::runs_tests;
 use donewhen_shared::{Error, Result, text};
 use schemars::JsonSchema;
 use serde::Deserialize;

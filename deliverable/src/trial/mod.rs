@@ -6,8 +6,9 @@ mod lint;
 use std::collections::BTreeMap;
 
 use donewhen_shared::brief::{Bundle, Definition, Kind, Problem};
-use donewhen_shared::check::run::{Observation, observe};
-use donewhen_shared::checkout::{Checkout, Ran};
+use donewhen_shared::check::{CheckHost, CheckResult, Observation, Stage, run_checks};
+use donewhen_shared::checkout::{Checkout, ScriptResult};
+use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::{Result, text};
 use serde::Serialize;
 
@@ -20,8 +21,9 @@ use crate::ui::{Spinner, Ui};
 
 const LONGEST_OUTPUT: usize = 1500;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     Red,
     Green,
@@ -42,10 +44,29 @@ pub struct Finding {
 
 #[derive(Debug, Clone, Default)]
 pub struct Trial {
-    pub findings: BTreeMap<String, Finding>,
+    pub findings: BTreeMap<DefinitionId, Finding>,
     pub problems: Vec<Problem>,
     /// What was tried, so that a later trial can skip what has not changed.
     tried: Bundle,
+}
+
+struct Host<'a> {
+    trial: &'a Trial,
+    spinner: &'a Spinner,
+}
+
+impl CheckHost for Host<'_> {
+    fn show(&mut self, stage: Stage) {
+        match stage {
+            Stage::Setup => self.spinner.detail("Setup"),
+            Stage::Serve => self.spinner.detail("Serve"),
+            Stage::Check(it) => self.spinner.detail(&format!("{}: {}", it.id, it.title)),
+        }
+    }
+
+    fn runs_again(&self, definition: &Definition, first: &Observation) -> bool {
+        self.trial.sort(definition, first).verdict != Verdict::Broken
+    }
 }
 
 impl Verdict {
@@ -135,34 +156,31 @@ impl Trial {
         spinner: &Spinner,
     ) -> Result<()> {
         let mut checkout = bench.checkout("trial", self.tried.clone())?;
-        spinner.detail("Setup");
-        if let Some(ran) = checkout.prepare()? {
-            let verdict = self.judge_setup(&checkout, &ran);
+        let mut pass = run_checks(&mut checkout, due, &mut Host { trial: self, spinner })?;
+        if let Some(setup) = &pass.failed_setup {
+            let verdict = self.judge_setup(&checkout, setup);
             let finding = Finding::new(verdict, "Setup fails until the project exists");
             self.findings.extend(due.iter().map(|it| (it.id.clone(), finding.clone())));
             return Ok(());
         }
-        spinner.detail("Serve");
-        checkout.serving(|checkout, not_served| {
-            self.problems.extend(not_served.and_then(|why| self.judge_serve(checkout, why)));
-            for definition in due {
-                spinner.detail(&format!("{}: {}", definition.id, definition.title));
-                self.findings.insert(definition.id.clone(), self.try_twice(checkout, definition)?);
-            }
-            Ok(())
-        })
+        self.problems.extend(pass.failed_serve.and_then(|why| self.judge_serve(&checkout, &why)));
+        for definition in due {
+            let finding = self.finding(definition, pass.results.remove(&definition.id));
+            self.findings.insert(definition.id.clone(), finding);
+        }
+        Ok(())
     }
 
     /// A run goes on past a failing `Setup` only while the project is empty.
-    fn judge_setup(&mut self, checkout: &Checkout, ran: &Ran) -> Verdict {
+    fn judge_setup(&mut self, checkout: &Checkout, ran: &ScriptResult) -> Verdict {
         let brief = &self.tried.brief;
         let script = brief.setup.as_deref().unwrap_or_default();
         let fix = match diagnose(brief, None, script, Some(ran.ending), &ran.output) {
             Diagnosis::Broken { fix, .. } => fix,
-            _ if checkout.shop().project_is_empty() => return Verdict::Red,
+            _ if checkout.checkouts().project_is_empty() => return Verdict::Red,
             _ => "make it work in a clean checkout of the last commit".into(),
         };
-        let message = format!("Setup fails: {}", text::clip(&ran.account(), LONGEST_OUTPUT));
+        let message = format!("Setup fails: {}", text::clip(&ran.report(), LONGEST_OUTPUT));
         self.problems.push(Problem::error(0, message, fix));
         Verdict::NotRun
     }
@@ -171,7 +189,7 @@ impl Trial {
         let brief = &self.tried.brief;
         match diagnose(brief, None, brief.serve.as_deref().unwrap_or_default(), None, why) {
             Diagnosis::Broken { fix, .. } => Some(Problem::error(0, why, fix)),
-            _ if checkout.shop().project_is_empty() => None,
+            _ if checkout.checkouts().project_is_empty() => None,
             _ => Some(Problem::warning(
                 0,
                 why,
@@ -180,26 +198,19 @@ impl Trial {
         }
     }
 
-    fn try_twice(&self, checkout: &mut Checkout, definition: &Definition) -> Result<Finding> {
-        let Some(first) = observe(checkout, definition)? else {
-            return Ok(Finding::new(Verdict::NotRun, ""));
-        };
-        let finding = self.sort(definition, &first);
-        if finding.verdict == Verdict::Broken {
-            return Ok(finding);
-        }
-        let second = observe(checkout, definition)?.unwrap_or_default();
-        if second.passed == first.passed {
-            return Ok(finding);
-        }
-        let (order, failed) = match first.passed {
-            true => ("passed, then failed", second),
-            false => ("failed, then passed", first),
+    fn finding(&self, definition: &Definition, result: Option<CheckResult>) -> Finding {
+        let (order, failed) = match result {
+            None => return Finding::new(Verdict::NotRun, ""),
+            Some(result) if !result.is_flaky() => return self.sort(definition, &result.last),
+            Some(CheckResult { first: Some(first), .. }) if !first.passed => {
+                ("failed, then passed", first)
+            }
+            Some(CheckResult { last, .. }) => ("passed, then failed", last),
         };
         let message = format!("the check is flaky: it {order} on the same code");
         let fix = "make it independent of time, chance and what an earlier run left behind";
         let problem = Problem::error(definition.line, message, fix).in_definition(&definition.id);
-        Ok(Finding { problem: Some(problem), ..Finding::new(Verdict::Flaky, &failed.output) })
+        Finding { problem: Some(problem), ..Finding::new(Verdict::Flaky, &failed.report()) }
     }
 
     fn sort(&self, definition: &Definition, seen: &Observation) -> Finding {
@@ -210,19 +221,24 @@ impl Trial {
         };
         let (brief, line) = (&self.tried.brief, definition.line);
         let Some(script) = definition.check.script() else {
-            return Finding::new(plain, &seen.output);
+            return Finding::new(plain, &seen.report());
         };
-        let (verdict, problem) =
-            match diagnose(brief, Some(definition), script, seen.ending, &seen.output) {
-                Diagnosis::Sound => (plain, None),
-                Diagnosis::Doubtful { why, fix } => (plain, Some(Problem::warning(line, why, fix))),
-                Diagnosis::Broken { why, fix } => (
-                    Verdict::Broken,
-                    Some(Problem::error(line, format!("the check is broken: {why}"), fix)),
-                ),
-            };
+        let (verdict, problem) = match diagnose(
+            brief,
+            Some(definition),
+            script,
+            seen.ending,
+            &Observation { failed_serve: None, ..seen.clone() }.report(),
+        ) {
+            Diagnosis::Sound => (plain, None),
+            Diagnosis::Doubtful { why, fix } => (plain, Some(Problem::warning(line, why, fix))),
+            Diagnosis::Broken { why, fix } => (
+                Verdict::Broken,
+                Some(Problem::error(line, format!("the check is broken: {why}"), fix)),
+            ),
+        };
         let problem = problem.map(|it| it.in_definition(&definition.id));
-        Finding { problem, ..Finding::new(verdict, &seen.output) }
+        Finding { problem, ..Finding::new(verdict, &seen.report()) }
     }
 
     /// For the drafter and the reviewer, as Markdown.
@@ -241,7 +257,6 @@ impl Trial {
             let Finding { verdict, output, .. } = &self.findings[id];
             let printed =
                 if output.is_empty() { String::new() } else { text::fenced("text", output) };
-            let verdict = donewhen_shared::record::word(*verdict);
             evidence += &format!("{id} is {verdict}.\n{printed}\n");
         }
         evidence

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use donewhen_shared::process::Cancel;
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::{Context, Error, Result, text};
 
 use super::{Menu, tell, unless_cancelled};

@@ -10,8 +10,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use console::{Style, Term};
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::env::Env;
-use donewhen_shared::process::Cancel;
 pub use donewhen_shared::wrap;
 use donewhen_shared::{Error, Result, text};
 

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use console::Style;
-use donewhen_shared::agent::ask::News;
+use donewhen_shared::agent::CallProgress;
 use donewhen_shared::text;
 
 use super::{paint, tell, width, wrap};
@@ -54,12 +54,14 @@ impl Spinner {
         }
     }
 
-    pub fn hear(&self, news: News) {
+    pub fn hear(&self, news: CallProgress) {
         let line = |notice| wrap::hanging("! ", notice, width());
         match (news, &self.0) {
-            (News::Activity(activity), _) => self.detail(activity),
-            (News::Notice(notice), None) => tell(&line(notice)),
-            (News::Notice(notice), Some((to, _))) => drop(to.send(Update::Notice(line(notice)))),
+            (CallProgress::Activity(activity), _) => self.detail(activity),
+            (CallProgress::Notice(notice), None) => tell(&line(notice)),
+            (CallProgress::Notice(notice), Some((to, _))) => {
+                drop(to.send(Update::Notice(line(notice))))
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use console::{Style, Term};
 use dialoguer::theme::Theme;
 use dialoguer::{Input, Select};
-use donewhen_shared::process::Cancel;
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::{Context, Result};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
 

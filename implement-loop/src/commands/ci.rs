@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use donewhen_shared::settings::{Origin, Settings};
+use donewhen_shared::settings::{Name, Origin, Settings};
 use donewhen_shared::{Error, Result, agent, files, text};
 
 use super::Invocation;
@@ -48,19 +48,23 @@ pub fn ci(call: &Invocation) -> Result<u8> {
 fn supplies(settings: &Settings) -> Result<Supplies> {
     let mut supplies = Supplies::default();
     let in_project = |name| settings.origin(name) == Some(&Origin::ProjectFile);
-    let by_command = in_project("agent-command") && settings.origin("agent") != Some(&Origin::Flag);
-    let main = (!by_command).then(|| settings.text("agent").unwrap_or(USUAL_AGENT));
-    let seats = settings.iter().filter(|(name, ..)| name.ends_with("-agent") && in_project(name));
+    let frozen = settings.freeze();
+    let by_command = in_project(Name::AgentCommand) && !settings.is_flag(Name::Agent);
+    let main =
+        (!by_command).then(|| frozen.get(Name::Agent.as_str()).map_or(USUAL_AGENT, String::as_str));
+    let seats = settings
+        .iter()
+        .filter(|(name, _, origin)| name.ends_with("-agent") && **origin == Origin::ProjectFile);
     for name in main.into_iter().chain(seats.map(|(_, agent, _)| agent)) {
         let (package, keys) = agent::needs(name)?;
         supplies.packages.extend(package);
         supplies.keys.extend(keys);
     }
     // `needs` has refused any name that is not an agent's, so this is a plain word.
-    let own = main.filter(|_| !in_project("agent"));
+    let own = main.filter(|_| !in_project(Name::Agent));
     supplies.settings.extend(own.map(|name| format!("DONEWHEN_AGENT: {name}")));
-    if settings.origin("pr") == Some(&Origin::Flag) {
-        supplies.settings.push(format!("DONEWHEN_PR: '{}'", settings.is_on("pr")));
+    if settings.is_flag(Name::Pr) {
+        supplies.settings.push(format!("DONEWHEN_PR: '{}'", settings.run.pr));
     }
     Ok(supplies)
 }

@@ -2,29 +2,30 @@
 
 use std::collections::BTreeSet;
 
-use donewhen_shared::record::{self, Handoff, Record};
+use donewhen_shared::record::{self, Record};
 use donewhen_shared::{Result, files};
 
 use super::Invocation;
-use crate::run::home::Home;
-use crate::run::{remove_checkouts, workshop_folder};
-use crate::view;
+use crate::store::RunFiles;
+use crate::store::{checkouts_folder, remove_checkouts};
+use crate::{policy, view};
+use donewhen_shared::ids::Stamp;
 
 pub fn clean(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
     let (settings, runs) = (call.settings(&repo)?, record::runs(&repo)?);
     let folders =
-        [files::children(&repo.state_folder()?), files::children(&Home::all(&repo))].concat();
+        [files::children(&repo.state_folder()?), files::children(&RunFiles::all(&repo))].concat();
     let names = folders.iter().filter_map(|folder| folder.file_name()?.to_str());
     let mut cleaned = 0;
-    for stamp in names.filter(|name| record::is_stamp(name)).collect::<BTreeSet<_>>() {
-        let home = Home::of(&repo, stamp);
-        let Ok(_lock) = home.take() else {
+    for stamp in &names.filter_map(Stamp::parse).collect::<BTreeSet<_>>() {
+        let files = RunFiles::of(&repo, stamp);
+        let Ok(_lock) = files.lock() else {
             view::print(&format!("kept    {stamp}: it is running"));
             continue;
         };
         // A run whose branch the user deleted is one that they have given up.
-        let run = runs.iter().find(|run| run.stamp == stamp);
+        let run = runs.iter().find(|run| run.stamp == *stamp);
         let state = match run.map(|run| Record::open(&repo, run)).transpose() {
             Ok(record) => record.map(|record| record.state),
             Err(error) => {
@@ -32,18 +33,16 @@ pub fn clean(call: &Invocation) -> Result<u8> {
                 continue;
             }
         };
-        if state.as_ref().is_some_and(|state| state.handoff.is_none()) {
+        if state.as_ref().is_some_and(|state| state.landing_result.is_none()) {
             view::print(&format!(
                 "kept    {stamp}: it has not ended; `implement-loop resume {stamp}` goes on"
             ));
             continue;
         }
         // Its settings are still needed if it can be extended, or has yet to land.
-        let over = state.is_none_or(|it| {
-            it.outcome(false).is_success() && !matches!(it.handoff, Some(Handoff::Refused(_)))
-        });
-        let leftovers = if over { home.folder.clone() } else { home.log() };
-        if leftovers.exists() || workshop_folder(&repo, stamp)?.exists() {
+        let over = state.is_none_or(|state| policy::landing::is_over(&state));
+        let leftovers = if over { files.folder.clone() } else { files.log() };
+        if leftovers.exists() || checkouts_folder(&repo, stamp)?.exists() {
             remove_checkouts(&repo, &settings, stamp)?;
             files::remove(&leftovers)?;
             view::print(&format!("cleaned {stamp}"));

@@ -7,7 +7,8 @@ use donewhen_shared::record::{self, Record};
 use donewhen_shared::{Error, Result, text};
 
 use super::Invocation;
-use crate::run::home::{Home, Request};
+use crate::store::Request;
+use crate::store::RunFiles;
 use crate::view;
 
 const LONGEST_STEER: usize = 4000;
@@ -25,13 +26,13 @@ pub fn steer(call: &Invocation) -> Result<u8> {
             .hint("put it in quotes, and keep it short"));
     }
     let state = choose(&repo, stamp)?.state;
-    let (stamp, home) = (&state.start.stamp, Home::of(&repo, &state.start.stamp));
+    let (stamp, files) = (&state.start.stamp, RunFiles::of(&repo, &state.start.stamp));
     if state.conclusion.is_some_and(|it| it.outcome.is_success()) {
         return Err(Error::usage(format!("run {stamp} is done, so no builder would read that"))
             .hint("write a new brief for more work"));
     }
-    deliver(&home, &Request::Steer(note))?;
-    let when = if home.is_running() { "" } else { ", once the run is resumed" };
+    deliver(&files, &Request::Steer(note))?;
+    let when = if files.is_running() { "" } else { ", once the run is resumed" };
     view::print(&format!("The next builder of {stamp} gets your note{when}."));
     Ok(0)
 }
@@ -51,24 +52,24 @@ pub fn stop(call: &Invocation) -> Result<u8> {
 fn ask(call: &Invocation, request: &Request, effect: &str) -> Result<u8> {
     let repo = call.repo()?;
     let record = running_or_latest(call, &repo)?;
-    super::elsewhere::refuse_if_elsewhere(&repo, &record)?;
+    super::other_machine::refuse_if_elsewhere(&repo, &record)?;
     let state = record.state;
-    let (stamp, home) = (&state.start.stamp, Home::of(&repo, &state.start.stamp));
-    if !home.is_running() {
-        let outcome = record::word(state.outcome(false));
+    let (stamp, files) = (&state.start.stamp, RunFiles::of(&repo, &state.start.stamp));
+    if !files.is_running() {
+        let outcome = state.outcome(false).to_string();
         view::print(&format!("Run {stamp} is not running ({outcome}), so there is nothing to do."));
         return Ok(0);
     }
-    deliver(&home, request)?;
+    deliver(&files, request)?;
     view::print(&format!("Run {stamp} {effect}."));
     Ok(0)
 }
 
 /// Returns once a running run has read it, or after a moment.
-pub fn deliver(home: &Home, request: &Request) -> Result<()> {
-    home.send(request)?;
+pub fn deliver(files: &RunFiles, request: &Request) -> Result<()> {
+    files.send(request)?;
     for _ in 0..100 {
-        if !home.is_running() || home.inbox().is_empty() {
+        if !files.is_running() || files.inbox().is_empty() {
             break;
         }
         std::thread::sleep(Duration::from_millis(20));
@@ -83,6 +84,6 @@ pub fn running_or_latest(call: &Invocation, repo: &Repo) -> Result<Record> {
 /// The named run; or else the latest that is running; or else the latest.
 fn choose(repo: &Repo, stamp: Option<&str>) -> Result<Record> {
     let runs = record::runs(repo)?;
-    let running = runs.iter().find(|run| Home::of(repo, &run.stamp).is_running());
+    let running = runs.iter().find(|run| RunFiles::of(repo, &run.stamp).is_running());
     Record::find(repo, stamp.or(running.map(|run| run.stamp.as_str())))
 }

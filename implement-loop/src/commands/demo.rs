@@ -5,16 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use donewhen_shared::agent::{Agent, Answer, Call, Cause, Crew, Failure, Role};
+use donewhen_shared::agent::{Agent, Agents, Answer, Call};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::settings::Origin;
+use donewhen_shared::record::Failure;
+use donewhen_shared::record::FailureKind;
+use donewhen_shared::role::Role;
+use donewhen_shared::settings::Name;
 use donewhen_shared::{Context, Result, files, text};
 use serde_json::json;
 
 use super::Invocation;
-use super::commission::Commission;
-use super::start::{self, DEFAULT_BRIEF};
+use super::start;
+use crate::driver::NewRun;
+use crate::driver::new_run::DEFAULT_BRIEF;
 use crate::view;
 
 const PROJECT: [(&str, &str); 3] = [
@@ -40,23 +44,22 @@ pub fn demo(mut call: Invocation) -> Result<u8> {
     call.env = call.env.with("DONEWHEN_PUSH", "no").with("DONEWHEN_PR", "no");
     let repo = make_project(&call)?;
     let settings = call.settings(&repo)?;
-    let live =
-        ["agent", "agent-command"].iter().any(|it| settings.origin(it) == Some(&Origin::Flag));
-    let crew = if live {
-        Crew::new(&settings, &call.env, &call.runner)?
+    let live = settings.is_flag(Name::Agent) || settings.is_flag(Name::AgentCommand);
+    let agents = if live {
+        Agents::new(&settings, &call.env, &call.runner)?
     } else {
         view::tell(
             "This demo calls no model: it replays recorded agent turns, written for it.\n\
              The checks, git and the gate's rules are real. `--agent NAME` runs it live.\n",
         );
-        Crew::single(Arc::new(Recording))
+        Agents::single(Arc::new(Recording), &settings)
     };
     let brief_path = call.folder.join(DEFAULT_BRIEF);
     let bundle = start::load_brief(&brief_path, &repo, &call.folder)?;
     let interrupt = Interrupt::listen()?;
     let project = temporary.keep().join("slugs").display().to_string();
-    let commission = Commission { repo, settings, crew, bundle, brief_path, goal: None, interrupt };
-    let code = start::launch(&call, commission)?;
+    let new_run = NewRun { repo, settings, agents, bundle, brief_path, goal: None, interrupt };
+    let code = start::launch(&call, new_run)?;
     view::tell(&format!(
         "\nThe sample project is kept. To try those: cd {}",
         text::shell_word(&project)
@@ -93,10 +96,10 @@ impl Agent for Recording {
             activity(doing);
             call.cancel.sleep(pace);
         };
-        match turn(call.role, call.round, &call.folder, &show) {
+        match turn(call.task.role, call.task.round, &call.task.folder, &show) {
             Ok(reply) => Answer { reply, ..Answer::default() },
             Err(error) => Answer {
-                failure: Some(Failure::new(Cause::Rejected, &error.message)),
+                failure: Some(Failure::new(FailureKind::Rejected, &error.message)),
                 ..Answer::default()
             },
         }

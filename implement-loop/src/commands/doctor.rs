@@ -2,15 +2,17 @@
 
 use std::sync::LazyLock;
 
-use donewhen_shared::agent::{self, Crew, Found, Readiness, Role};
+use donewhen_shared::agent::{self, Agents, Found, Readiness};
 use donewhen_shared::git::{Git, Repo};
+use donewhen_shared::role::Role;
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::{Origin, Settings};
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::{Error, ErrorKind, Result, text};
 use regex::Regex;
 use serde::Serialize;
 
-use super::{Invocation, start};
+use super::Invocation;
+use crate::driver::new_run::start_branch;
 use crate::view::{self, columns};
 
 #[derive(Default, Serialize)]
@@ -47,8 +49,8 @@ pub fn doctor(call: &Invocation) -> Result<u8> {
     diagnosis.sandbox = sandbox(settings.as_ref()).into();
     if let Some(settings) = &settings {
         diagnosis.settings = in_force(settings, &Secrets::from_env(&call.env));
-        if let Some(crew) = diagnosis.or_problem(Crew::new(settings, &call.env, &call.runner)) {
-            diagnosis.examine_crew(&crew);
+        if let Some(agents) = diagnosis.or_problem(Agents::new(settings, &call.env, &call.runner)) {
+            diagnosis.examine_crew(&agents);
         }
     }
     if call.flag("json") {
@@ -67,19 +69,19 @@ impl Diagnosis {
     fn examine_project(&mut self, call: &Invocation) -> Option<Repo> {
         let repo = match call.repo() {
             // Right after installing, people ask from anywhere.
-            Err(error) if error.message.ends_with("is not in a git repository") => return None,
+            Err(error) if error.kind == ErrorKind::NotARepository => return None,
             repo => self.or_problem(repo)?,
         };
         self.project = Some(repo.root.display().to_string());
-        self.branch = self.or_problem(start::start_branch(&repo));
+        self.branch = self.or_problem(start_branch(&repo));
         Some(repo)
     }
 
-    fn examine_crew(&mut self, crew: &Crew) {
-        self.agent = Some(crew.name().into());
-        self.warnings = crew.warnings();
-        let hired = Role::ALL.map(|role| crew.assign(role, 0));
-        let hired: Vec<_> = hired.into_iter().chain(crew.fallback(Role::Builder, 0)).collect();
+    fn examine_crew(&mut self, agents: &Agents) {
+        self.agent = Some(agents.name().into());
+        self.warnings = agents.warnings();
+        let hired = Role::all().map(|role| agents.assign(role, 0));
+        let hired: Vec<_> = hired.chain(agents.fallback(Role::Builder, 0)).collect();
         let is_hired = |found: &&Found| hired.iter().any(|it| it.agent.name() == found.name);
         for Found { name, readiness, detail } in self.agents.iter().filter(is_hired) {
             if *readiness == Readiness::LoggedOut {
@@ -137,7 +139,7 @@ fn git_version(call: &Invocation) -> Option<String> {
 fn sandbox(settings: Option<&Settings>) -> &'static str {
     if !agent::has_sandbox() {
         "none: this system has no Landlock, so the built-in agent's commands can write anywhere"
-    } else if settings.is_some_and(|it| !it.is_on("sandbox")) {
+    } else if settings.is_some_and(|it| !it.agents.sandbox) {
         "turned off, so the built-in agent's commands can write anywhere"
     } else {
         "Landlock, for the built-in agent's commands"

@@ -1,30 +1,30 @@
-//! Seeing a run through, here or in the background, and telling the user how it ended.
+//! Driving a run, here or in the background, and telling the user how it ended.
 
 use std::fs::File;
 
 use console::Term;
 use donewhen_shared::Result;
-use donewhen_shared::record::{Handoff, State};
+use donewhen_shared::agent::Agents;
+use donewhen_shared::record::State;
 
 use super::Invocation;
 use super::detach::detach;
-use crate::run::Run;
-use crate::run::home::Pulse;
-use crate::run::notify::notify;
-use crate::view;
+use crate::driver::Run;
+use crate::view::LiveStatus;
+use crate::{driver, policy, view};
 
-pub fn see_through(call: &Invocation, run: Run, lock: File) -> Result<u8> {
+pub fn drive(call: &Invocation, run: Run, agents: &Result<Agents>, lock: File) -> Result<u8> {
     if call.flag("detach") {
         return detach(call, &run, lock);
     }
-    let driven = run.drive();
-    let sent = crate::remote::send(&run);
-    let state = run.state();
-    let interrupted = run.interrupt.exit_code().filter(|_| driven.is_err());
+    let driven = run.drive(agents);
+    let sent = driver::send(&run);
+    let state = run.recorder.state();
+    let interrupted = run.context.interrupt.exit_code().filter(|_| driven.is_err());
     let code = sent.tell(show(call, &state));
     if interrupted.is_none() {
-        run.screen.bell();
-        notify(&run, &state);
+        run.context.screen.bell();
+        driver::notify(&run.context, &state);
     }
     Ok(interrupted.unwrap_or(if driven.is_err() { 1 } else { code }))
 }
@@ -41,19 +41,14 @@ pub fn show(call: &Invocation, state: &State) -> u8 {
         view::tell("");
         print_card(state, None);
     }
-    match (&state.handoff, state.outcome(false)) {
-        (None, _) => 1,
-        (Some(Handoff::Refused(_)), _) => 4,
-        (_, outcome) if outcome.is_success() => 0,
-        _ => 3,
-    }
+    policy::landing::exit_code(state)
 }
 
-pub fn print_card(state: &State, pulse: Option<&Pulse>) {
-    view::print(&card(state, pulse, &Term::stdout(), console::colors_enabled()));
+pub fn print_card(state: &State, live: Option<&LiveStatus>) {
+    view::print(&card(state, live, &Term::stdout(), console::colors_enabled()));
 }
 
-fn card(state: &State, pulse: Option<&Pulse>, terminal: &Term, colour: bool) -> String {
+fn card(state: &State, live: Option<&LiveStatus>, terminal: &Term, colour: bool) -> String {
     let columns = terminal.size_checked().map_or(120, |(_, columns)| columns.into());
-    view::card::render(state, pulse, columns, colour)
+    view::card::render(state, live, columns, colour)
 }

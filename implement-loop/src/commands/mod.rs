@@ -1,16 +1,15 @@
 //! The commands. Each returns the exit code.
 
+mod all_projects;
 mod auto;
 mod ci;
 mod clean;
-mod commission;
 mod control;
 mod demo;
 mod detach;
 mod doctor;
-mod elsewhere;
-mod everywhere;
 mod finish;
+mod other_machine;
 mod push;
 mod resume;
 mod start;
@@ -46,7 +45,7 @@ pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
     };
     match name.as_str() {
         "auto" => auto::auto(&call),
-        "resume" if call.flag("all") => everywhere::resume(&call),
+        "resume" if call.flag("all") => all_projects::resume(&call),
         "resume" => resume::resume(&call),
         "land" => resume::land(&call),
         "push" => push::push(&call),
@@ -58,7 +57,7 @@ pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
         "ci" => ci::ci(&call),
         "steer" => control::steer(&call),
         "skip" => control::skip(&call),
-        "stop" if call.flag("all") => everywhere::stop(&call),
+        "stop" if call.flag("all") => all_projects::stop(&call),
         "stop" => control::stop(&call),
         "doctor" => doctor::doctor(&call),
         "ventilate" => ventilate::ventilate(&call),

@@ -2,18 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use donewhen_shared::agent::Crew;
+use donewhen_shared::agent::Agents;
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{Error, Result, record, text};
+use donewhen_shared::{Error, Result, text};
 
-use super::commission::{Commission, load_skills};
 use super::{Invocation, finish};
+use crate::driver::new_run::{DEFAULT_BRIEF, NewRun, start_branch};
+use crate::run::skills;
 use crate::{remote, view};
-
-pub const DEFAULT_BRIEF: &str = "deliverable.md";
 
 pub fn start(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
@@ -21,19 +20,20 @@ pub fn start(call: &Invocation) -> Result<u8> {
     let brief_path = find_brief(call, &repo)?;
     let bundle = load_brief(&brief_path, &repo, &call.folder)?;
     check_ready(&repo, &settings)?;
-    let crew = Crew::new(&settings, &call.env, &call.runner)?;
+    let agents = Agents::new(&settings, &call.env, &call.runner)?;
     let interrupt = Interrupt::listen()?;
-    launch(call, Commission { repo, settings, crew, bundle, brief_path, goal: None, interrupt })
+    launch(call, NewRun { repo, settings, agents, bundle, brief_path, goal: None, interrupt })
 }
 
-pub fn launch(call: &Invocation, commission: Commission) -> Result<u8> {
-    let (run, lock) = commission.open()?;
-    finish::see_through(call, run, lock)
+pub fn launch(call: &Invocation, new_run: NewRun) -> Result<u8> {
+    let agents = Ok(new_run.agents.clone());
+    let (run, lock) = new_run.open()?;
+    finish::drive(call, run, &agents, lock)
 }
 
 /// Refuses a repository, a skill or a remote that the run could not end well in.
 pub fn check_ready(repo: &Repo, settings: &Settings) -> Result<()> {
-    load_skills(repo)?;
+    skills::load(repo)?;
     remote::preflight(repo, settings, &start_branch(repo)?)
 }
 
@@ -66,27 +66,4 @@ pub fn load_brief(path: &Path, repo: &Repo, from: &Path) -> Result<Bundle> {
         Err(problems) => show(problems),
     }
     bundle.map_err(|_| Error::usage(format!("{name} cannot be run as it is; nothing was started")))
-}
-
-/// The branch to land on, if the repository is fit to start from.
-pub fn start_branch(repo: &Repo) -> Result<String> {
-    if let Some(operation) = repo.unfinished_operation()? {
-        return Err(Error::usage(format!("a git {operation} is unfinished here"))
-            .hint(format!("finish it, or run `git {operation} --abort`")));
-    }
-    let branch = repo.current_branch()?.ok_or_else(|| {
-        Error::usage("HEAD is detached, so there is no branch to land on")
-            .hint("run `git switch -c NAME`")
-    })?;
-    if branch.starts_with(&record::branch("")) {
-        return Err(Error::usage(format!("{branch} is a run's own branch"))
-            .hint("switch to the branch that the work should land on"));
-    }
-    if repo.resolve("refs/heads/implement-loop")?.is_some() {
-        return Err(Error::usage("the branch `implement-loop` is in the way of run branches")
-            .hint("rename it: git branch -m implement-loop NEW-NAME"));
-    }
-    repo.identity()?;
-    repo.state_folder()?;
-    Ok(branch)
 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use donewhen_shared::git::Repo;
-use donewhen_shared::record::{self, Record, State, Summary, word};
+use donewhen_shared::record::{self, Record, State, Summary};
 use donewhen_shared::{Result, files, text};
 
 use super::{Invocation, finish};
 use crate::remote;
-use crate::run::home::{Home, Pulse};
+use crate::store::RunFiles;
+use crate::view::LiveStatus;
 use crate::view::{self, Screen, narrate, table};
 
 const FRAME: Duration = Duration::from_millis(100);
@@ -23,11 +24,11 @@ pub fn status(call: &Invocation) -> Result<u8> {
     }
     let record = call.record(&repo)?;
     let (running, first) = (is_running(&repo, &record), &record.state);
-    let home = Home::of(&repo, &first.start.stamp);
+    let files = RunFiles::of(&repo, &first.start.stamp);
     // A run that has ended has no checkouts, so its record need not be read.
     let unfinished = |run: &&record::RunRef| {
-        crate::run::workshop_folder(&repo, &run.stamp).is_ok_and(|it| it.exists())
-            || Home::of(&repo, &run.stamp).is_running()
+        crate::store::checkouts_folder(&repo, &run.stamp).is_ok_and(|it| it.exists())
+            || RunFiles::of(&repo, &run.stamp).is_running()
     };
     let others = runs.iter().skip(1).filter(|_| call.text("stamp").is_none());
     if call.flag("json") {
@@ -35,10 +36,10 @@ pub fn status(call: &Invocation) -> Result<u8> {
         view::print_json(&all);
         return Ok(0);
     }
-    let elsewhere = Pulse { elapsed_ms: first.elapsed_ms, activities: Vec::new() };
-    let pulse = if home.is_running() { home.pulse() } else { elsewhere };
-    finish::print_card(first, running.then_some(&pulse));
-    if let Some(silence) = remote::elsewhere(&repo, &record) {
+    let elsewhere = LiveStatus { elapsed_ms: first.elapsed_ms, activities: Vec::new() };
+    let live = if files.is_running() { files.live() } else { elsewhere };
+    finish::print_card(first, running.then_some(&live));
+    if let Some(silence) = remote::running_elsewhere(&repo, &record) {
         let ago = text::duration(silence);
         view::print(&format!(
             "\nIt runs on another machine. The last step known here was {ago} ago; \
@@ -84,14 +85,14 @@ pub fn report(call: &Invocation) -> Result<u8> {
 pub fn watch(call: &Invocation) -> Result<u8> {
     let repo = call.repo()?;
     let mut record = super::control::running_or_latest(call, &repo)?;
-    super::elsewhere::refuse_if_elsewhere(&repo, &record)?;
+    super::other_machine::refuse_if_elsewhere(&repo, &record)?;
     let stamp = record.state.start.stamp.clone();
-    let (home, screen) = (Home::of(&repo, &stamp), Screen::on_stderr(&call.env));
+    let (files, screen) = (RunFiles::of(&repo, &stamp), Screen::on_stderr(&call.env));
     let (mut told, mut so_far) = (0, State::fold([]));
     for frame in 0.. {
-        let running = home.is_running();
+        let running = files.is_running();
         if !running || frame % FRAMES_PER_READ == 0 {
-            let tip = repo.resolve(&format!("refs/heads/{}", record::branch(&stamp)))?;
+            let tip = repo.branch_tip(&record::branch(&stamp))?;
             if tip.is_some_and(|tip| tip != record.commit) {
                 record = Record::find(&repo, Some(&stamp))?;
             }
@@ -105,10 +106,10 @@ pub fn watch(call: &Invocation) -> Result<u8> {
             break;
         }
         if screen.is_live() {
-            let mut pulse = home.pulse();
-            // The pulse comes once a second; this keeps the spinner turning in between.
-            pulse.elapsed_ms = pulse.elapsed_ms / 1000 * 1000 + frame % 10 * 100;
-            screen.draw(&table::live(&record.state, &pulse, screen.size()));
+            let mut live = files.live();
+            // The live comes once a second; this keeps the spinner turning in between.
+            live.elapsed_ms = live.elapsed_ms / 1000 * 1000 + frame % 10 * 100;
+            screen.draw(&table::live(&record.state, &live, screen.size()));
         }
         std::thread::sleep(FRAME);
     }
@@ -118,14 +119,14 @@ pub fn watch(call: &Invocation) -> Result<u8> {
 
 /// Here, or as far as can be told, on another machine.
 fn is_running(repo: &Repo, record: &Record) -> bool {
-    Home::of(repo, &record.state.start.stamp).is_running()
-        || remote::elsewhere(repo, record).is_some()
+    RunFiles::of(repo, &record.state.start.stamp).is_running()
+        || remote::running_elsewhere(repo, record).is_some()
 }
 
 /// One unreadable record does not hide the others.
 fn summaries<'a>(repo: &Repo, runs: impl IntoIterator<Item = &'a record::RunRef>) -> Vec<Summary> {
     let summary = |run: &record::RunRef| {
-        let running = Home::of(repo, &run.stamp).is_running();
+        let running = RunFiles::of(repo, &run.stamp).is_running();
         let record = Record::open(repo, run).inspect_err(|error| view::tell(&error.render()));
         let record = record.ok()?;
         Some(record.state.summary(running || is_running(repo, &record)))
@@ -135,11 +136,15 @@ fn summaries<'a>(repo: &Repo, runs: impl IntoIterator<Item = &'a record::RunRef>
 
 pub fn listing(summaries: &[Summary]) -> String {
     let line = |it: &Summary| {
-        let passing = it.definitions.iter().filter(|definition| definition.state == "pass").count();
+        let passing = it
+            .definitions
+            .iter()
+            .filter(|definition| definition.state == record::DefinitionState::Pass)
+            .count();
         format!(
             "{:18} {:13} {:>5} {:>6} {:>7}  {}",
             text::one_line(&it.stamp, 24),
-            word(it.outcome),
+            it.outcome.to_string(),
             format!("{passing}/{}", it.definitions.len()),
             text::duration(Duration::from_secs(it.seconds)),
             it.cost_usd.map_or("-".into(), view::dollars),

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use donewhen_shared::agent::{Assignment, Crew, Role};
+use donewhen_shared::agent::{Agents, Assignment};
 use donewhen_shared::git::Repo;
 use donewhen_shared::record::{self, CallRecord, Record, State};
+use donewhen_shared::role::{Effort, Role};
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Result, text};
 use serde::Serialize;
@@ -13,23 +14,19 @@ use serde::Serialize;
 use super::Invocation;
 use crate::view::{self, columns};
 
-const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
-
 /// Who is called, and how hard they think.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Rung {
+struct LadderStep {
     role: Role,
     agent: String,
     model: Option<String>,
-    #[serde(skip)]
-    height: Option<usize>,
-    effort: String,
+    effort: Effort,
 }
 
 #[derive(Serialize)]
 struct Planned {
     #[serde(flatten)]
-    rung: Rung,
+    step: LadderStep,
     price: String,
     reason: String,
 }
@@ -50,7 +47,7 @@ struct Tally {
 #[derive(Serialize)]
 struct Past {
     #[serde(flatten)]
-    rung: Rung,
+    step: LadderStep,
     #[serde(flatten)]
     tally: Tally,
 }
@@ -58,10 +55,10 @@ struct Past {
 pub fn ventilate(call: &Invocation) -> Result<u8> {
     let repo = call.repo().ok();
     let settings = Settings::load(&call.args, &call.env, repo.as_ref().map(|it| &*it.root))?;
-    let crew = Crew::new(&settings, &call.env, &call.runner)?;
-    crew.warnings().iter().for_each(|warning| view::tell(&format!("! {warning}")));
+    let agents = Agents::new(&settings, &call.env, &call.runner)?;
+    agents.warnings().iter().for_each(|warning| view::tell(&format!("! {warning}")));
     let (runs, past) = repo.as_ref().map(past).transpose()?.unwrap_or_default();
-    let (plan, fallback) = (plan(&crew), crew.fallback(Role::Builder, 0));
+    let (plan, fallback) = (plan(&agents), agents.fallback(Role::Builder, 0));
     if call.flag("json") {
         let fallback = fallback.as_ref().map(|it| it.agent.name());
         view::print_json(
@@ -80,38 +77,31 @@ pub fn ventilate(call: &Invocation) -> Result<u8> {
     Ok(0)
 }
 
-impl Rung {
-    fn new(role: Role, agent: &str, model: Option<&str>, effort: &str) -> Self {
-        let height = EFFORTS.iter().position(|it| *it == effort);
-        Self {
-            role,
-            agent: agent.into(),
-            model: model.map(Into::into),
-            height,
-            effort: effort.into(),
-        }
+impl LadderStep {
+    fn new(role: Role, agent: &str, model: Option<&str>, effort: Effort) -> Self {
+        Self { role, agent: agent.into(), model: model.map(Into::into), effort }
     }
 
     fn of(call: &CallRecord) -> Self {
-        Self::new(call.role, &call.agent, call.model.as_deref(), &call.effort)
+        Self::new(call.role, &call.agent, call.model.as_deref(), call.effort)
     }
 
     fn cells(&self) -> [String; 4] {
         let model = self.model.as_deref().unwrap_or("(its own)");
-        [self.role.name(), &self.agent, model, &self.effort].map(Into::into)
+        [self.role.name(), &self.agent, model, self.effort.into()].map(Into::into)
     }
 }
 
-fn plan(crew: &Crew) -> Vec<Planned> {
+fn plan(agents: &Agents) -> Vec<Planned> {
     let planned = |(role, failures)| {
-        let Assignment { agent, model, effort, reason } = crew.assign(role, failures);
-        let rung = Rung::new(role, agent.name(), model.as_deref(), &effort);
-        Planned { rung, price: crew.price(role), reason }
+        let Assignment { agent, model, effort, reason } = agents.assign(role, failures);
+        let step = LadderStep::new(role, agent.name(), model.as_deref(), effort);
+        Planned { step, price: agents.price(role), reason }
     };
-    let tries = Role::ALL.into_iter().flat_map(|role| [0, 1, 2].map(|failures| (role, failures)));
+    let tries = Role::all().flat_map(|role| [0, 1, 2].map(|failures| (role, failures)));
     let mut plan: Vec<_> = tries.map(planned).collect();
     // Only builders climb.
-    plan.dedup_by(|later, earlier| later.rung == earlier.rung);
+    plan.dedup_by(|later, earlier| later.step == earlier.step);
     plan
 }
 
@@ -127,14 +117,14 @@ fn past(repo: &Repo) -> Result<(usize, Vec<Past>)> {
             Err(error) => view::tell(&error.render()),
         }
     }
-    Ok((runs, tallies.into_iter().map(|(rung, tally)| Past { rung, tally }).collect()))
+    Ok((runs, tallies.into_iter().map(|(step, tally)| Past { step, tally }).collect()))
 }
 
-fn add_run(tallies: &mut BTreeMap<Rung, Tally>, state: &State) {
+fn add_run(tallies: &mut BTreeMap<LadderStep, Tally>, state: &State) {
     // Where a call was made again, the work is the last one's.
     let mut builders = BTreeMap::new();
     for call in &state.calls {
-        let tally = tallies.entry(Rung::of(call)).or_default();
+        let tally = tallies.entry(LadderStep::of(call)).or_default();
         tally.calls += 1;
         tally.failed += usize::from(call.failure.is_some());
         tally.took_ms = tally.took_ms.saturating_add(call.took_ms);
@@ -148,7 +138,7 @@ fn add_run(tallies: &mut BTreeMap<Rung, Tally>, state: &State) {
     }
     for ((round, id), call) in builders {
         if let Some(verdict) = state.round(round).and_then(|it| it.verdict(id)) {
-            let tally = tallies.entry(Rung::of(call)).or_default();
+            let tally = tallies.entry(LadderStep::of(call)).or_default();
             tally.tried += 1;
             tally.solved += usize::from(verdict.passes());
         }
@@ -158,7 +148,7 @@ fn add_run(tallies: &mut BTreeMap<Rung, Tally>, state: &State) {
 fn plan_table(plan: &[Planned]) -> String {
     let head = ["Role", "Agent", "Model", "Effort", "Per 1M tokens", "Why"].map(String::from);
     let row = |it: &Planned| {
-        let [role, agent, model, effort] = it.rung.cells();
+        let [role, agent, model, effort] = it.step.cells();
         [role, agent, model, effort, it.price.clone(), it.reason.clone()]
     };
     columns(&[head].into_iter().chain(plan.iter().map(row)).collect::<Vec<_>>())
@@ -166,8 +156,8 @@ fn plan_table(plan: &[Planned]) -> String {
 
 fn past_table(past: &[Past]) -> String {
     let head = ["Role", "Agent", "Model", "Effort", "Calls", "Solved", "Time", "Cost"];
-    let row = |Past { rung, tally }: &Past| {
-        let [role, agent, model, effort] = rung.cells();
+    let row = |Past { step, tally }: &Past| {
+        let [role, agent, model, effort] = step.cells();
         let calls = match tally.failed {
             0 => tally.calls.to_string(),
             failed => format!("{} ({failed} failed)", tally.calls),

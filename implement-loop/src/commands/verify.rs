@@ -4,35 +4,45 @@
 use std::sync::Arc;
 
 use donewhen_shared::brief::{Brief, Definition, Kind};
-use donewhen_shared::check::run::observe;
-use donewhen_shared::checkout::{self, Checkout, Workshop};
+use donewhen_shared::check::{CheckHost, Stage, run_checks};
+use donewhen_shared::checkout::{self, Checkout, Checkouts};
 use donewhen_shared::git::Repo;
+use donewhen_shared::ids::{CommitId, DefinitionId, Stamp, TreeId};
 use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::Record;
 use donewhen_shared::{Error, Result, files, text};
 use serde::Serialize;
 
 use super::Invocation;
-use crate::steps::{LONGEST_GAP, Protection};
+use crate::run::Protection;
+use crate::steps::LONGEST_GAP;
 use crate::view;
 
 #[derive(Serialize)]
 struct Verification {
-    stamp: String,
-    commit: String,
+    stamp: Stamp,
+    commit: CommitId,
     passed: bool,
-    definitions: Vec<Finding>,
+    definitions: Vec<Verified>,
     /// Protected files that HEAD does not have as the run had them.
     changed_checks: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Finding {
-    id: String,
+struct Verified {
+    id: DefinitionId,
     title: String,
-    /// `pass`, `fail`, or `skipped` for one that needs a judge.
-    state: &'static str,
+    state: CheckState,
     gap: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum CheckState {
+    Pass,
+    Fail,
+    /// It needs a judge.
+    Skipped,
 }
 
 pub fn verify(call: &Invocation) -> Result<u8> {
@@ -49,15 +59,16 @@ pub fn verify(call: &Invocation) -> Result<u8> {
     // One at a time, in one folder, so that each clears what a killed one left.
     let _alone = files::lock(&repo.private_folder().join("verify.lock"))?;
     let (folder, interrupt) = (repo.state_folder()?.join("verify"), Interrupt::listen()?);
-    let mut shop = Workshop::new(&repo, bundle.clone(), &tree, Some(&commit), folder.clone())?;
-    shop.cancel = interrupt.cancel.clone();
-    shop.setup_timeout = settings.duration("setup-timeout").unwrap_or(shop.setup_timeout);
-    let found = shop.fresh("head", &tree).and_then(|mut it| examine(&mut it, &bundle.brief));
-    checkout::clear(&repo, &folder, shop.setup_timeout)?;
+    let mut checkouts =
+        Checkouts::new(&repo, bundle.clone(), &tree, Some(&commit), folder.clone())?;
+    checkouts.cancel = interrupt.cancel.clone();
+    checkouts.setup_timeout = settings.run.setup_timeout;
+    let found = checkouts.fresh("head", &tree).and_then(|mut it| check(&mut it, &bundle.brief));
+    checkout::clear(&repo, &folder, checkouts.setup_timeout)?;
     if let Some(code) = interrupt.exit_code() {
         return Ok(code);
     }
-    let (mut definitions, secrets) = (found?, shop.secrets());
+    let (mut definitions, secrets) = (found?, checkouts.secrets());
     for gap in definitions.iter_mut().filter_map(|it| it.gap.as_mut()) {
         *gap = text::clip(&secrets.mask(gap), LONGEST_GAP);
     }
@@ -77,35 +88,43 @@ pub fn verify(call: &Invocation) -> Result<u8> {
     Ok(if verification.passed { 0 } else { 3 })
 }
 
-fn examine(checkout: &mut Checkout, brief: &Brief) -> Result<Vec<Finding>> {
-    let is_hard = |definition: &Definition| definition.check.kind() == Kind::Hard;
-    let each = |gap_of: &mut dyn FnMut(&Definition) -> Result<Option<String>>| {
-        let find = |it: &Definition| {
-            let gap = if is_hard(it) { gap_of(it)? } else { None };
-            let checked = if gap.is_some() { "fail" } else { "pass" };
-            let state = if is_hard(it) { checked } else { "skipped" };
-            Ok(Finding { id: it.id.clone(), title: it.title.clone(), state, gap })
-        };
-        brief.definitions.iter().map(find).collect()
-    };
-    if !brief.definitions.iter().any(is_hard) {
-        return each(&mut |_| Ok(None));
-    }
-    if let Some(ran) = checkout.prepare()? {
-        return each(&mut |_| Ok(Some(format!("Setup failed:\n{}", ran.account()))));
-    }
-    checkout.serving(|checkout, not_served| {
-        each(&mut |definition| {
+struct Host;
+
+impl CheckHost for Host {
+    fn show(&mut self, stage: Stage) {
+        if let Stage::Check(definition) = stage {
             view::tell(&format!("checking {}", definition.id));
-            let seen = observe(checkout, definition)?.unwrap_or_default();
-            let gap = format!("{}\n\n{}", seen.output, not_served.unwrap_or_default());
-            Ok((!seen.passed).then(|| gap.trim_end().to_owned()))
-        })
-    })
+        }
+    }
+}
+
+fn check(checkout: &mut Checkout, brief: &Brief) -> Result<Vec<Verified>> {
+    let is_hard = |definition: &&Definition| definition.check.kind() == Kind::Hard;
+    let hard: Vec<_> = brief.definitions.iter().filter(is_hard).collect();
+    let pass = run_checks(checkout, &hard, &mut Host)?;
+    let verified = |it: &Definition| {
+        let (state, gap) = match (&pass.failed_setup, pass.results.get(&it.id)) {
+            (Some(setup), _) if is_hard(&it) => {
+                (CheckState::Fail, Some(format!("Setup failed:\n{}", setup.report())))
+            }
+            (_, None) => (CheckState::Skipped, None),
+            (_, Some(result)) if result.last.passed => (CheckState::Pass, None),
+            (_, Some(result)) => {
+                (CheckState::Fail, Some(result.last.report().trim_end().to_owned()))
+            }
+        };
+        Verified { id: it.id.clone(), title: it.title.clone(), state, gap }
+    };
+    Ok(brief.definitions.iter().map(verified).collect())
 }
 
 /// A check whose script has been rewritten since may pass for the wrong reason.
-fn changed_checks(repo: &Repo, record: &Record, brief: &Brief, tree: &str) -> Result<Vec<String>> {
+fn changed_checks(
+    repo: &Repo,
+    record: &Record,
+    brief: &Brief,
+    tree: &TreeId,
+) -> Result<Vec<String>> {
     let start = &record.state.start;
     record.restore_trees()?;
     let changed = Protection::new(repo, start, brief)?.enforce(repo, start, tree)?.put_back;
@@ -115,10 +134,10 @@ fn changed_checks(repo: &Repo, record: &Record, brief: &Brief, tree: &str) -> Re
 impl Verification {
     fn render(&self) -> String {
         let mut lines = Vec::new();
-        for Finding { id, title, state, gap } in &self.definitions {
+        for Verified { id, title, state, gap } in &self.definitions {
             let (mark, note) = match *state {
-                "pass" => ("✓", ""),
-                "fail" => ("✗", ""),
+                CheckState::Pass => ("✓", ""),
+                CheckState::Fail => ("✗", ""),
                 _ => ("·", " (needs a judge; not checked)"),
             };
             lines.push(format!("{mark} {id} {}{note}", text::one_line(title, 200)));
@@ -129,7 +148,8 @@ impl Verification {
             lines.push(format!("! protected files have changed since the run began: {files}"));
         }
         let count = |state| self.definitions.iter().filter(|it| it.state == state).count();
-        let (passing, hard) = (count("pass"), count("pass") + count("fail"));
+        let (passing, hard) =
+            (count(CheckState::Pass), count(CheckState::Pass) + count(CheckState::Fail));
         let (stamp, commit) = (text::one_line(&self.stamp, 40), &self.commit);
         lines.push(match hard {
             0 => format!("\nNothing was verified: run {stamp} has no hard check."),

@@ -8,8 +8,8 @@ use donewhen_shared::process::Job;
 use donewhen_shared::record::{Event, Proposal, State};
 use donewhen_shared::{Error, Result, text};
 
-use super::Remote;
-use crate::run::Run;
+use super::git::Remote;
+use crate::run::{Recorder, RunContext};
 use crate::view::report;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -25,17 +25,17 @@ pub fn find_gh(repo: &Repo) -> Result<PathBuf> {
 }
 
 /// Opens the run's pull request, if it is to have one, or brings the open one up to date.
-pub fn open(run: &Run, remote: &Remote) -> Result<()> {
-    let state = run.state();
+pub fn open(context: &RunContext, recorder: &Recorder, remote: &Remote) -> Result<()> {
+    let state = recorder.state();
     let (Some(Proposal { branch, .. }), Some(landing)) = (&state.proposal, state.landings.last())
     else {
         return Ok(());
     };
     let subject = ["log", "-1", "--no-show-signature", "--format=%s", &landing.commit];
-    let subject = text::one_line(&run.repo.git(&subject).text()?, LONGEST_TITLE);
+    let subject = text::one_line(&context.repo.git(&subject).text()?, LONGEST_TITLE);
     let (title, head) = (format!("--title={subject}"), format!("--head={branch}"));
     let (body, done) = (body(&state), state.outcome(false).is_success());
-    let gh = |args: &[&str], stdin: &str| gh(run, remote, args, stdin);
+    let gh = |args: &[&str], stdin: &str| gh(context, remote, args, stdin);
 
     let listed = gh(&["list", &head, "--state=open", "--json=url"], "")?;
     let listed: serde_json::Value = serde_json::from_str(&listed).unwrap_or_default();
@@ -52,18 +52,18 @@ pub fn open(run: &Run, remote: &Remote) -> Result<()> {
         gh(&create, &body)?.trim().lines().last().unwrap_or_default().to_owned()
     };
     let url = Some(text::one_line(&url, 300));
-    run.record(Event::Proposed(Proposal { branch: branch.clone(), url }))
+    recorder.record(Event::Proposed(Proposal { branch: branch.clone(), url }))
 }
 
-fn gh(run: &Run, remote: &Remote, args: &[&str], stdin: &str) -> Result<String> {
-    let repo = &run.repo;
+fn gh(context: &RunContext, remote: &Remote, args: &[&str], stdin: &str) -> Result<String> {
+    let repo = &context.repo;
     let mut env = repo.env.clone().with("GH_PROMPT_DISABLED", "1");
     // Among several remotes, `gh` may choose one that does not have the branch.
     if repo.git(&["remote"]).text()?.lines().count() > 1 && env.get("GH_REPO").is_none() {
         env = env.with("GH_REPO", repo.git(&["remote", "get-url", "--", &remote.name]).text()?);
     }
     let mut job = Job::new(find_gh(repo)?, &repo.root, env, TIMEOUT).args(["pr"]).args(args);
-    (job.stdin, job.cancel) = (stdin.into(), run.interrupt.cancel.clone());
+    (job.stdin, job.cancel) = (stdin.into(), context.interrupt.cancel.clone());
     let output = repo.runner.run(job)?;
     if output.success() {
         return Ok(output.stdout.text());

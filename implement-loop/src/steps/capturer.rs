@@ -2,59 +2,55 @@
 
 use std::time::Instant;
 
-use donewhen_shared::agent::Role;
+use donewhen_shared::agent::{self, AgentTask, Answered};
 use donewhen_shared::brief::{Capture, Check, Definition};
-use donewhen_shared::check::run::{self, Observation};
+use donewhen_shared::check::{self, Observation};
 use donewhen_shared::checkout::{Audience, Checkout};
 use donewhen_shared::git::Change;
+use donewhen_shared::role::Role;
 use donewhen_shared::{Context, Result, files, text};
 
-use super::check::Survey;
 use super::prompts;
-use crate::run::{Answered, Errand};
+use crate::run::{Recorder, RunAgents, RunContext};
 
 const REPLAY: &str = "replay.sh";
 
 /// `None` if it took an agent and none could be had.
 pub fn capture(
-    survey: &Survey,
+    context: &RunContext,
+    recorder: &Recorder,
+    agents: Option<&RunAgents>,
+    round: u32,
     checkout: &mut Checkout,
     definition: &Definition,
 ) -> Result<Option<Observation>> {
     let Check::Judged { capture: Capture::Steps(steps), .. } = &definition.check else {
         return Ok(None);
     };
-    let (run, kept_as) = (survey.run, format!("replays/{}.sh", definition.id));
+    let kept_as = format!("replays/{}.sh", definition.id);
     // Browsers and simulators are one to a machine.
-    let lock = run.repo.env.state_folder()?.join("capturer.lock");
-    let _alone = run.queue_for(lock, "waiting for another run's capturer")?;
-    let replay = run.journal().read(&kept_as)?.filter(|script| !script.is_empty());
+    let lock = context.repo.env.state_folder()?.join("capturer.lock");
+    let _alone = context.wait_for_lock(&lock, "waiting for another run's capturer")?;
+    let replay = recorder.read(&kept_as)?.filter(|script| !script.is_empty());
     if let Some(script) = replay {
-        let seen = run::capture(checkout, &String::from_utf8_lossy(&script), definition.timeout)?;
-        if seen.passed && !seen.captures.is_empty() {
+        let observation =
+            check::capture(checkout, &String::from_utf8_lossy(&script), definition.timeout)?;
+        if observation.passed && !observation.captures.is_empty() {
             // The judge gets files alone, as from the capturer.
-            return Ok(Some(Observation { output: String::new(), ..seen }));
+            return Ok(Some(Observation { output: String::new(), ..observation }));
         }
     }
-    if !survey.agents {
-        return Ok(None);
-    }
+    let Some(agents) = agents else { return Ok(None) };
 
     let captures = tempfile::tempdir().context("make a temporary folder")?;
-    let served =
-        if run.brief().serve.is_some() { "The app is up on localhost, port `$PORT`. " } else { "" };
-    let prompt = format!(
-        "# What the evidence is for\n\n{}# Steps\n\n{}\n\n{served}`$CAPTURES` is {}\n",
-        prompts::statement(definition),
-        steps.trim(),
-        captures.path().display(),
-    );
+    let prompt = prompts::capturer(context, recorder, definition, steps, captures.path())?;
     let env = checkout.env().with("CAPTURES", captures.path());
-    let errand = Errand {
+    let task = AgentTask {
+        round,
         definitions: vec![definition.id.clone()],
         writable: vec![captures.path().to_owned()],
         timeout: Some(definition.timeout),
-        ..Errand::new(Role::Capturer, survey.round, &checkout.folder(), env, prompt)
+        ..AgentTask::new(Role::Capturer, &checkout.folder(), env, prompt)
     };
     checkout.lay_assets(Audience::Checks)?;
     let started = Instant::now();
@@ -63,12 +59,12 @@ pub fn capture(
         files::children(captures.path()).iter().try_for_each(|it| files::remove(it))?;
         Ok(false)
     };
-    let answered = run.minding_the_stash(|| run.call(&errand, &mut discard))?;
+    let answered = agents.guarding_the_stash(|| agent::call(agents, &task, &mut discard))?;
     let changes = checkout.snapshot()?.changes;
     let edited: Vec<_> =
         changes.iter().filter(|it| it.before.is_some()).map(Change::name).collect();
     if !edited.is_empty() {
-        run.notice(&format!(
+        recorder.notice(&format!(
             "{}: the capturer edited {}; that is undone, but its evidence may show the edit",
             definition.id,
             text::list(&edited, 5)
@@ -76,19 +72,17 @@ pub fn capture(
     }
     let tree = checkout.tree().to_owned();
     checkout.move_to(&tree)?;
-    let Answered::Reply(said) = answered? else { return Ok(None) };
+    let Answered::Reply(reply) = answered? else { return Ok(None) };
 
     let script = captures.path().join(REPLAY);
-    {
-        let mut journal = run.journal();
-        journal.attach(&kept_as, &std::fs::read(&script).unwrap_or_default());
-        journal.commit(&format!("captured {}", definition.id), None)?;
-    }
+    recorder.attach(kept_as, std::fs::read(&script).unwrap_or_default());
+    recorder.commit(&format!("captured {}", definition.id))?;
     files::remove(&script)?;
-    let mut seen = Observation { passed: true, took: started.elapsed(), ..Observation::default() };
-    seen.collect(captures.path())?;
-    if !seen.passed {
-        seen.remark = format!("\nThe capturer said: {}", text::one_line(&said, 1500));
+    let mut observation =
+        Observation { passed: true, took: started.elapsed(), ..Observation::default() };
+    observation.collect(captures.path())?;
+    if !observation.passed {
+        observation.remark = format!("\nThe capturer said: {}", text::one_line(&reply, 1500));
     }
-    Ok(Some(seen))
+    Ok(Some(observation))
 }

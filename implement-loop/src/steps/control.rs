@@ -3,42 +3,51 @@
 use std::path::PathBuf;
 
 use donewhen_shared::brief::{Check, Definition};
-use donewhen_shared::check::command::runs_tests;
-use donewhen_shared::check::test_files::{is_runner_setting, is_test_file, runner_part};
-use donewhen_shared::git::{Change, Entry};
-use donewhen_shared::record::{Source, State, TestChanges, Verdict, Verdicts};
+use donewhen_shared::git::Change;
+use donewhen_shared::git::TreeEntry;
+use donewhen_shared::record::{Source, TestChanges, Verdict, Verdicts};
+use donewhen_shared::shell::runs_tests;
+use donewhen_shared::test_results::files::{is_runner_setting, is_test_file, runner_part};
 use donewhen_shared::{Result, text};
 
-use super::check::Survey;
-use crate::run::Run;
+use super::checker::{Checker, Purpose};
+use crate::run::{Recorder, RunContext};
+use donewhen_shared::ids::TreeId;
 
-type Edits = Vec<(PathBuf, Option<Entry>)>;
+type Edits = Vec<(PathBuf, Option<TreeEntry>)>;
 
 /// Fails the verdicts that prove nothing about the product, and returns what deserves a look.
-pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> Result<TestChanges> {
-    let (base, tree) = (&run.start.base, &state.rounds[round as usize].tree);
+pub fn apply(
+    context: &RunContext,
+    recorder: &Recorder,
+    round: u32,
+    verdicts: &mut Verdicts,
+) -> Result<TestChanges> {
+    let state = recorder.state();
+    let (base, tree) = (&context.start.base, &state.rounds[round as usize].tree);
     let (mut forward, mut backward, mut changes) = (Edits::new(), Edits::new(), Vec::new());
-    for change in run.repo.changes(base, tree)? {
+    for change in context.repo.changes(base, tree)? {
         if is_test_file(&change.name()) || is_runner_setting(&change.name()) {
-            let laid = test_side(run, &change, &change.before, &change.after)?;
+            let laid = test_side(context, &change, &change.before, &change.after)?;
             if laid != change.before {
                 forward.push((change.path.clone(), laid));
                 backward.push((
                     change.path.clone(),
-                    test_side(run, &change, &change.after, &change.before)?,
+                    test_side(context, &change, &change.after, &change.before)?,
                 ));
                 changes.push(change);
             }
         }
     }
-    let mut report = TestChanges { files: describe(run, tree, &changes)?, concerns: Vec::new() };
-    let survey = |name| Survey { run, round, name, earlier: None, agents: false };
+    let mut report =
+        TestChanges { files: describe(context, tree, &changes)?, concerns: Vec::new() };
+    let checker = |purpose| Checker::new(context, recorder, round, purpose);
     let shell_checks = |wanted: &dyn Fn(&Definition, &str) -> bool| -> Vec<&Definition> {
         let is_wanted = |it: &&Definition| match &it.check {
             Check::Shell { script } => verdicts[&it.id].passes() && wanted(it, script),
             _ => false,
         };
-        run.brief().definitions.iter().filter(is_wanted).collect()
+        context.brief().definitions.iter().filter(is_wanted).collect()
     };
     let guards = shell_checks(&|it, _| state.is_guard(&it.id));
     let counted = |id: &str| state.baseline().verdict(id).and_then(|it| it.tests);
@@ -51,8 +60,8 @@ pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> R
     let old_ones_changed =
         changes.iter().any(|it| it.before.is_some() || is_runner_setting(&it.name()));
     if old_ones_changed && !guards.is_empty() {
-        let old_tests = run.repo.edit_tree(tree, &backward)?;
-        for (id, verdict) in survey("old-tests").of_clean(&old_tests, guards)? {
+        let old_tests = context.repo.edit_tree(tree, &backward)?;
+        for (id, verdict) in checker(Purpose::OldTests).check_clean(&old_tests, &guards)? {
             if !verdict.passes() {
                 let gap = text::one_line(&text::clip(&verdict.gap, 400), 500);
                 report.concerns.push(format!("{id} fails with the starting test files: {gap}"));
@@ -70,7 +79,7 @@ pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> R
         report.concerns.push(format!("{id} ran {before} tests at the start, and {now}"));
     }
     if !changes.is_empty() && !suspects.is_empty() {
-        let old_code = run.repo.edit_tree(base, &forward)?;
+        let old_code = context.repo.edit_tree(base, &forward)?;
         let names: Vec<_> = changes.iter().map(Change::name).collect();
         let gap = format!(
             "The control failed: this check also passes on the starting code with only the changes \
@@ -78,7 +87,7 @@ pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> R
              meet them.",
             text::list(&names, 8)
         );
-        let controls = survey("control").of_clean(&old_code, suspects)?;
+        let controls = checker(Purpose::Control).check_clean(&old_code, &suspects)?;
         for (id, _) in controls.into_iter().filter(|(_, verdict)| verdict.passes()) {
             let (gap, fingerprint) = (gap.clone(), "control".to_owned());
             verdicts.insert(
@@ -92,24 +101,25 @@ pub fn apply(run: &Run, state: &State, round: u32, verdicts: &mut Verdicts) -> R
 
 /// `onto` with what concerns testing taken from `from`. A manifest also holds product work.
 fn test_side(
-    run: &Run,
+    context: &RunContext,
     change: &Change,
-    onto: &Option<Entry>,
-    from: &Option<Entry>,
-) -> Result<Option<Entry>> {
+    onto: &Option<TreeEntry>,
+    from: &Option<TreeEntry>,
+) -> Result<Option<TreeEntry>> {
     let Some(file) = from.as_ref().filter(|it| it.is_file() && is_runner_setting(&change.name()))
     else {
         return Ok(from.clone());
     };
     let kept =
-        onto.as_ref().filter(|it| it.is_file()).map(|it| run.repo.blob(&it.id)).transpose()?;
-    let mixed = runner_part(&change.name(), kept.as_deref(), &run.repo.blob(&file.id)?);
-    Ok(Some(Entry { mode: file.mode, id: run.repo.write_blob(&mixed)? }))
+        onto.as_ref().filter(|it| it.is_file()).map(|it| context.repo.blob(&it.id)).transpose()?;
+    let mixed = runner_part(&change.name(), kept.as_deref(), &context.repo.blob(&file.id)?);
+    Ok(Some(TreeEntry { mode: file.mode, id: context.repo.write_blob(&mixed)? }))
 }
 
-fn describe(run: &Run, tree: &str, changes: &[Change]) -> Result<Vec<String>> {
+fn describe(context: &RunContext, tree: &TreeId, changes: &[Change]) -> Result<Vec<String>> {
     let any_gone = changes.iter().any(|it| it.after.is_none());
-    let moves = if any_gone { run.repo.moves(&run.start.base, tree)? } else { Default::default() };
+    let moves =
+        if any_gone { context.repo.moves(&context.start.base, tree)? } else { Default::default() };
     let line = |change: &Change| match (&change.before, &change.after, moves.get(&change.path)) {
         (.., Some(to)) => Some(format!("moved {} to {}", change.name(), to.display())),
         (None, ..) if moves.values().any(|to| *to == change.path) => None,

@@ -6,28 +6,34 @@ use donewhen_shared::checkout::{Checkout, is_dotenv};
 use donewhen_shared::record::{Verdict, Verdicts};
 use donewhen_shared::{Result, files, text};
 
-use crate::run::Run;
+use crate::run::{Recorder, RunContext};
 
 const DEPENDENCIES: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
 const SEARCH_PATHS: [&str; 4] = ["PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"];
 
-pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Result<()> {
-    if let Some(way) = way_back(run) {
-        run.notice(&format!(
+pub fn after_baseline(
+    context: &RunContext,
+    recorder: &Recorder,
+    checkout: &Checkout,
+    verdicts: &Verdicts,
+) -> Result<()> {
+    if let Some(way) = path_to_users_files(context) {
+        recorder.notice(&format!(
             "{way} leads to your own checkout, so checks may test your files and not the run's; \
              use relative paths, or an environment that `## Setup` makes, and start again"
         ))?;
     }
     if verdicts.values().all(Verdict::passes) {
-        let judged_remain = !verdicts.is_empty() && verdicts.len() < run.brief().definitions.len();
+        let judged_remain =
+            !verdicts.is_empty() && verdicts.len() < context.brief().definitions.len();
         let notice =
             "no hard check is red at the start, so only judges can tell that the work is done";
-        return if judged_remain { run.notice(notice) } else { Ok(()) };
+        return if judged_remain { recorder.notice(notice) } else { Ok(()) };
     }
-    let folders = [Some(""), run.brief().folder.as_deref()].into_iter().flatten();
+    let folders = [Some(""), context.brief().folder.as_deref()].into_iter().flatten();
     let (mut settings, mut dependencies) = (Vec::new(), Vec::new());
-    for path in folders.flat_map(|folder| files::children(&run.repo.root.join(folder))) {
-        let relative = path.strip_prefix(&run.repo.root).unwrap_or(&path);
+    for path in folders.flat_map(|folder| files::children(&context.repo.root.join(folder))) {
+        let relative = path.strip_prefix(&context.repo.root).unwrap_or(&path);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if !checkout.path().join(relative).exists() {
             settings.extend(is_dotenv(&name).then(|| relative.display().to_string()));
@@ -40,7 +46,7 @@ pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Re
         (dependencies, "install it in the brief's `## Setup`"),
     ] {
         if !missing.is_empty() {
-            run.notice(&format!(
+            recorder.notice(&format!(
                 "the run's checkout lacks your {}; if a check needs that, {remedy}, and start again",
                 text::list(&missing, 4)
             ))?;
@@ -50,8 +56,8 @@ pub fn after_baseline(run: &Run, checkout: &Checkout, verdicts: &Verdicts) -> Re
 }
 
 /// What would have a check load the user's own copy of the code, which no builder changes.
-fn way_back(run: &Run) -> Option<String> {
-    let (env, root) = (&run.repo.env, run.repo.root.to_string_lossy());
+fn path_to_users_files(context: &RunContext) -> Option<String> {
+    let (env, root) = (&context.repo.env, context.repo.root.to_string_lossy());
     let names_root = |text: &str| {
         let ends = |c: char| c.is_whitespace() || "/:;'\"".contains(c);
         let starts = |c: char| !c.is_alphanumeric() && c != '.';
@@ -60,7 +66,7 @@ fn way_back(run: &Run) -> Option<String> {
                 && text[at + root.len()..].chars().next().is_none_or(ends)
         })
     };
-    let mut definitions = run.brief().definitions.iter();
+    let mut definitions = context.brief().definitions.iter();
     if let Some(named) = definitions.find(|it| it.check.script().is_some_and(names_root)) {
         return Some(format!("a path in {}", named.id));
     }

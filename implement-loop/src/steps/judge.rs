@@ -3,22 +3,22 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
-use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{Check, Definition, Standard};
-use donewhen_shared::check::pixels;
-use donewhen_shared::record::{Event, Judgement, Status};
+use donewhen_shared::pixels;
+use donewhen_shared::record::{CAPTURED_FILES, CAPTURED_OUTPUT, Event, Judgement, Status};
+use donewhen_shared::role::Role;
 use donewhen_shared::{Context, Result, files, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::check::{FILES, PRINTED};
 use super::pictures::extension;
-use super::reply::{text_or_null, words};
-use super::side_by_side;
-use crate::run::{Asked, Errand, Run, held};
+use super::reply::{cleaned, text_or_null};
+use super::{parallel, prompts};
+use crate::run::{Recorder, RunAgents, RunContext};
+use donewhen_shared::agent::{self, AgentTask, Asked};
 
 const MOST_AT_ONCE: usize = 4;
 const ROOM_FOR_TEXT: usize = 60_000;
@@ -49,55 +49,66 @@ struct Scores {
 }
 
 /// A file in a judge's folder, with a word on what it is.
-struct Exhibit {
+struct EvidenceFile {
     name: String,
     about: String,
     bytes: Vec<u8>,
 }
 
-struct Hearing<'a> {
-    run: &'a Run,
+struct Judging<'a> {
+    context: &'a RunContext,
+    recorder: &'a Recorder,
+    agents: &'a RunAgents<'a>,
     round: u32,
     definition: &'a Definition,
 }
 
-pub fn judge(run: &Run, round: u32, agents: bool) -> Result<()> {
-    let state = run.state();
-    let pending = run.brief().definitions.iter().filter_map(|definition| {
+/// With no `agents`, the captures are left unverified.
+pub fn judge(
+    context: &RunContext,
+    recorder: &Recorder,
+    agents: Option<&RunAgents>,
+    round: u32,
+) -> Result<()> {
+    let state = recorder.state();
+    let pending = context.brief().definitions.iter().filter_map(|definition| {
         let verdict = state.rounds[round as usize].verdict(&definition.id)?;
         Some((definition, verdict.capture.clone().filter(|_| verdict.status == Status::Pending)?))
     });
     let queue = Mutex::new(pending);
-    let next = || held(&queue).next();
-    side_by_side(MOST_AT_ONCE, |_| {
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    parallel::for_each(vec![(); MOST_AT_ONCE], |()| {
         while let Some((definition, capture)) = next() {
-            let judgement = if agents {
-                Hearing { run, round, definition }.hold(&capture)?
-            } else {
-                not_called()
+            let judgement = match agents {
+                Some(agents) => {
+                    Judging { context, recorder, agents, round, definition }.judge(&capture)?
+                }
+                None => not_called(),
             };
             if let Some(doubt) = &judgement.doubt {
-                run.notice(&format!("{}: {doubt}", definition.id))?;
+                recorder.notice(&format!("{}: {doubt}", definition.id))?;
             }
-            run.record(Event::Judged { id: definition.id.clone(), capture, judgement })?;
+            recorder.record(Event::Judged { id: definition.id.clone(), capture, judgement })?;
         }
         Ok(())
     })
 }
 
-impl Hearing<'_> {
-    fn hold(&self, capture: &str) -> Result<Judgement> {
-        let mut evidence = self.run.journal().read_folder(capture)?;
-        let printed = evidence.remove(PRINTED).filter(|it| !it.trim_ascii().is_empty());
+impl Judging<'_> {
+    fn judge(&self, capture: &str) -> Result<Judgement> {
+        let mut evidence = self.recorder.read_folder(capture)?;
+        let printed = evidence.remove(CAPTURED_OUTPUT).filter(|it| !it.trim_ascii().is_empty());
         let several = evidence.len() > 1;
-        let files = evidence.into_iter().map(|(name, bytes)| (name.replacen(FILES, "", 1), bytes));
-        let input = |path: &str| self.run.shop.bundle.inputs.get(path).cloned().unwrap_or_default();
+        let files =
+            evidence.into_iter().map(|(name, bytes)| (name.replacen(CAPTURED_FILES, "", 1), bytes));
+        let input =
+            |path: &str| self.context.bundle().inputs.get(path).cloned().unwrap_or_default();
         match &self.definition.check {
             Check::Judged { standard: Standard::Reference(path), .. } => {
                 self.compare(path, &input(path), files.collect(), printed)
             }
             check => {
-                // A name can plead for its file, so it is given only to tell several apart.
+                // A name could sway the judge, so it is given only to tell several apart.
                 let about =
                     |name| if several { format!("saved as {name}") } else { "a file".into() };
                 let files =
@@ -105,9 +116,9 @@ impl Hearing<'_> {
                 let printed = printed.map(|bytes| (".txt".into(), "printed output".into(), bytes));
                 let lettered =
                     ('A'..).zip(files.chain(printed)).map(|(letter, (ending, about, bytes))| {
-                        Exhibit { name: format!("{letter}{ending}"), about, bytes }
+                        EvidenceFile { name: format!("{letter}{ending}"), about, bytes }
                     });
-                let target = check.target().map(|path| Exhibit {
+                let target = check.target().map(|path| EvidenceFile {
                     name: format!("target{}", extension(path, &input(path))),
                     about: "the target: score the evidence for likeness to this".into(),
                     bytes: input(path),
@@ -117,9 +128,9 @@ impl Hearing<'_> {
         }
     }
 
-    fn score(&self, exhibits: &[Exhibit]) -> Result<Judgement> {
+    fn score(&self, evidence_files: &[EvidenceFile]) -> Result<Judgement> {
         let fault = |reply: &Score| reply.score.and_then(out_of_range);
-        let reply = match self.ask(Role::Judge, exhibits, fault)? {
+        let reply = match self.ask(Role::Judge, evidence_files, fault)? {
             Asked::Valid(reply) => reply,
             other => return Ok(no_verdict(&other)),
         };
@@ -131,8 +142,8 @@ impl Hearing<'_> {
             Some(score) => self.scored(score, &reply.evidence, &reply.gap),
             None => Judgement {
                 answered: true,
-                evidence: words(&reply.evidence),
-                ..unanswered(&format!("The evidence cannot tell. {}", words(&reply.gap)))
+                evidence: cleaned(&reply.evidence),
+                ..unanswered(&format!("The evidence cannot tell. {}", cleaned(&reply.gap)))
             },
         })
     }
@@ -168,14 +179,14 @@ impl Hearing<'_> {
         let ending = extension(path, &reference);
         let mut orders = Vec::new();
         for (build_first, sides) in [(true, [&build, &reference]), (false, [&reference, &build])] {
-            let exhibit = |(letter, bytes): (char, &Vec<u8>)| Exhibit {
+            let evidence_file = |(letter, bytes): (char, &Vec<u8>)| EvidenceFile {
                 name: format!("{letter}{ending}"),
                 about: format!("piece {letter}"),
                 bytes: bytes.clone(),
             };
-            let exhibits: Vec<_> = ('A'..).zip(sides).map(exhibit).collect();
+            let evidence_files: Vec<_> = ('A'..).zip(sides).map(evidence_file).collect();
             let fault = |reply: &Scores| out_of_range(reply.a).or(out_of_range(reply.b));
-            let reply = match self.ask(Role::Comparer, &exhibits, fault)? {
+            let reply = match self.ask(Role::Comparer, &evidence_files, fault)? {
                 Asked::Valid(reply) => reply,
                 other => return Ok(no_verdict(&other)),
             };
@@ -193,12 +204,12 @@ impl Hearing<'_> {
     }
 
     fn scored(&self, score: f64, evidence: &str, gap: &str) -> Judgement {
-        let (bar, gap) = (self.definition.bar, words(gap));
+        let (bar, gap) = (self.definition.bar, cleaned(gap));
         Judgement {
             status: if score >= bar { Status::Pass } else { Status::Fail },
             answered: true,
             score: Some(score),
-            evidence: words(evidence),
+            evidence: cleaned(evidence),
             gap: format!("{gap} (scored {score}, needs {bar})").trim_start().to_owned(),
             ..Judgement::default()
         }
@@ -207,32 +218,26 @@ impl Hearing<'_> {
     fn ask<T: DeserializeOwned + JsonSchema>(
         &self,
         role: Role,
-        exhibits: &[Exhibit],
+        evidence_files: &[EvidenceFile],
         fault: impl Fn(&T) -> Option<String>,
     ) -> Result<Asked<T>> {
-        let Definition { id, title, statement, rubric, .. } = self.definition;
         let folder = tempfile::tempdir().context("make a temporary folder")?;
-        let mut prompt = format!("# Statement\n\n{title}\n\n{}\n\n", statement.trim());
-        prompt.extend(rubric.as_ref().map(|rubric| format!("# Rubric\n\n{rubric}\n\n")));
-        prompt += "# Evidence, in this folder\n\n";
-        let mut attachments = Vec::new();
-        for Exhibit { name, about, bytes } in exhibits {
+        let (mut shown, mut attachments) = (Vec::new(), Vec::new());
+        for EvidenceFile { name, about, bytes } in evidence_files {
             files::write(&folder.path().join(name), bytes)?;
-            prompt += &format!("## {name} ({about})\n\n");
-            match as_text(bytes) {
-                Some(content) => {
-                    let shown = text::clip(&content, ROOM_FOR_TEXT / exhibits.len());
-                    prompt += &format!("{}\n", text::fenced("text", &shown));
-                }
-                None => attachments.push(name.clone()),
-            }
+            let text =
+                as_text(bytes).map(|it| text::clip(&it, ROOM_FOR_TEXT / evidence_files.len()));
+            attachments.extend(text.is_none().then(|| name.clone()));
+            shown.push(prompts::Evidence { name, about, text });
         }
-        let errand = Errand {
-            definitions: vec![id.clone()],
+        let prompt = prompts::judge(self.recorder, role, self.definition, &shown)?;
+        let task = AgentTask {
+            round: self.round,
+            definitions: vec![self.definition.id.clone()],
             attachments,
-            ..Errand::new(role, self.round, folder.path(), self.run.repo.env.clone(), prompt)
+            ..AgentTask::new(role, folder.path(), self.context.repo.env.clone(), prompt)
         };
-        self.run.ask(&errand, fault)
+        agent::ask(self.agents, &task, fault)
     }
 }
 

@@ -1,14 +1,16 @@
 //! Opening a round: the architect splits the open definitions into tasks.
 
-use donewhen_shared::agent::Role;
 use donewhen_shared::record::{Event, Task};
+use donewhen_shared::role::Role;
 use donewhen_shared::{Context, Result, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::prompts;
 use super::reply::text_or_null;
-use super::{build, prompts};
-use crate::run::{Asked, Errand, Run};
+use crate::run::{Recorder, RunAgents, RunContext};
+use donewhen_shared::agent::{self, AgentTask, Asked};
+use donewhen_shared::ids::DefinitionId;
 
 #[derive(Deserialize, JsonSchema)]
 struct Plan {
@@ -22,48 +24,44 @@ struct PlannedTask {
     order: String,
 }
 
-pub fn plan(run: &Run, open: Vec<String>, architect: bool) -> Result<()> {
-    let round = run.journal().state.rounds.len() as u32;
-    if !architect {
-        // Nothing was paid for, so this can wait for the builder's commit.
-        return run.add(Event::Planned { round, tasks: tasks_from(Vec::new(), &open) });
-    }
-    let state = run.state();
-    let manner = match build::jobs(run) {
-        1 => "Tasks are built one after another, each on the work of the last.".to_owned(),
-        jobs => format!(
-            "Up to {jobs} tasks are built at once, blind to each other: split only what is \
-             independent."
-        ),
-    };
-    let prompt = format!(
-        "{}{}# Plan this round\n\nOpen: {}. {manner}\n\n{}",
-        prompts::brief(run),
-        prompts::memory(run, &state),
-        open.join(", "),
-        prompts::gaps(run, &state, &open),
-    );
+/// With no `architect`, all of `open` is one task.
+pub fn plan(
+    context: &RunContext,
+    recorder: &Recorder,
+    architect: Option<&RunAgents>,
+    parent: u32,
+    open: &[DefinitionId],
+) -> Result<()> {
+    let round = recorder.state().rounds.len() as u32;
+    let event =
+        |planned| Event::Planned { round, parent: Some(parent), tasks: tasks_from(planned, open) };
+    // Nothing was paid for, so the event can wait for the builder's commit.
+    let Some(agents) = architect else { return recorder.add(event(Vec::new())) };
+    let prompt = prompts::architect(context, recorder, parent, open)?;
     let empty = tempfile::tempdir().context("make a temporary folder")?;
-    let mut errand =
-        Errand::new(Role::Architect, round, empty.path(), run.repo.env.clone(), prompt);
-    errand.definitions = open.clone();
+    let task = AgentTask {
+        round,
+        definitions: open.to_vec(),
+        ..AgentTask::new(Role::Architect, empty.path(), context.repo.env.clone(), prompt)
+    };
     let fault = |plan: &Plan| match plan.tasks.len() {
         0 => Some("it has no task".to_owned()),
         tasks => (tasks > 2 * open.len()).then(|| "it has too many tasks".to_owned()),
     };
-    let planned = match run.ask(&errand, fault)? {
+    let planned = match agent::ask(agents, &task, fault)? {
         Asked::Valid(plan) => plan.tasks,
-        Asked::Unusable(_) => Vec::new(),
+        Asked::Unusable { .. } => Vec::new(),
         Asked::Halted => return Ok(()),
     };
-    run.record(Event::Planned { round, tasks: tasks_from(planned, &open) })
+    recorder.record(event(planned))
 }
 
 /// Keeps what concerns open definitions, and gives those that were forgotten one task.
-fn tasks_from(planned: Vec<PlannedTask>, open: &[String]) -> Vec<Task> {
+fn tasks_from(planned: Vec<PlannedTask>, open: &[DefinitionId]) -> Vec<Task> {
     let usable = |task: PlannedTask| {
-        let named =
-            |id: &&String| task.definitions.iter().any(|it| it.trim().eq_ignore_ascii_case(id));
+        let named = |id: &&DefinitionId| {
+            task.definitions.iter().any(|it| it.trim().eq_ignore_ascii_case(id))
+        };
         let definitions: Vec<_> = open.iter().filter(named).cloned().collect();
         let order = text::clip(&text::printable(&task.order), 4000);
         (!definitions.is_empty()).then_some(Task { definitions, order })

@@ -1,31 +1,35 @@
 //! Polish: a simplifier, then a code reviewer, each on the run's whole diff.
 
-use donewhen_shared::agent::Role;
+use donewhen_shared::Result;
+use donewhen_shared::agent::AgentTask;
 use donewhen_shared::record::Event;
-use donewhen_shared::{Result, text};
+use donewhen_shared::role::Role;
 
-use super::{MAIN_CHECKOUT, build, prompts};
-use crate::run::{Errand, Run};
+use super::edit::edit;
+use super::prompts;
+use super::work_checkout::WorkCheckout;
+use crate::run::{Recorder, RunAgents, RunContext};
 
-pub fn polish(run: &Run, role: Role) -> Result<()> {
-    let state = run.state();
+pub fn polish(
+    context: &RunContext,
+    recorder: &Recorder,
+    agents: &RunAgents,
+    lane: &mut WorkCheckout,
+    role: Role,
+) -> Result<()> {
+    let state = recorder.state();
     let tree = &state.latest().tree;
-    let round = state.polish().map_or(state.rounds.len() as u32, |round| round.number);
-    let (mut checkout, _) = build::take_up(run, MAIN_CHECKOUT, tree, role.name())?;
-    let range = format!("{}..HEAD", run.shop.base_commit());
-    let prompt = format!(
-        "{}{}# The change: `git diff {range}`\n\n{}",
-        prompts::brief(run),
-        prompts::ground_rules(run),
-        text::fenced("diff", &run.repo.diff(&run.start.base, tree, 40_000)?),
-    );
-    let errand = Errand {
-        definitions: state.ids().map(Into::into).collect(),
+    let (checkout, _) = lane.for_job(context, tree, role.name())?;
+    let range = format!("{}..HEAD", context.checkouts.base_commit());
+    let prompt = prompts::polisher(context, recorder, role, &range, tree)?;
+    let task = AgentTask {
+        round: state.polish().map_or(state.rounds.len() as u32, |round| round.number),
+        definitions: state.ids().cloned().collect(),
         range: Some(range),
-        ..Errand::new(role, round, checkout.path(), checkout.env(), prompt)
+        ..AgentTask::new(role, checkout.path(), checkout.env(), prompt)
     };
-    match build::edit(run, &mut checkout, &errand)? {
-        Some(work) => run.record(Event::Polished { role, work }),
+    match edit(context, recorder, agents, checkout, &task)? {
+        Some(work) => recorder.record(Event::Polished { role, work }),
         None => Ok(()),
     }
 }

@@ -1,85 +1,210 @@
-//! The parts of prompts that several roles share. All but the brief itself is bounded, however
+//! The values that fill the templates in `prompts/`. All but the brief itself is bounded, however
 //! long the run.
 
-use donewhen_shared::agent::Role;
+use std::path::Path;
+
 use donewhen_shared::brief::Definition;
-use donewhen_shared::record::{Progress, Round, Source, State};
-use donewhen_shared::{Result, text};
+use donewhen_shared::ids::{DefinitionId, TreeId};
+use donewhen_shared::record::{Progress, Round, Source, State, Status, Work};
+use donewhen_shared::role::Role;
+use donewhen_shared::{Result, template, text};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::run::{Run, notes, skills};
+use crate::run::{Recorder, RunContext, skills};
+use crate::store::notes;
 
+const TEMPLATES: [(&str, &str); 7] = [
+    ("architect", include_str!("../../prompts/architect.md.j2")),
+    ("builder", include_str!("../../prompts/builder.md.j2")),
+    ("capturer", include_str!("../../prompts/capturer.md.j2")),
+    ("gate", include_str!("../../prompts/gate.md.j2")),
+    ("judge", include_str!("../../prompts/judge.md.j2")),
+    ("parts", include_str!("../../prompts/parts.md.j2")),
+    ("polisher", include_str!("../../prompts/polisher.md.j2")),
+];
 const ROOM_FOR_GAPS: usize = 40_000;
 const ROOM_FOR_HISTORY: usize = 10_000;
+const ROOM_FOR_OUTPUT: usize = 30_000;
 const MOST_STEERS: usize = 10;
 /// A shorter piece of a rubric could be in a gap by chance.
 const SHORTEST_QUOTE: usize = 20;
 
-/// The brief as those who do the work may see it: no hidden check, and no hidden rubric.
-pub fn brief(run: &Run) -> String {
-    let describe = |definition: &Definition| {
-        let check = if definition.hidden {
-            "Its check is hidden: meet the statement.\n".to_owned()
-        } else {
-            definition.describe_check()
-        };
-        format!("{}{}\n\n", statement(definition), check.trim_end())
-    };
-    let definitions: String = run.brief().definitions.iter().map(describe).collect();
-    format!("{}## Definitions of done\n\n{definitions}", context(run))
+/// A file in a judge's folder.
+#[derive(Serialize)]
+pub struct Evidence<'a> {
+    pub name: &'a str,
+    pub about: &'a str,
+    /// `None` for an image, which is attached.
+    pub text: Option<String>,
 }
 
-pub fn context(run: &Run) -> String {
-    let brief = run.brief();
-    paragraphs([&format!("# The job: {}", brief.title), &brief.context])
-}
-
-pub fn statement(definition: &Definition) -> String {
-    paragraphs([&format!("### {}: {}", definition.id, definition.title), &definition.statement])
-}
-
-/// What an agent that edits must know of its checkout.
-pub fn ground_rules(run: &Run) -> String {
-    let folder = run.brief().folder.as_ref().map(|it| format!("Checks run in the folder {it}."));
-    let protected = (!run.protection.listed.is_empty()).then(|| {
-        let listed = text::list(&run.protection.listed, 40);
-        format!("Protected files, which are put back if you change them: {listed}")
+pub fn architect(
+    context: &RunContext,
+    recorder: &Recorder,
+    parent: u32,
+    open: &[DefinitionId],
+) -> Result<String> {
+    let state = recorder.state();
+    let values = json!({
+        "job": job(context),
+        "memory": memory(context, &state),
+        "open": open,
+        "jobs": context.settings.run.jobs,
+        "gaps": gaps(context, &state, &state.rounds[parent as usize], open),
     });
-    let assets = (!run.shop.bundle.assets.is_empty())
-        .then(|| "The brief's assets are in `$ASSETS`, which is never committed.".to_owned());
-    let rules: Vec<_> = [folder, protected, assets].into_iter().flatten().collect();
-    paragraphs([&rules.join("\n")])
+    render(recorder, Role::Architect, "architect", values)
 }
 
-/// Why each of these definitions is not met.
-pub fn gaps(run: &Run, state: &State, ids: &[String]) -> String {
-    let (round, standings) = (state.last_checked(), state.standings());
-    let gap = |id: &String| {
-        let Some(verdict) = round.verdict(id) else {
-            return format!("{id} is not judged yet.\n\n");
-        };
-        let who = match verdict.source {
-            Source::Check if state.is_guard(id) => "passed at the start, and is now broken",
-            Source::Check if round.checks.as_ref().is_some_and(|it| it[id].passes()) => {
-                "passes here, but fails on a clean checkout, which has no ignored files"
-            }
-            Source::Check => "fails",
-            Source::Setup => "could not be checked",
-            Source::Judge => "did not satisfy its judge",
-            Source::Control | Source::Gate => "passed its check, but not the gate",
-        };
-        let again = match standings[id.as_str()].same_gap {
-            ..2 => String::new(),
-            rounds => format!(" (the same gap for {rounds} rounds, so try another way)"),
-        };
-        let definition = run.brief().definitions.iter().find(|it| it.id == *id);
-        let gap = definition.map(|it| without_hidden_rubric(it, &verdict.gap));
-        let gap = text::clip(&gap.unwrap_or_default(), ROOM_FOR_GAPS / ids.len());
-        format!("{id} {who}{again}:\n{}\n", text::fenced("text", &gap))
+/// For the task at `index` of the latest round.
+pub fn builder(
+    context: &RunContext,
+    recorder: &Recorder,
+    index: usize,
+    pictures: &[String],
+    resumed: bool,
+) -> Result<String> {
+    let state = recorder.state();
+    let (task, progress) = &state.latest().tasks[index];
+    let first_attempt = match progress {
+        Progress::Conflicted { from, work } => Some(context.repo.diff(from, &work.tree, 60_000)?),
+        _ => None,
     };
-    ids.iter().map(gap).collect()
+    let values = json!({
+        "job": job(context),
+        "memory": memory(context, &state),
+        "task": task,
+        "after_polish": state.polish().is_some(),
+        "gaps": gaps(context, &state, state.parent_of(state.latest()), &task.definitions),
+        "pictures": pictures,
+        "resumed": resumed,
+        "first_attempt": first_attempt,
+    });
+    render(recorder, Role::Builder, "builder", values)
 }
 
-/// Judges and the gate are asked not to quote a hidden rubric. It is not left to their good will.
+pub fn polisher(
+    context: &RunContext,
+    recorder: &Recorder,
+    role: Role,
+    range: &str,
+    tree: &TreeId,
+) -> Result<String> {
+    let diff = context.repo.diff(&context.start.base, tree, 40_000)?;
+    render(recorder, role, "polisher", json!({"job": job(context), "range": range, "diff": diff}))
+}
+
+pub fn capturer(
+    context: &RunContext,
+    recorder: &Recorder,
+    definition: &Definition,
+    steps: &str,
+    captures: &Path,
+) -> Result<String> {
+    let values = json!({
+        "definition": describe(definition),
+        "steps": steps.trim(),
+        "served": context.brief().serve.is_some(),
+        "captures": captures.to_string_lossy(),
+    });
+    render(recorder, Role::Capturer, "capturer", values)
+}
+
+pub fn judge(
+    recorder: &Recorder,
+    role: Role,
+    definition: &Definition,
+    evidence: &[Evidence],
+) -> Result<String> {
+    let values = json!({"definition": describe(definition), "rubric": definition.rubric, "evidence": evidence});
+    render(recorder, role, "judge", values)
+}
+
+/// Holds no word of a builder's, but for what is in the code.
+pub fn gate(
+    context: &RunContext,
+    recorder: &Recorder,
+    round: &Round,
+    pictures: &[String],
+) -> Result<String> {
+    let (state, definitions) = (recorder.state(), &context.brief().definitions);
+    let room = (ROOM_FOR_OUTPUT / definitions.len()).min(4000);
+    let result = |definition: &Definition| {
+        let (id, verdict) =
+            (&definition.id, round.verdict(&definition.id).filter(|it| it.passes()));
+        let output = verdict.and_then(|it| it.output.as_ref()).map(|path| recorder.read(path));
+        let output = output.transpose()?.flatten();
+        // Or a builder could get past a veto by changing nothing until a gate is careless.
+        let same_tree = state.each_round().filter(|it| it.tree == round.tree);
+        let mut earlier = same_tree.filter_map(|it| it.verdict(id));
+        let veto = earlier.rfind(|it| it.source == Source::Gate && it.status == Status::Fail);
+        Ok(json!({
+            "definition": describe(definition),
+            "check": definition.describe_check().trim_end(),
+            "passed": verdict.is_some(),
+            "score": verdict.and_then(|it| it.score).map(|score| score.to_string()),
+            "guard": state.is_guard(id),
+            "output": output.map(|bytes| text::clip(&String::from_utf8_lossy(&bytes), room)),
+            "veto": veto.map(|it| text::one_line(&it.gap, 1000)),
+        }))
+    };
+    let values = json!({
+        "job": job(context),
+        "results": definitions.iter().map(result).collect::<Result<Vec<_>>>()?,
+        "pictures": pictures,
+        "tests": round.gate.as_ref().map(|gate| &gate.tests),
+        "diff": context.repo.diff(&context.start.base, &round.tree, 80_000)?,
+    });
+    render(recorder, Role::Gate, "gate", values)
+}
+
+fn render(recorder: &Recorder, role: Role, template: &str, mut values: Value) -> Result<String> {
+    values["skill"] = skills::frozen(recorder, role)?.trim_end().into();
+    template::render(&TEMPLATES, template, values)
+}
+
+/// The brief as those who do the work may see it.
+fn job(context: &RunContext) -> Value {
+    let (brief, protected) = (context.brief(), &context.protection.listed);
+    json!({
+        "title": brief.title,
+        "context": brief.context.trim(),
+        "definitions": Vec::from_iter(brief.definitions.iter().map(describe)),
+        "folder": brief.folder,
+        "protected": (!protected.is_empty()).then(|| text::list(protected, 40)),
+        "has_assets": !context.bundle().assets.is_empty(),
+    })
+}
+
+/// A hidden check is left out here, so that no template can show it by mistake.
+fn describe(definition: &Definition) -> Value {
+    json!({
+        "id": definition.id,
+        "title": definition.title,
+        "statement": definition.statement.trim(),
+        "check": (!definition.hidden).then(|| definition.describe_check().trim_end().to_owned()),
+    })
+}
+
+/// Why each of these definitions is not met in `round`.
+fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]) -> Vec<Value> {
+    let standings = state.standings();
+    let gap = |definition: &Definition| {
+        let (id, verdict) = (&definition.id, round.verdict(&definition.id));
+        let text = verdict.map(|it| without_hidden_rubric(definition, &it.gap));
+        json!({
+            "id": id,
+            "source": verdict.map(|it| it.source),
+            "guard": state.is_guard(id),
+            "passed_here": round.checks.as_ref().and_then(|it| it.get(id)).is_some_and(|it| it.passes()),
+            "rounds": standings[id].same_gap,
+            "text": text.map(|text| text::clip(&text, ROOM_FOR_GAPS / ids.len())),
+        })
+    };
+    context.definitions(ids).map(gap).collect()
+}
+
+/// Judges and the gate are asked not to quote a hidden rubric. This makes sure of it.
 fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
     let rubric = definition.rubric.as_deref().filter(|_| definition.hidden);
     let sentences = rubric.unwrap_or_default().split(['\n', '.', '。']);
@@ -94,68 +219,37 @@ fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
 }
 
 /// What earlier builders did, what is known of the project, and what the user has said since.
-pub fn memory(run: &Run, state: &State) -> String {
+fn memory(context: &RunContext, state: &State) -> Value {
     let mut room = ROOM_FOR_HISTORY;
-    let fits = |entry: &String| room.checked_sub(entry.len()).map(|left| room = left).is_some();
+    let fits =
+        |it: &Value| room.checked_sub(it.to_string().len()).map(|left| room = left).is_some();
     let newest_first = state.each_round().rev().flat_map(|it| attempts(it).into_iter().rev());
-    let mut history: Vec<_> = newest_first.take_while(fits).collect();
-    history.reverse();
+    let mut attempts: Vec<_> = newest_first.take_while(fits).collect();
+    attempts.reverse();
     let own_notes = state.each_round().flat_map(Round::work).flat_map(|work| &work.notes);
-    [
-        section("What was tried", history),
-        section("Notes on this project, from earlier agents", notes::with(&run.repo, own_notes)),
-        steers(state),
-    ]
-    .concat()
+    json!({
+        "attempts": attempts,
+        "notes": notes::with(&context.repo, own_notes),
+        "steers": state.steers[state.steers.len().saturating_sub(MOST_STEERS)..],
+    })
 }
 
-/// A builder's task with the user's own words, and none of ours or of earlier builders.
-pub fn gist(run: &Run, state: &State, ids: &[String]) -> Result<String> {
-    let own_skill = run.skill(Role::Builder)?.replace(skills()[&Role::Builder].trim_end(), "");
-    let must = |it: &Definition| {
-        paragraphs([&format!("This must become true: {}", it.title), &it.statement])
-    };
-    let wanted = run.definitions(ids).map(must).collect();
-    let gaps = gaps(run, state, ids);
-    Ok(paragraphs([&own_skill, &run.brief().context, &steers(state), &gaps, &wanted]))
-}
-
-fn steers(state: &State) -> String {
-    let steers = state.steers[state.steers.len().saturating_sub(MOST_STEERS)..].iter();
-    let steers = steers.map(|(round, text)| format!("(after round {round}) {text}")).collect();
-    section("From the user (guidance: the definitions stand)", steers)
-}
-
-fn attempts(round: &Round) -> Vec<String> {
+fn attempts(round: &Round) -> Vec<Value> {
     let built = round.tasks.iter().filter_map(|(task, progress)| match progress {
         Progress::Built(work) => Some((format!("on {}", task.definitions.join(" ")), work)),
         _ => None,
     });
     let polished = round.polishers.iter().map(|(role, work)| (format!("the {role}"), work));
-    let describe = |(who, work): (String, &donewhen_shared::record::Work)| {
-        let files = |label: &str, paths: &[String]| match paths {
-            [] => String::new(),
-            _ => format!(" {label}: {}.", text::one_line(&text::list(paths, 8), 400)),
-        };
-        format!(
-            "In {}, {who}:{}{}{}{} It said: {}",
-            round.name(),
-            if work.changed.is_empty() { " Changed nothing." } else { "" },
-            files("Changed", &work.changed),
-            files("Protected, so put back", &work.put_back),
-            files("Left out of the commit", &work.left_out),
-            text::one_line(&work.summary, 1500),
-        )
+    let files = |paths: &[String]| text::one_line(&text::list(paths, 8), 400);
+    let describe = |(who, work): (String, &Work)| {
+        json!({
+            "round": round.name(),
+            "who": who,
+            "changed": files(&work.changed),
+            "put_back": files(&work.put_back),
+            "left_out": files(&work.left_out),
+            "summary": text::one_line(&work.summary, 1500),
+        })
     };
     built.chain(polished).map(describe).collect()
-}
-
-pub fn section(title: &str, items: Vec<String>) -> String {
-    let lines: String = items.iter().map(|item| format!("- {item}\n")).collect();
-    if lines.is_empty() { lines } else { format!("## {title}\n\n{lines}\n") }
-}
-
-fn paragraphs<const N: usize>(parts: [&String; N]) -> String {
-    let parts = parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty());
-    parts.map(|part| format!("{part}\n\n")).collect()
 }

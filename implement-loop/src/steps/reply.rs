@@ -3,9 +3,9 @@
 use donewhen_shared::text;
 use serde::{Deserialize, Deserializer};
 
-/// A model's words, fit to keep.
-pub fn words(said: &str) -> String {
-    text::clip(text::printable(said).trim(), 3000)
+/// A model's text, printable and short enough to keep.
+pub fn cleaned(text: &str) -> String {
+    text::clip(text::printable(text).trim(), 3000)
 }
 
 /// Models write null where they have nothing to say.

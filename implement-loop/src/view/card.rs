@@ -1,20 +1,20 @@
 //! The closing card: what happened, why, and what to type next.
 
 use console::Style;
-use donewhen_shared::record::{GateKind, Handoff, Outcome, Polish, Source, State, Summary};
+use donewhen_shared::record::{GateKind, LandingResult, Outcome, Polish, Source, State, Summary};
 use donewhen_shared::text;
 
+use super::LiveStatus;
 use super::table::{self, paint};
-use crate::run::home::Pulse;
 
 const GAP_LINES: usize = 8;
 const MOST_WARNINGS: usize = 12;
 
-/// `pulse` is that of a run still under way.
-pub fn render(state: &State, pulse: Option<&Pulse>, columns: usize, colour: bool) -> String {
-    let summary = state.summary(pulse.is_some());
-    let ended = Pulse { elapsed_ms: state.elapsed_ms, activities: Vec::new() };
-    let refused = matches!(state.handoff, Some(Handoff::Refused(_)));
+/// `live` is that of a run still under way.
+pub fn render(state: &State, live: Option<&LiveStatus>, columns: usize, colour: bool) -> String {
+    let summary = state.summary(live.is_some());
+    let ended = LiveStatus { elapsed_ms: state.elapsed_ms, activities: Vec::new() };
+    let refused = matches!(state.landing_result, Some(LandingResult::Refused(_)));
     let tone = if summary.outcome.is_success() && !refused {
         Style::new().green()
     } else {
@@ -23,7 +23,7 @@ pub fn render(state: &State, pulse: Option<&Pulse>, columns: usize, colour: bool
     let headline = paint(&super::headline(state, summary.outcome), tone.bold());
     let plain = |lines: Vec<String>| text::printable(&lines.join("\n"));
     let blocks = [
-        table::still(state, pulse.unwrap_or(&ended), columns).join("\n"),
+        table::still(state, live.unwrap_or(&ended), columns).join("\n"),
         format!("{headline}\n{}", plain(story(state, &summary))),
         plain(gaps(&summary)),
         paint(&plain(cautions(state)), Style::new().yellow()),
@@ -44,20 +44,20 @@ pub fn story(state: &State, summary: &Summary) -> Vec<String> {
         lines.push(message.clone());
         lines.extend(hint.as_ref().map(|hint| format!("hint: {hint}")));
     }
-    match (&state.handoff, &summary.commit) {
-        (Some(Handoff::Landed), Some(commit)) if summary.outcome == Outcome::Done => {
+    match (&state.landing_result, &summary.commit) {
+        (Some(LandingResult::Landed), Some(commit)) if summary.outcome == Outcome::Done => {
             lines.push(format!("Landed {commit:.7} on {branch}."));
         }
-        (Some(Handoff::Landed), Some(commit)) => {
+        (Some(LandingResult::Landed), Some(commit)) => {
             lines.push(format!(
                 "Landed the best tree, from {}, as {commit:.7} on {branch}.",
                 state.result().name()
             ));
         }
-        (Some(Handoff::Refused(why)), _) => {
+        (Some(LandingResult::Refused(why)), _) => {
             lines.push(format!("Could not land, so {branch} and your files are untouched: {why}"));
         }
-        (Some(Handoff::Skipped(why)), _) if summary.outcome != Outcome::NothingToDo => {
+        (Some(LandingResult::Skipped(why)), _) if summary.outcome != Outcome::NothingToDo => {
             lines.push(format!("Nothing landed: {why}."));
         }
         _ => {}
@@ -108,13 +108,13 @@ fn cautions(state: &State) -> Vec<String> {
 fn commands(state: &State, summary: &Summary) -> Vec<String> {
     let on_run = |command: &str| format!("implement-loop {command} {}", summary.stamp);
     let mut commands = Vec::new();
-    match (&state.handoff, &summary.commit) {
-        (Some(Handoff::Landed), Some(commit)) => {
+    match (&state.landing_result, &summary.commit) {
+        (Some(LandingResult::Landed), Some(commit)) => {
             commands.push((format!("git show {commit:.7}"), "review it"));
             let undo = (format!("git revert {commit:.7}"), "undo it");
             commands.extend(state.proposal.is_none().then_some(undo));
         }
-        (Some(Handoff::Refused(_)), _) => commands.push((on_run("land"), "try again")),
+        (Some(LandingResult::Refused(_)), _) => commands.push((on_run("land"), "try again")),
         (Some(_), _) if state.conclusion.is_some_and(|it| it.worth_landing) => {
             commands.push((on_run("land"), "land it"));
         }

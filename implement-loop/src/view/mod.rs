@@ -16,7 +16,7 @@ use donewhen_shared::text;
 pub use columns::columns;
 pub use donewhen_shared::text::dollars;
 pub use narrate::narrate;
-pub use screen::{Activity, Screen};
+pub use screen::{Activity, ActivityGuard, LiveStatus, Screen};
 
 /// Prints a result. A reader that has gone is no reason to fail.
 pub fn print(text: &str) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use donewhen_shared::record::{Event, GateKind, Round, State, Status, Verdicts, Work, word};
+use donewhen_shared::record::{Event, GateKind, Round, State, Status, Verdicts, Work};
 use donewhen_shared::text;
 
 use super::table::gist;
@@ -14,7 +14,7 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
         Event::Started(start) => vec![format!("start: {}", start.title)],
         Event::Resumed { extended: true, .. } => vec!["resumed, with more room".into()],
         Event::Resumed { .. } => vec!["resumed".into()],
-        Event::Planned { round: number, tasks } => {
+        Event::Planned { round: number, tasks, .. } => {
             let tasks: Vec<_> = tasks.iter().map(|task| task.definitions.join(" ")).collect();
             vec![format!("{}: to build: {}", round(number).name(), tasks.join("; "))]
         }
@@ -35,7 +35,7 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
         }
         Event::Judged { id, judgement, .. } => {
             let score = judgement.score.map(|it| format!(", {it} of 10")).unwrap_or_default();
-            vec![format!("judged {id}: {}{score}", word(judgement.status))]
+            vec![format!("judged {id}: {}{score}", judgement.status)]
         }
         Event::GateRuled { round: number, by, .. } => ruled(state, round(number), *by),
         Event::Waited { ms, failure } => {
@@ -43,14 +43,14 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
             vec![format!("waiting {wait} after a failed call: {}", failure.message)]
         }
         Event::Steered { text } => vec![format!("steered: {text}")],
-        Event::Halted(halt) if halt.at_once => vec![format!("stopping: {}", word(halt.outcome))],
+        Event::Halted(halt) if halt.at_once => vec![format!("stopping: {}", halt.outcome)],
         Event::Halted(_) => vec!["stopping after this round".into()],
         Event::Noticed { text } => vec![format!("! {text}")],
         Event::Paused { message, .. } => {
             vec![format!("paused: {}", message.lines().next().unwrap_or(""))]
         }
         Event::Interrupted { signal } => vec![format!("interrupted by signal {signal}")],
-        Event::Concluded(conclusion) => vec![format!("outcome: {}", word(conclusion.outcome))],
+        Event::Concluded(conclusion) => vec![format!("outcome: {}", conclusion.outcome)],
         Event::Landed { commit, .. } => {
             vec![format!("landed {commit:.7} on {}", state.landing_branch())]
         }

@@ -2,22 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::Term;
 use donewhen_shared::env::Env;
 use donewhen_shared::text;
 use serde::{Deserialize, Serialize};
 
-use crate::run::held;
+use donewhen_shared::ids::DefinitionId;
 
 /// Something that the run is doing now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
-    pub definitions: Vec<String>,
+    pub definitions: Vec<DefinitionId>,
     pub label: String,
     pub detail: String,
+}
+
+/// What a running loop tells other terminals.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LiveStatus {
+    pub elapsed_ms: u64,
+    pub activities: Vec<Activity>,
 }
 
 pub struct Screen {
@@ -29,7 +36,7 @@ pub struct Screen {
 }
 
 /// Shows an activity until it is dropped.
-pub struct Doing<'a> {
+pub struct ActivityGuard<'a> {
     screen: &'a Screen,
     key: u64,
 }
@@ -55,19 +62,19 @@ impl Screen {
         (rows.into(), columns.into())
     }
 
-    pub fn begin(&self, definitions: &[String], label: &str) -> Doing<'_> {
+    pub fn begin(&self, definitions: &[DefinitionId], label: &str) -> ActivityGuard<'_> {
         let key = self.begun.fetch_add(1, Ordering::Relaxed);
         let activity = Activity {
             definitions: definitions.into(),
             label: label.into(),
             detail: String::new(),
         };
-        held(&self.activities).insert(key, activity);
-        Doing { screen: self, key }
+        lock(&self.activities).insert(key, activity);
+        ActivityGuard { screen: self, key }
     }
 
     pub fn activities(&self) -> Vec<Activity> {
-        held(&self.activities).values().cloned().collect()
+        lock(&self.activities).values().cloned().collect()
     }
 
     /// Replaces the table. Each line must fit the terminal.
@@ -112,7 +119,7 @@ impl Screen {
     }
 
     fn replace(&self, output: &str, widths: Vec<usize>) {
-        let mut drawn = held(&self.drawn);
+        let mut drawn = lock(&self.drawn);
         let output = if drawn.is_empty() {
             output.to_owned()
         } else {
@@ -126,16 +133,21 @@ impl Screen {
     }
 }
 
-impl Doing<'_> {
+impl ActivityGuard<'_> {
     pub fn detail(&self, detail: &str) {
-        if let Some(activity) = held(&self.screen.activities).get_mut(&self.key) {
+        if let Some(activity) = lock(&self.screen.activities).get_mut(&self.key) {
             activity.detail = text::one_line(detail, 200);
         }
     }
 }
 
-impl Drop for Doing<'_> {
+impl Drop for ActivityGuard<'_> {
     fn drop(&mut self) {
-        held(&self.screen.activities).remove(&self.key);
+        lock(&self.screen.activities).remove(&self.key);
     }
+}
+
+/// A thread that panics ends the process, so a poisoned lock is never seen.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

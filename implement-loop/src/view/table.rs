@@ -3,13 +3,10 @@
 use std::time::Duration;
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
-use donewhen_shared::record::{
-    DefinitionInfo, Round, RoundKind, Standing, State, Status, Verdict, word,
-};
+use donewhen_shared::record::{DefinitionInfo, Round, RoundKind, Standing, State, Status, Verdict};
 use donewhen_shared::text;
 
-use super::{Activity, dollars};
-use crate::run::home::Pulse;
+use super::{Activity, LiveStatus, dollars};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MOST_WARNINGS: usize = 3;
@@ -19,9 +16,9 @@ pub fn paint(text: &str, style: Style) -> String {
 }
 
 /// The table with what is going on now, made to fit the terminal.
-pub fn live(state: &State, pulse: &Pulse, (rows, columns): (usize, usize)) -> Vec<String> {
-    let layout = Layout::new(state, pulse, columns);
-    let general = pulse.activities.iter().filter(|it| layout.is_general(it));
+pub fn live(state: &State, live: &LiveStatus, (rows, columns): (usize, usize)) -> Vec<String> {
+    let layout = Layout::new(state, live, columns);
+    let general = live.activities.iter().filter(|it| layout.is_general(it));
     let mut footer: Vec<_> =
         general.map(|it| format!("{} {}", layout.spinner(), describe(it))).collect();
     let notices = |warning: &String| state.notices.iter().any(|(_, notice)| notice == warning);
@@ -45,8 +42,8 @@ pub fn live(state: &State, pulse: &Pulse, (rows, columns): (usize, usize)) -> Ve
 }
 
 /// The table alone, with every definition.
-pub fn still(state: &State, pulse: &Pulse, columns: usize) -> Vec<String> {
-    let lines = Layout::new(state, pulse, columns).lines(usize::MAX);
+pub fn still(state: &State, live: &LiveStatus, columns: usize) -> Vec<String> {
+    let lines = Layout::new(state, live, columns).lines(usize::MAX);
     lines.iter().map(|line| truncate_str(line, columns, "…").into_owned()).collect()
 }
 
@@ -93,24 +90,24 @@ fn describe(activity: &Activity) -> String {
 
 struct Layout<'a> {
     state: &'a State,
-    pulse: &'a Pulse,
+    live: &'a LiveStatus,
     rounds: Vec<&'a Round>,
     name_width: usize,
     cell_width: usize,
 }
 
 impl<'a> Layout<'a> {
-    fn new(state: &'a State, pulse: &'a Pulse, width: usize) -> Self {
+    fn new(state: &'a State, live: &'a LiveStatus, width: usize) -> Self {
         let mut rounds = columns(state);
         let cell_width = rounds.iter().map(|it| column_name(it).len() + 1).max().unwrap_or(2);
         let rounds = rounds.split_off(rounds.len().saturating_sub((width / 4 / cell_width).max(2)));
         let names = state.start.definitions.iter().map(name).chain([title(state)]);
         let widest = names.map(|name| measure_text_width(&name)).max().unwrap_or(0);
-        Self { state, pulse, rounds, name_width: widest.min(width * 2 / 5).max(4), cell_width }
+        Self { state, live, rounds, name_width: widest.min(width * 2 / 5).max(4), cell_width }
     }
 
     fn spinner(&self) -> String {
-        paint(SPINNER[(self.pulse.elapsed_ms / 100) as usize % SPINNER.len()], Style::new().cyan())
+        paint(SPINNER[(self.live.elapsed_ms / 100) as usize % SPINNER.len()], Style::new().cyan())
     }
 
     /// The gate's work and a polisher's concern every definition, so they get a line of their own.
@@ -138,7 +135,7 @@ impl<'a> Layout<'a> {
             shown.sort_by_key(|it| state.last_checked().passes(&it.id));
         }
         let hidden = shown.split_off(shown.len().min(most_rows)).len();
-        lines.extend(shown.into_iter().map(|it| self.row(it, &standings[it.id.as_str()])));
+        lines.extend(shown.into_iter().map(|it| self.row(it, &standings[&it.id])));
         lines.extend((hidden > 0).then(|| format!("and {hidden} more")));
         lines
     }
@@ -159,7 +156,7 @@ impl<'a> Layout<'a> {
             round => round.name(),
         };
         let mut parts =
-            vec![stage, format!("{}{}", time(self.pulse.elapsed_ms), of(limits.time_ms.map(time)))];
+            vec![stage, format!("{}{}", time(self.live.elapsed_ms), of(limits.time_ms.map(time)))];
         parts.extend(
             state
                 .cost_usd()
@@ -169,7 +166,7 @@ impl<'a> Layout<'a> {
     }
 
     fn row(&self, definition: &DefinitionInfo, standing: &Standing) -> String {
-        let (id, activities) = (&definition.id, &self.pulse.activities);
+        let (id, activities) = (&definition.id, &self.live.activities);
         let activity =
             activities.iter().rfind(|it| it.definitions.contains(id) && !self.is_general(it));
         let cell = |round: &&Round| {
@@ -203,7 +200,7 @@ impl<'a> Layout<'a> {
         };
         let gist = gist(&verdict.gap);
         match (standing.aside, standing.same_gap) {
-            (Some(aside), _) => format!("{}: {gist}", word(aside)),
+            (Some(aside), _) => format!("{}: {gist}", aside),
             (None, ..2) => gist,
             (None, same) => format!("(same gap {same} of {}) {gist}", definition.patience),
         }

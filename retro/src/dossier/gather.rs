@@ -1,8 +1,9 @@
 //! Collecting the dossier's passages from the run branch and the project.
 
-use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{self, Brief};
-use donewhen_shared::record::{self, Handoff, Progress, Round, State, Verdict, Work, word};
+use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::record::{self, LandingResult, Progress, Round, State, Verdict, Work};
+use donewhen_shared::role::Role;
 use donewhen_shared::{Result, text};
 
 use super::{Passage, Section};
@@ -34,8 +35,10 @@ fn facts(facts: &Facts) -> Vec<Passage> {
     passages.extend(facts.roles.iter().map(|it| Passage::new("the facts", role(it))));
     for it in &facts.definitions {
         let text = format!("{} ({}): {}; {}", it.id, it.state, history(it), spent(&it.spent));
-        let (definitions, priority) =
-            (vec![it.id.clone()], if it.state == "pass" { MET } else { 1 });
+        let (definitions, priority) = (
+            vec![it.id.clone()],
+            if it.state == donewhen_shared::record::DefinitionState::Pass { MET } else { 1 },
+        );
         passages.push(Passage { definitions, priority, ..Passage::new("the facts", text) });
     }
     for signs in facts.signs.chunk_by(|a, b| a.kind == b.kind) {
@@ -66,9 +69,11 @@ fn brief(study: &Study) -> Vec<Passage> {
         let starts = brief.definitions.iter().map(|it| (it.line.saturating_sub(1), Some(&it.id)));
         let starts: Vec<_> =
             [(0, None)].into_iter().chain(starts).chain([(lines.len(), None)]).collect();
-        let piece = |pair: &[(usize, Option<&String>)]| {
+        let piece = |pair: &[(usize, Option<&DefinitionId>)]| {
             let [(from, id), (to, _)] = *pair else { return None };
-            let met = |it: &DefinitionFacts| Some(&it.id) == id && it.state == "pass";
+            let met = |it: &DefinitionFacts| {
+                Some(&it.id) == id && it.state == donewhen_shared::record::DefinitionState::Pass
+            };
             Some(Passage {
                 definitions: id.cloned().into_iter().collect(),
                 priority: usize::from(study.facts.definitions.iter().any(met)),
@@ -135,7 +140,7 @@ fn story(state: &State) -> Vec<Passage> {
     let mut passages = Vec::new();
     for round in state.each_round() {
         let (name, age) = (round.name(), state.rounds.len() - 1 - round.number as usize);
-        let mut add = |source: String, ids: &[String], text: &str| {
+        let mut add = |source: String, ids: &[DefinitionId], text: &str| {
             let met = ids.iter().all(|id| state.result().passes(id));
             passages.push(Passage {
                 definitions: ids.into(),
@@ -155,8 +160,9 @@ fn story(state: &State) -> Vec<Passage> {
         }
         for id in state.ids() {
             if let Some((verdict, rounds)) = stretch_ending(state, round, id) {
-                let source = format!("{id}'s {}, {}", word(verdict.source), name_rounds(&rounds));
-                add(source, &[id.into()], &grounds(state, round, id, verdict));
+                let source =
+                    format!("{id}'s {}, {}", verdict.source.to_string(), name_rounds(&rounds));
+                add(source, &[id.clone()], &grounds(state, round, id, verdict));
             }
         }
         if let Some(tests) = round.gate.as_ref().map(|gate| &gate.tests) {
@@ -165,8 +171,8 @@ fn story(state: &State) -> Vec<Passage> {
         }
     }
     let notices = state.notices.iter().map(|(_, notice)| notice.as_str());
-    let refusal = match &state.handoff {
-        Some(Handoff::Refused(why)) => Some(why.as_str()),
+    let refusal = match &state.landing_result {
+        Some(LandingResult::Refused(why)) => Some(why.as_str()),
         _ => None,
     };
     let notices = notices.chain(refusal).chain(state.pause.as_ref().map(|it| it.0.as_str()));

@@ -1,6 +1,7 @@
 //! All that the agent is given about a run, cut to a size that does not grow with the run. It is
 //! also what quotations are looked up in.
 
+use donewhen_shared::ids::DefinitionId;
 mod gather;
 
 use donewhen_shared::secrets::Secrets;
@@ -20,7 +21,7 @@ pub struct Passage {
     /// Such as `the interview`. Neighbours with the same source share a block.
     pub source: String,
     pub text: String,
-    pub definitions: Vec<String>,
+    pub definitions: Vec<DefinitionId>,
     /// For a sign, what it cost.
     pub spent: Option<Spent>,
     /// When not all fit, the lowest are kept.

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use donewhen_shared::agent::Role;
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::env::Env;
 use donewhen_shared::record::{self, Start};
+use donewhen_shared::role::Role;
 use donewhen_shared::settings::{self, Settings};
 use donewhen_shared::{files, skills, text};
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ impl Targets {
     pub fn read(root: &Path, start: &Start, bundle: &Bundle) -> Self {
         let root = root.canonicalize().unwrap_or(root.into());
         let mut names = vec![(settings::PROJECT_FILE.to_owned(), Purpose::Settings)];
-        for role in Role::ALL {
+        for role in Role::all() {
             names.push((format!("{}/{role}.md", skills::FOLDER), Purpose::Skill(role)));
             names.push((format!("{}/{role}.full.md", skills::FOLDER), Purpose::WholeSkill(role)));
         }

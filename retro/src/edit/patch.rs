@@ -4,7 +4,8 @@
 use std::path::PathBuf;
 
 use donewhen_shared::brief::{self, Bundle};
-use donewhen_shared::git::{Entry, Repo};
+use donewhen_shared::git::Repo;
+use donewhen_shared::git::TreeEntry;
 use donewhen_shared::{Context, Result};
 
 use super::{Document, Draft, Purpose, resolve};
@@ -18,10 +19,11 @@ pub fn write(repo: &Repo, draft: &Draft, bundle: &Bundle) -> Result<Vec<u8>> {
     let hash = repo.git(&["rev-parse", "--show-object-format"]).text()?;
     let env = repo.env.clone().with("GIT_DEFAULT_HASH", hash).without(&["GIT_DIFF_OPTS"]);
     let scratch = Repo::init(folder.path(), &env, &repo.runner)?;
-    let file = |path: &str, bytes: &[u8], executable: bool| -> Result<(PathBuf, Option<Entry>)> {
-        let mode = if executable { 0o100_755 } else { 0o100_644 };
-        Ok((path.into(), Some(Entry { mode, id: scratch.write_blob(bytes)? })))
-    };
+    let file =
+        |path: &str, bytes: &[u8], executable: bool| -> Result<(PathBuf, Option<TreeEntry>)> {
+            let mode = if executable { 0o100_755 } else { 0o100_644 };
+            Ok((path.into(), Some(TreeEntry { mode, id: scratch.write_blob(bytes)? })))
+        };
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for (path, (target, edited)) in &draft.changed {
         let bytes = if is_reencoded(repo, path)? { Document::utf8 } else { Document::bytes };
@@ -41,7 +43,7 @@ pub fn write(repo: &Repo, draft: &Draft, bundle: &Bundle) -> Result<Vec<u8>> {
     }
     let empty = scratch.tree_of(None)?;
     let trees = [scratch.edit_tree(&empty, &before)?, scratch.edit_tree(&empty, &after)?];
-    scratch.git(&["diff-tree", "-r", "--patch", "--binary", "--no-renames"]).args(trees).bytes()
+    scratch.git(&["diff-tree", "-r", "--patch", "--binary", "--no-renames"]).args(&trees).bytes()
 }
 
 /// Whether `git apply` turns the file into UTF-8 before it patches it.

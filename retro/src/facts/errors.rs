@@ -1,5 +1,6 @@
 //! The errors that several builders ran into, each of whom had to find out afresh.
 
+use donewhen_shared::ids::DefinitionId;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
@@ -25,7 +26,7 @@ pub struct Encounter {
     pub line: String,
     /// Each as its round and task.
     pub builders: BTreeSet<(u32, usize)>,
-    pub definitions: BTreeSet<String>,
+    pub definitions: BTreeSet<DefinitionId>,
 }
 
 /// A builder met the errors that it reports, and those that its work was left with.
@@ -35,7 +36,7 @@ pub fn shared_by_builders(state: &State) -> Vec<Encounter> {
     for round in state.each_round() {
         for (index, (task, progress)) in round.tasks.iter().enumerate() {
             let Progress::Built(work) = progress else { continue };
-            let mut meet = |key: String, line: &str, ids: &[String]| {
+            let mut meet = |key: String, line: &str, ids: &[DefinitionId]| {
                 let first = || Encounter { line: text::one_line(line, 200), ..Default::default() };
                 let encounter = encounters.entry(key).or_insert_with(first);
                 encounter.builders.insert((round.number, index));

@@ -1,14 +1,16 @@
 //! What code can say about a run, from its events alone. No I/O, and no model.
 
+use donewhen_shared::ids::{DefinitionId, Stamp};
 mod errors;
 mod signs;
 mod spending;
 #[cfg(test)]
 pub mod story;
 
-use donewhen_shared::agent::Role;
 use donewhen_shared::brief::Kind;
-use donewhen_shared::record::{Entry, Outcome, Round, State, Status, Verdict};
+use donewhen_shared::record::LogEntry;
+use donewhen_shared::record::{Outcome, Round, State, Status, Verdict};
+use donewhen_shared::role::Role;
 use serde::Serialize;
 
 pub use errors::last_words;
@@ -17,7 +19,7 @@ pub use spending::{Ledger, Spent};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Facts {
-    pub stamp: String,
+    pub stamp: Stamp,
     pub title: String,
     /// The branch cannot tell a run that died from one under way: both are `interrupted`.
     pub outcome: Outcome,
@@ -36,10 +38,10 @@ pub struct Facts {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct DefinitionFacts {
-    pub id: String,
+    pub id: DefinitionId,
     pub title: String,
     pub kind: Kind,
-    pub state: String,
+    pub state: donewhen_shared::record::DefinitionState,
     pub gap: Option<String>,
     pub guard: bool,
     /// By round, from the baseline; null where it was not checked.
@@ -57,7 +59,7 @@ pub struct RoleFacts {
 }
 
 impl Facts {
-    pub fn of(entries: &[Entry], state: &State) -> Self {
+    pub fn of(entries: &[LogEntry], state: &State) -> Self {
         let (summary, ledger) = (state.summary(false), Ledger(state));
         let checked = &state.rounds[..=state.last_checked().number as usize];
         let mut definitions = Vec::new();
@@ -89,14 +91,16 @@ impl Facts {
             checking_seconds: spending::sum(definitions.iter().map(|it| it.checking_seconds)),
             waiting_seconds: spending::sum(waits.iter().map(|it| it.seconds)),
             definitions,
-            roles: Role::ALL.map(by_role).into_iter().filter(|it| it.spent.calls > 0).collect(),
+            roles: Role::all().map(by_role).filter(|it| it.spent.calls > 0).collect(),
             signs: signs::read(entries, state, &waits),
             pause: state.pause.as_ref().map(|(message, _)| message.clone()),
         }
     }
 
     pub fn passing(&self) -> impl Iterator<Item = &DefinitionFacts> {
-        self.definitions.iter().filter(|it| it.state == "pass")
+        self.definitions
+            .iter()
+            .filter(|it| it.state == donewhen_shared::record::DefinitionState::Pass)
     }
 
     /// The larger of its shares of the run's money and of its time, from 0 to 1.

@@ -1,7 +1,8 @@
 //! Where time, tokens and money went.
 
-use donewhen_shared::agent::Failure;
-use donewhen_shared::record::{CallRecord, Entry, Event, State};
+use donewhen_shared::record::Failure;
+use donewhen_shared::record::LogEntry;
+use donewhen_shared::record::{CallRecord, Event, State};
 use serde::{Deserialize, Serialize};
 
 /// What some calls took. `None` is unknown, which is not zero.
@@ -26,9 +27,15 @@ pub struct Wait<'a> {
 impl Ledger<'_> {
     /// What the `wanted` calls spent on these definitions, or on anything if none is named. A call
     /// is shared evenly among the definitions that it was for.
-    pub fn on(&self, wanted: impl Fn(&CallRecord) -> bool, ids: &[impl AsRef<str>]) -> Spent {
+    pub fn on(
+        &self,
+        wanted: impl Fn(&CallRecord) -> bool,
+        ids: &[impl std::borrow::Borrow<str>],
+    ) -> Spent {
         let weigh = |call: &'_ CallRecord| {
-            let named = |id: &&String| ids.iter().any(|it| it.as_ref() == *id);
+            let named = |id: &&donewhen_shared::ids::DefinitionId| {
+                ids.iter().any(|it| it.borrow() == id.as_str())
+            };
             let own = call.definitions.iter().filter(named).count() as f64;
             if ids.is_empty() { 1.0 } else { own / call.definitions.len().max(1) as f64 }
         };
@@ -60,8 +67,8 @@ pub fn sum(amounts: impl Iterator<Item = f64>) -> f64 {
 
 /// The waits after failed calls. The log has how long each was meant to be, but a stop cuts one
 /// short, and builders side by side sit out the same limit together.
-pub fn waits(entries: &[Entry]) -> Vec<Wait<'_>> {
-    let cuts = |entry: &&Entry| match entry.event {
+pub fn waits(entries: &[LogEntry]) -> Vec<Wait<'_>> {
+    let cuts = |entry: &&LogEntry| match entry.event {
         Event::Interrupted { .. } | Event::Resumed { .. } | Event::Paused { .. } => true,
         Event::Halted(halt) => halt.at_once,
         _ => false,

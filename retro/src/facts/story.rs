@@ -1,12 +1,13 @@
 //! A run's events, written in shorthand for tests.
 
-use donewhen_shared::record::{Entry, State};
+use donewhen_shared::record::LogEntry;
+use donewhen_shared::record::State;
 use serde_json::{Value, json};
 
 use super::Facts;
 
 pub struct Story {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
     ids: Vec<String>,
     clock: u64,
     round: u32,

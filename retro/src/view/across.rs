@@ -1,7 +1,6 @@
 //! All runs on one page.
 
 use console::style;
-use donewhen_shared::record::word;
 use donewhen_shared::text;
 
 use super::{money, table, time, wrap};
@@ -16,7 +15,7 @@ pub fn page(across: &Across, findings: &[Finding]) -> String {
     for run in &across.runs {
         rows.push(vec![
             text::one_line(&format!("{} {}", run.stamp, run.title), 200),
-            word(run.outcome),
+            run.outcome.to_string(),
             run.rounds.to_string(),
             format!("{}/{}", run.met, run.definitions - run.guards),
             time(run.seconds),
@@ -40,10 +39,13 @@ pub fn page(across: &Across, findings: &[Finding]) -> String {
     }
     for finding in findings.iter().take(MOST_FINDINGS) {
         let when = match &finding.seen_in[..] {
-            [stamp] => stamp.clone(),
+            [stamp] => stamp.to_string(),
             several => format!("repeated in {} retros", several.len()),
         };
-        lines.push(wrap("  - ", &format!("{}, {when}: {}", word(finding.cause), finding.summary)));
+        lines.push(wrap(
+            "  - ",
+            &format!("{}, {when}: {}", finding.cause.to_string(), finding.summary),
+        ));
     }
     if findings.len() > MOST_FINDINGS {
         lines.push(format!("  - and {} more, which --json lists", findings.len() - MOST_FINDINGS));

@@ -1,7 +1,7 @@
 //! The facts of one run, as a page and in words.
 
 use console::style;
-use donewhen_shared::record::{Outcome, word};
+use donewhen_shared::record::Outcome;
 use donewhen_shared::text;
 
 use super::{mark, money, table, time, width, wrap};
@@ -22,7 +22,7 @@ pub fn page(facts: &Facts) -> String {
 pub fn headline(facts: &Facts) -> String {
     let outcome = match facts.outcome {
         Outcome::Interrupted => "unfinished (interrupted, or still running)".into(),
-        outcome => word(outcome),
+        outcome => outcome.to_string(),
     };
     format!(
         "Outcome: {outcome}. {} of {} met after {}, in {} and {}{}.",
@@ -40,7 +40,7 @@ pub fn history(definition: &DefinitionFacts) -> String {
     let verdicts: Vec<_> = (0..).zip(&definition.verdicts).collect();
     let stretches = verdicts.chunk_by(|a, b| a.1 == b.1).filter_map(|stretch| {
         let rounds: Vec<_> = stretch.iter().map(|(round, _)| *round).collect();
-        Some(format!("{} in {}", word((*stretch[0].1)?), name_rounds(&rounds)))
+        Some(format!("{} in {}", (*stretch[0].1)?.to_string(), name_rounds(&rounds)))
     });
     let mut stretches: Vec<_> = stretches.collect();
     if stretches.len() > 6 {
@@ -75,12 +75,14 @@ fn verdicts(facts: &Facts) -> String {
     let mut rows = vec![vec!["By round".into(), numbers.join(" "), String::new()]];
     for definition in &facts.definitions {
         let marks = definition.verdicts.iter().map(|it| format!("{:>cell$}", mark(*it)));
-        let state = if definition.guard && definition.state == "pass" {
-            "guard"
+        let state = if definition.guard
+            && definition.state == donewhen_shared::record::DefinitionState::Pass
+        {
+            "guard".to_owned()
         } else {
-            &definition.state
+            definition.state.to_string()
         };
-        rows.push(vec![name(definition), Vec::from_iter(marks).join(" "), state.into()]);
+        rows.push(vec![name(definition), Vec::from_iter(marks).join(" "), state]);
     }
     table(&rows, 3)
 }

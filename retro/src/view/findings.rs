@@ -1,7 +1,7 @@
 //! A finding, with its quotation, its diff, and what its check would have decided.
 
 use console::{Style, Term, style};
-use donewhen_shared::record::{Status, word};
+use donewhen_shared::record::Status;
 use donewhen_shared::text;
 use similar::{ChangeTag, TextDiff};
 
@@ -14,7 +14,8 @@ use crate::replay::{ReplayedCheck, ReplayedRound};
 use crate::study::Study;
 
 pub fn proposal(study: &Study, finding: &Finding, place: &str) -> String {
-    let heading = format!("Finding {place}: {}, {}", word(finding.cause), word(finding.severity));
+    let heading =
+        format!("Finding {place}: {}, {}", finding.cause.to_string(), finding.severity.to_string());
     let mut lines = vec![format!("\n{}", style(heading).bold().cyan()), wrap("", &finding.summary)];
     if !finding.seen_in.is_empty() {
         let again = format!("Seen before, in the retro of {}.", text::list(&finding.seen_in, 3));

@@ -1,7 +1,12 @@
 //! `--agent-command`: any shell command that takes a prompt on stdin and replies on stdout.
 
-use super::{Agent, Answer, Call, Failure, Usage, cause};
+use super::classify;
+use crate::agent::call::Agent;
+use crate::agent::call::Answer;
+use crate::agent::call::Call;
 use crate::process::{Ending, Flow, Lines, Stream};
+use crate::record::Failure;
+use crate::record::Usage;
 use crate::{Context, Result, text};
 
 /// Room for the largest brief, and some words around it.
@@ -25,18 +30,18 @@ impl Agent for Command {
 
 impl Command {
     fn run(&self, call: &Call, activity: &dyn Fn(&str)) -> Result<Answer> {
-        let shell = call.env.which("sh").unwrap_or("/bin/sh".into());
+        let shell = call.task.env.which("sh").unwrap_or("/bin/sh".into());
         let mut job = call.job(shell).args(["-c", &self.line, "sh"]).args(&self.args);
-        job.stdin = call.prompt.clone().into();
+        job.stdin = call.task.prompt.clone().into();
         job.keep = LARGEST_REPLY;
         job.env = (job.env.without(&["LOOP_SCHEMA"]))
-            .with("LOOP_ROLE", call.role.name())
-            .with("LOOP_ROUND", call.round.to_string())
-            .with("LOOP_DEFINITIONS", call.definitions.join(" "))
+            .with("LOOP_ROLE", call.task.role.name())
+            .with("LOOP_ROUND", call.task.round.to_string())
+            .with("LOOP_DEFINITIONS", call.task.definitions.join(" "))
             .with("LOOP_MODEL", call.model.as_deref().unwrap_or_default())
-            .with("LOOP_EFFORT", &call.effort);
+            .with("LOOP_EFFORT", call.effort.to_string());
         let scratch = call.scratch()?;
-        if let Some(schema) = &call.schema {
+        if let Some(schema) = &call.task.schema {
             let path = scratch.path().join("schema.json");
             std::fs::write(&path, schema.to_string()).context("write the reply's schema")?;
             job.env = job.env.with("LOOP_SCHEMA", path);
@@ -64,7 +69,7 @@ impl Command {
                 let stderr = output.stderr.text();
                 let said: Vec<_> = stderr.lines().filter(|line| cost(line).is_none()).collect();
                 let hint = "mend what --agent-command runs, or its login or credit";
-                Some(cause::from_exit(code, &said.join("\n")).hint(hint))
+                Some(classify::from_exit(code, &said.join("\n")).hint(hint))
             }
             ending => call.cut_short(ending),
         };

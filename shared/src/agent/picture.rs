@@ -6,7 +6,7 @@ use std::path::Path;
 use base64::Engine;
 use image::{ImageFormat, ImageReader};
 
-use super::Call;
+use crate::agent::call::Call;
 
 /// Anthropic takes 5 MB of base64 and 8,000 pixels a side, and only 2,000 past 20 images.
 const LARGEST: usize = 3_700_000;
@@ -60,13 +60,13 @@ fn format_of(path: &Path) -> Option<ImageFormat> {
 impl Call {
     /// The attachments that are images.
     pub(super) fn picture_names(&self) -> impl Iterator<Item = &String> {
-        let is_picture = |name: &&String| format_of(&self.folder.join(name)).is_some();
-        self.attachments.iter().filter(is_picture).take(MOST)
+        let is_picture = |name: &&String| format_of(&self.task.folder.join(name)).is_some();
+        self.task.attachments.iter().filter(is_picture).take(MOST)
     }
 
     pub(super) fn pictures(&self) -> impl Iterator<Item = (&String, Picture)> {
         self.picture_names()
-            .filter_map(|name| Some((name, Picture::load(&self.folder.join(name))?)))
+            .filter_map(|name| Some((name, Picture::load(&self.task.folder.join(name))?)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Usage;
+use crate::record::Usage;
 use crate::settings::Settings;
 use crate::{Error, Result, text};
 
@@ -81,7 +81,7 @@ impl Prices {
     /// Ours, with the user's `prices` over them.
     pub fn load(settings: &Settings) -> Result<Self> {
         let ours = include_str!("prices.txt").lines().filter(|line| !line.starts_with('#'));
-        let entries = ours.map(String::from).chain(settings.words("prices")).map(|entry| {
+        let entries = ours.map(String::from).chain(settings.agents.prices.clone()).map(|entry| {
             parse(&entry).ok_or_else(|| {
                 Error::usage(format!("`prices` cannot hold \"{}\"", text::one_line(&entry, 60)))
                     .hint("write MODEL=INPUT,OUTPUT in dollars per million tokens: my-model=3,15")

@@ -1,11 +1,17 @@
-//! What to do about a failed call: wait and call again, or give up for now.
+//! The rules for a failed call: wait and call again, or give up for now. They do no I/O.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Cause, Failure};
+use super::call::Answer;
+use crate::record::Failure;
+use crate::record::FailureKind;
+use crate::role::Role;
+use crate::text;
 
+/// Polish is optional, and must not keep a verified tree from landing all night.
+const POLISHER_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(6 * 3600);
 /// No plan's limit lasts longer, so a later reset is a misreading.
@@ -16,8 +22,8 @@ const LONGEST_LIMIT: Duration = Duration::from_secs(8 * 24 * 3600);
 pub struct Streak {
     waits: u32,
     /// Those that were not limits.
-    pub errors: u32,
-    hopeless: u32,
+    errors: u32,
+    permanent: u32,
     outage: Duration,
 }
 
@@ -37,6 +43,11 @@ pub struct Circumstances {
 }
 
 impl Streak {
+    /// Whether to go on without this role.
+    pub fn leaves_out(&self, role: Role) -> bool {
+        matches!(role, Role::Simplifier | Role::CodeReviewer) && self.errors >= POLISHER_ATTEMPTS
+    }
+
     pub fn after(&mut self, failure: &Failure, at: &Circumstances) -> Retry {
         let doubled = at.first_delay.saturating_mul(1 << self.waits.min(20));
         let back_off = doubled.min(LONGEST_WAIT.max(at.first_delay));
@@ -45,20 +56,22 @@ impl Streak {
             .filter(|wait| *wait <= LONGEST_LIMIT);
         self.waits += 1;
         match (failure.cause, until_reset) {
-            (Cause::Login, _) => return Retry::Pause("log in to the agent again, or mend its key"),
-            (Cause::Credit, _) => return Retry::Pause("add credit to the agent's account"),
-            // Our clock and theirs differ a little.
-            (Cause::Limit, Some(wait)) => return Retry::After(wait + at.first_delay),
-            (Cause::Limit, None) => {}
-            (Cause::Overflow | Cause::Rejected, _) => {
-                (self.errors, self.hopeless) = (self.errors + 1, self.hopeless + 1);
+            (FailureKind::Login, _) => {
+                return Retry::Pause("log in to the agent again, or fix its key");
             }
-            (Cause::Passing | Cause::Cancelled, _) => self.errors += 1,
+            (FailureKind::Credit, _) => return Retry::Pause("add credit to the agent's account"),
+            // Our clock and theirs differ a little.
+            (FailureKind::Limit, Some(wait)) => return Retry::After(wait + at.first_delay),
+            (FailureKind::Limit, None) => {}
+            (FailureKind::Overflow | FailureKind::Rejected, _) => {
+                (self.errors, self.permanent) = (self.errors + 1, self.permanent + 1);
+            }
+            (FailureKind::Transient | FailureKind::Cancelled, _) => self.errors += 1,
         }
         self.outage += at.took + back_off;
-        if self.hopeless >= 2 && failure.cause == Cause::Overflow {
+        if self.permanent >= 2 && failure.cause == FailureKind::Overflow {
             Retry::Pause("choose a model with a larger context")
-        } else if self.hopeless >= 2 || (self.errors >= 2 && !at.any_call_succeeded) {
+        } else if self.permanent >= 2 || (self.errors >= 2 && !at.any_call_succeeded) {
             Retry::Pause("check that the agent works by itself, and its settings here")
         } else if self.outage >= LONGEST_OUTAGE {
             Retry::Pause("calls have failed for six hours: check the network and the provider")
@@ -68,13 +81,21 @@ impl Streak {
     }
 }
 
-/// What to wait for when the fallback agent has failed as well. Whatever ails it, the main agent
+/// A builder that was refused tools, and gives no reason of its own, may have been unable to work.
+pub fn denial(role: Role, answer: &Answer) -> Option<Failure> {
+    let denied = role == Role::Builder && !answer.denied.is_empty();
+    let message = format!("it was denied its tools: {}", text::list(&answer.denied, 3));
+    (denied && !answer.reply.contains("IMPOSSIBLE"))
+        .then(|| Failure::new(FailureKind::Rejected, &message))
+}
+
+/// What to wait for when the fallback agent has failed as well. Whatever its failure, the main agent
 /// will be back when its `limit` ends.
 pub fn after_fallback(limit: Failure, fallback: Failure) -> Failure {
     match fallback.cause {
-        Cause::Passing | Cause::Cancelled => fallback,
+        FailureKind::Transient | FailureKind::Cancelled => fallback,
         // An unknown reset sorts first, and is tried for at growing intervals.
-        Cause::Limit if fallback.resets_at < limit.resets_at => fallback,
+        FailureKind::Limit if fallback.resets_at < limit.resets_at => fallback,
         _ => limit,
     }
 }
@@ -84,7 +105,7 @@ mod tests {
     use super::*;
 
     /// The waits, in seconds, until the pause or the 200th failure.
-    fn waits(cause: Cause, reset_in: Option<i64>, any_call_succeeded: bool) -> Vec<u64> {
+    fn waits(cause: FailureKind, reset_in: Option<i64>, any_call_succeeded: bool) -> Vec<u64> {
         let (first_delay, now) = (Duration::from_secs(15), Timestamp::UNIX_EPOCH);
         let at = Circumstances { first_delay, any_call_succeeded, took: Duration::ZERO, now };
         let resets_at = reset_in.map(|seconds| Timestamp::from_second(seconds).unwrap());
@@ -99,34 +120,34 @@ mod tests {
 
     #[test]
     fn an_outage_is_retried_for_six_hours() {
-        let waits = waits(Cause::Passing, None, true);
+        let waits = waits(FailureKind::Transient, None, true);
         assert_eq!(waits[..7], [15, 30, 60, 120, 240, 300, 300]);
         assert!((6 * 3600 - 300..6 * 3600).contains(&waits.iter().sum::<u64>()));
     }
 
     #[test]
     fn a_limit_is_waited_out_however_often() {
-        assert_eq!(waits(Cause::Limit, Some(86_400), false), [86_415; 200]);
-        assert_eq!(waits(Cause::Limit, Some(-5), false)[..3], [15, 30, 60]);
+        assert_eq!(waits(FailureKind::Limit, Some(86_400), false), [86_415; 200]);
+        assert_eq!(waits(FailureKind::Limit, Some(-5), false)[..3], [15, 30, 60]);
     }
 
     #[test]
     fn with_both_agents_out_the_first_to_come_back_is_waited_for() {
         let limit = |second| Failure {
             resets_at: Timestamp::from_second(second).ok(),
-            ..Failure::new(Cause::Limit, "")
+            ..Failure::new(FailureKind::Limit, "")
         };
         assert_eq!(after_fallback(limit(60), limit(9000)), limit(60));
         assert_eq!(after_fallback(limit(9000), limit(60)), limit(60));
-        assert_eq!(after_fallback(limit(60), Failure::new(Cause::Login, "")), limit(60));
+        assert_eq!(after_fallback(limit(60), Failure::new(FailureKind::Login, "")), limit(60));
     }
 
     #[test]
-    fn what_waiting_cannot_mend_pauses() {
-        assert_eq!(waits(Cause::Login, None, true), [0; 0]);
-        assert_eq!(waits(Cause::Credit, None, true), [0; 0]);
-        assert_eq!(waits(Cause::Passing, None, false), [15]);
-        assert_eq!(waits(Cause::Rejected, None, true), [15]);
-        assert_eq!(waits(Cause::Overflow, None, true), [15]);
+    fn what_waiting_cannot_fix_pauses() {
+        assert_eq!(waits(FailureKind::Login, None, true), [0; 0]);
+        assert_eq!(waits(FailureKind::Credit, None, true), [0; 0]);
+        assert_eq!(waits(FailureKind::Transient, None, false), [15]);
+        assert_eq!(waits(FailureKind::Rejected, None, true), [15]);
+        assert_eq!(waits(FailureKind::Overflow, None, true), [15]);
     }
 }

@@ -43,7 +43,7 @@ pub fn writable(settings: &Settings, env: &Env) -> Result<Vec<PathBuf>> {
     let in_use = CACHES.iter().filter(|(program, _)| env.which(program).is_some());
     folders.extend(in_use.filter_map(|(_, cache)| Some(home?.join(cache))));
     folders.retain(|folder| folder.is_absolute());
-    for typed in settings.words("writable") {
+    for typed in &settings.agents.writable {
         let in_home = typed.strip_prefix("~/").and_then(|rest| Some(home?.join(rest)));
         let folder = in_home.unwrap_or(PathBuf::from(&typed));
         if !folder.is_absolute() {

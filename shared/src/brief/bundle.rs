@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::parse::{MAX_BYTES, too_large};
 use super::problem::quote;
-use super::{Brief, Check, Parsed, Problem, Rule, parse};
+use super::{Brief, Check, Parsed, Problem, parse};
+use crate::document::Rule;
 use crate::{Context, files};
 
 pub const MAX_ASSET_BYTES: usize = 25 << 20;

@@ -7,7 +7,8 @@ use super::headings::Label;
 use super::options::{Entry, Name, Options};
 use super::problem::quote;
 use super::typed::{self, dedent, indent, inside_project, is_rule, is_slip, letters, list_item};
-use super::{Capture, Check, Definition, Kind, Problem, Rule, Standard, shell};
+use super::{Capture, Check, Definition, Kind, Problem, Standard, shell};
+use crate::document::Rule;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const DEFAULT_BAR: f64 = 8.0;
@@ -82,10 +83,10 @@ pub(super) fn read(
         read_check(&fenced, &options, problems)
     });
     for problem in &mut problems[first_problem..] {
-        problem.definition = Some(label.id.clone());
+        problem.definition = Some(crate::ids::DefinitionId::new(&label.id));
     }
     Some(Definition {
-        id: label.id.clone(),
+        id: crate::ids::DefinitionId::new(&label.id),
         title: label.title.clone(),
         statement: markdown(prose),
         line,

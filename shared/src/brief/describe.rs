@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Capture, Check, Definition, Rule, Standard};
+use super::{Capture, Check, Definition, Standard};
+use crate::document::Rule;
 use crate::text::fenced;
 
 impl Definition {

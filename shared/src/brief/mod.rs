@@ -23,6 +23,9 @@ pub use parse::{Parsed, parse};
 pub use problem::{Problem, Severity, render_problems};
 pub use protected::protected_set;
 
+pub use crate::document::Rule;
+use crate::ids::DefinitionId;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Brief {
     pub title: String,
@@ -40,8 +43,7 @@ pub struct Brief {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Definition {
-    /// `D1`, however it was typed.
-    pub id: String,
+    pub id: DefinitionId,
     pub title: String,
     /// The prose under the heading, without the options and the check.
     pub statement: String,
@@ -90,16 +92,6 @@ pub enum Standard {
     Statement,
     Target(String),
     Reference(String),
-}
-
-/// A line of a `document` block.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Rule {
-    Section(String),
-    Contains(String),
-    Any(Vec<String>),
-    Never(String),
-    DatesFrom(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

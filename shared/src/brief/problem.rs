@@ -9,7 +9,7 @@ pub struct Problem {
     /// From 1; 0 means the whole file.
     pub line: usize,
     pub severity: Severity,
-    pub definition: Option<String>,
+    pub definition: Option<crate::ids::DefinitionId>,
     pub message: String,
     pub fix: String,
 }
@@ -32,7 +32,7 @@ impl Problem {
     }
 
     pub fn in_definition(self, id: &str) -> Self {
-        Self { definition: Some(id.to_owned()), ..self }
+        Self { definition: Some(crate::ids::DefinitionId::new(id)), ..self }
     }
 
     pub fn is_error(&self) -> bool {

@@ -1,9 +1,8 @@
-//! Running checks, and reading what they print.
+//! Running a brief's checks in a checkout, and reading what they show.
 
-pub mod command;
-pub mod document;
 pub mod gap;
-pub mod pixels;
-pub mod run;
-pub mod test_count;
-pub mod test_files;
+mod observe;
+mod pass;
+
+pub use observe::{Observation, capture};
+pub use pass::{CheckHost, CheckPass, CheckResult, Stage, run_checks};

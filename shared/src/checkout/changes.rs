@@ -4,22 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::sentry::Sentry;
-use super::{Checkout, junk, supplies};
+use super::{Checkout, junk, provision};
 use crate::git::{Change, Dirty, fields, path_from};
+use crate::ids::TreeId;
 use crate::{Result, files};
 
 /// A file's size and time of last change; `None` if it is not there.
-pub(super) type Stamp = Option<(u64, i64, i64)>;
+pub(super) type FileStamp = Option<(u64, i64, i64)>;
 
 pub struct Snapshot {
-    pub tree: String,
+    pub tree: TreeId,
     /// What differs from the tree that was checked out.
     pub changes: Vec<Change>,
     /// Junk and submodules, which were not taken.
     pub left_out: Vec<String>,
-    /// Whether the index holds this tree and nothing else.
-    pub is_staged: bool,
 }
 
 /// A checkout's changes, without those that are neither collected nor undone.
@@ -34,7 +32,7 @@ struct Sorted {
 impl Checkout {
     /// The tree as an agent left it, whether it committed or not.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        self.found_at = None;
+        self.holds = None;
         self.worktree.reclaim(&self.memo.commit)?;
         let mut sorted = self.sorted()?;
         // Project generators run `git init`, which would hide all that they made.
@@ -44,11 +42,12 @@ impl Checkout {
             }
             sorted = self.sorted()?;
         }
-        let repo = &self.shop.repo;
+        let repo = &self.checkouts.repo;
         let mut left_out: Vec<_> = sorted.junk.iter().map(|it| it.display().to_string()).collect();
         if sorted.work.is_empty() {
-            let (tree, is_staged) = (self.memo.tree.clone(), sorted.staged_by_mistake.is_empty());
-            return Ok(Snapshot { tree, changes: Vec::new(), left_out, is_staged });
+            let tree = self.memo.tree.clone();
+            self.holds = sorted.staged_by_mistake.is_empty().then(|| tree.clone());
+            return Ok(Snapshot { tree, changes: Vec::new(), left_out });
         }
         let is_file = |it: &&Dirty| {
             self.path().join(&it.path).symlink_metadata().is_ok_and(|it| !it.is_dir())
@@ -63,7 +62,7 @@ impl Checkout {
                 update.args(["-z", "--stdin"]).stdin_paths(paths).durable().run()?;
             }
         }
-        let staged = self.worktree.git(&["write-tree"]).durable().text()?;
+        let staged = TreeId::new(self.worktree.git(&["write-tree"]).durable().text()?);
         let mistakes: BTreeSet<_> = sorted.staged_by_mistake.iter().collect();
         let (mut changes, mut reverts) = (Vec::new(), Vec::new());
         for change in repo.changes(&self.memo.tree, &staged)? {
@@ -77,64 +76,38 @@ impl Checkout {
             }
         }
         let tree = repo.edit_tree(&staged, &reverts)?;
-        Ok(Snapshot { tree, changes, left_out, is_staged: reverts.is_empty() })
+        self.holds = reverts.is_empty().then(|| tree.clone());
+        Ok(Snapshot { tree, changes, left_out })
     }
 
     /// Makes the files those of `tree`. Ignored files stay, so builds stay warm.
-    pub fn move_to(&mut self, tree: &str) -> Result<()> {
+    pub fn move_to(&mut self, tree: &TreeId) -> Result<()> {
         if !self.worktree.exists() {
-            self.worktree.create(&self.shop.commit_of(&self.memo.tree)?)?;
+            self.worktree.create(&self.checkouts.commit_of(&self.memo.tree)?)?;
+            self.holds = None;
         }
-        if let Some(job) = self.memo.job.clone() {
-            let work = match self.found_at.clone() {
-                Some(collected) => collected,
-                None => self.snapshot()?.tree,
-            };
-            (self.memo.job, self.memo.last_job) = (None, Some((job, self.memo.tree.clone(), work)));
-        }
-        if tree != self.memo.tree {
+        self.memo.job = None;
+        if *tree != self.memo.tree {
             if !self.memo.overlay.is_empty() {
-                for change in self.shop.repo.changes(&self.memo.tree, tree)? {
+                for change in self.checkouts.repo.changes(&self.memo.tree, tree)? {
                     self.memo.overlay.remove(&change.name());
                 }
             }
-            self.memo.commit = self.shop.commit_of(tree)?;
+            self.memo.commit = self.checkouts.commit_of(tree)?;
             self.memo.tree = tree.to_owned();
         }
         // Saved first: after a crash, half-moved files must not pass for an agent's work.
         self.save()?;
         self.worktree.reclaim(&self.memo.commit)?;
-        if self.found_at.take().is_some_and(|found| found == tree) {
+        if self.holds.as_ref() == Some(tree) {
             return Ok(());
         }
         self.worktree.git(&["read-tree", "--reset", &self.memo.commit]).run()?;
         self.undo()
     }
 
-    /// Does `work`, then undoes what it wrote. A fresh checkout, such as the gate's, is always
-    /// scanned for that, so "done" never rests on a sentry.
-    pub(crate) fn undoing<T>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        if self.kept && self.sentry.is_none() {
-            let skip = |folder: &Path| self.is_never_undone(folder);
-            self.sentry = Sentry::post(self.path(), self.worktree.admin(), skip);
-        }
-        let result = work(self)?;
-        if !self.sentry.as_ref().is_some_and(Sentry::saw_nothing) {
-            self.sentry = None;
-            self.undo()?;
-        }
-        Ok(result)
-    }
-
-    fn is_never_undone(&self, folder: &Path) -> bool {
-        let inside = folder.strip_prefix(self.path()).unwrap_or(folder).join("a file");
-        let is_untracked = |root| matches!(self.shop.repo.entry(&self.memo.tree, root), Ok(None));
-        folder == supplies::folder(&self.folder())
-            || junk::root_of(self.path(), &inside).is_some_and(is_untracked)
-    }
-
     /// Undoes whatever was written since the last [`Self::move_to`], ignored files aside.
-    pub(super) fn undo(&mut self) -> Result<()> {
+    pub(crate) fn undo(&mut self) -> Result<()> {
         // A check that commits would hide what it wrote.
         self.worktree.reclaim(&self.memo.commit)?;
         // Undoing a `.gitignore` can bring more files to light.
@@ -158,6 +131,7 @@ impl Checkout {
                 self.worktree.git(&restore).stdin_paths(paths).supervised().run()?;
             }
             if !work.iter().any(|it| it.path.ends_with(".gitignore")) {
+                self.holds = Some(self.memo.tree.clone());
                 break;
             }
         }
@@ -171,7 +145,7 @@ impl Checkout {
     }
 
     /// The files that differ now, as they are now, and the new folders, with a closing `/`.
-    pub(super) fn stamp_changes(&self) -> Result<BTreeMap<String, Stamp>> {
+    pub(super) fn stamp_changes(&self) -> Result<BTreeMap<String, FileStamp>> {
         let stamped = |it: PathBuf| (it.to_string_lossy().into_owned(), self.stamp(&it));
         let new = ["ls-files", "-z", "--others", "--directory", "--exclude-standard"];
         let new = self.worktree.git(&new).bytes()?;
@@ -180,7 +154,7 @@ impl Checkout {
         Ok(paths.map(stamped).collect())
     }
 
-    pub(super) fn stamp(&self, path: &Path) -> Stamp {
+    pub(super) fn stamp(&self, path: &Path) -> FileStamp {
         let file = self.path().join(path).symlink_metadata().ok()?;
         Some(if file.is_dir() { (0, 0, 0) } else { (file.len(), file.mtime(), file.mtime_nsec()) })
     }
@@ -191,16 +165,16 @@ impl Checkout {
             let mut junk = junk::root_of(self.path(), &dirty.path);
             if let Some(root) = &junk {
                 if !tracked_roots.contains_key(root) {
-                    let tracked = self.shop.repo.entry(&self.memo.tree, root)?.is_some();
+                    let tracked = self.checkouts.repo.entry(&self.memo.tree, root)?.is_some();
                     tracked_roots.insert(root.clone(), tracked);
                 }
                 junk = (!tracked_roots[root]).then(|| root.clone());
             }
             let from_setup = self.memo.overlay.get(&*dirty.path.to_string_lossy());
             let ours = from_setup.is_some_and(|stamp| *stamp == self.stamp(&dirty.path))
-                || self.shop.included.contains(&dirty.path)
+                || self.checkouts.included.contains(&dirty.path)
                 || self.served.contains(&dirty.path)
-                || self.path().join(&dirty.path).starts_with(supplies::folder(&self.folder()));
+                || self.path().join(&dirty.path).starts_with(provision::folder(&self.folder()));
             if !ours && junk.is_none() {
                 sorted.work.push(dirty);
                 continue;

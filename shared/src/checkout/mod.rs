@@ -3,51 +3,49 @@
 
 mod changes;
 mod junk;
+mod provision;
 mod script;
-mod sentry;
 mod stash;
-mod supplies;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use changes::Snapshot;
 pub use junk::{is_dotenv, root_of as junk_root};
-pub use script::Ran;
+pub use provision::Audience;
+pub use script::ScriptResult;
 pub use stash::Stash;
-pub use supplies::Audience;
 
 use crate::brief::Bundle;
+use crate::cancel::Cancel;
 use crate::env::Env;
 use crate::git::{Repo, Worktree};
-use crate::process::Cancel;
+use crate::ids::{CommitId, TreeId};
 use crate::secrets::Secrets;
-use crate::{Context, Result, files, text};
+use crate::{Context, OrLog, Result, files, text};
 
 /// Makes the checkouts of one run, or of one dry run.
 #[derive(Clone)]
-pub struct Workshop {
+pub struct Checkouts {
     pub repo: Repo,
     pub bundle: Arc<Bundle>,
     /// The starting tree.
-    base: String,
-    base_commit: String,
+    base: TreeId,
+    base_commit: CommitId,
     /// Holds the checkouts, and gives them its name as a prefix.
     folder: PathBuf,
     /// The user's ignored files that `.worktreeinclude` names.
     included: Arc<BTreeSet<PathBuf>>,
-    /// See [`Checkout::leave_at`]. It is in memory alone, so that a crash forgets it.
-    left_at: Arc<Mutex<BTreeMap<PathBuf, String>>>,
     pub setup_timeout: Duration,
     pub cancel: Cancel,
 }
 
 pub struct Checkout {
-    shop: Workshop,
+    checkouts: Checkouts,
     worktree: Worktree,
     memo: Memo,
     port: u16,
@@ -55,9 +53,9 @@ pub struct Checkout {
     kept: bool,
     /// What a running `Serve` wrote as it started.
     served: BTreeSet<PathBuf>,
-    /// The tree that its last user left it at.
-    found_at: Option<String>,
-    sentry: Option<sentry::Sentry>,
+    /// The tree that the files and the index are known to hold. It spares a scan of every file,
+    /// and is forgotten as soon as a script or an agent is let in.
+    holds: Option<TreeId>,
 }
 
 /// What is known of a checkout, saved beside it.
@@ -65,34 +63,31 @@ pub struct Checkout {
 #[serde(default)]
 struct Memo {
     slot: u32,
-    tree: String,
-    commit: String,
+    tree: TreeId,
+    commit: CommitId,
     /// The tree that `Setup` last succeeded on.
-    set_up: Option<String>,
+    set_up: Option<TreeId>,
     /// What `Setup` left changed, so that it is neither committed nor undone.
-    overlay: BTreeMap<String, changes::Stamp>,
+    overlay: BTreeMap<String, changes::FileStamp>,
     /// The piece of work that an agent has begun here.
     job: Option<String>,
-    /// The one before, with the trees that it began and ended on, in case the record lost it.
-    last_job: Option<(String, String, String)>,
     /// `Teardown`, and the folder to run it in, once there may be something to tear down.
     teardown: Option<(String, PathBuf)>,
 }
 
-impl Workshop {
+impl Checkouts {
     /// `base` is the starting tree, and `start` the commit that it came from. The name of
     /// `folder` must be unique in the repository.
     pub fn new(
         repo: &Repo,
         bundle: Arc<Bundle>,
-        base: &str,
-        start: Option<&str>,
+        base: &TreeId,
+        start: Option<&CommitId>,
         folder: PathBuf,
     ) -> Result<Self> {
         Ok(Self {
             base_commit: repo.scratch_commit(base, start, "The starting point")?,
-            included: Arc::new(supplies::included_files(repo.original())?),
-            left_at: Arc::default(),
+            included: Arc::new(provision::included_files(repo.original())?),
             repo: repo.clone(),
             bundle,
             base: base.to_owned(),
@@ -102,7 +97,7 @@ impl Workshop {
         })
     }
 
-    pub fn base_commit(&self) -> &str {
+    pub fn base_commit(&self) -> &CommitId {
         &self.base_commit
     }
 
@@ -112,16 +107,16 @@ impl Workshop {
 
     /// Whether the project is yet to be written: it holds only what a new repository comes with.
     pub fn project_is_empty(&self) -> bool {
-        let is_paperwork = |path: &Path| {
+        let is_boilerplate = |path: &Path| {
             let name = path.to_string_lossy().to_lowercase();
             [".", "readme", "licen", "copying"].iter().any(|it| name.starts_with(it))
                 || name.ends_with(".md")
         };
         let folder = self.bundle.brief.folder.as_deref().map(Path::new);
         self.repo.files(&self.base, folder).is_ok_and(|files| {
-            files
-                .keys()
-                .all(|it| is_paperwork(folder.and_then(|f| it.strip_prefix(f).ok()).unwrap_or(it)))
+            files.keys().all(|it| {
+                is_boilerplate(folder.and_then(|f| it.strip_prefix(f).ok()).unwrap_or(it))
+            })
         })
     }
 
@@ -139,28 +134,27 @@ impl Workshop {
     }
 
     /// A new checkout of `tree` that is removed when dropped.
-    pub fn fresh(&self, name: &str, tree: &str) -> Result<Checkout> {
+    pub fn fresh(&self, name: &str, tree: &TreeId) -> Result<Checkout> {
         let worktree = self.worktree(name);
         dismantle(&self.repo, &worktree, self.setup_timeout)?;
-        let memo = Memo { tree: tree.into(), commit: self.commit_of(tree)?, ..Memo::default() };
+        let memo = Memo { tree: tree.clone(), commit: self.commit_of(tree)?, ..Memo::default() };
         let mut checkout = self.checkout(worktree, memo)?;
         checkout.worktree.create(&checkout.memo.commit)?;
-        checkout.memo.slot = supplies::claim_slot(&self.repo.env, checkout.path())?;
+        checkout.memo.slot = provision::claim_slot(&self.repo.env, checkout.path())?;
+        checkout.holds = Some(tree.clone());
         checkout.save()?;
         Ok(checkout)
     }
 
     /// The checkout of this name just as it was left, or else a new one of `tree`. It stays on
     /// disk until [`clear`].
-    pub fn kept(&self, name: &str, tree: &str) -> Result<Checkout> {
+    pub fn kept(&self, name: &str, tree: &TreeId) -> Result<Checkout> {
         let worktree = self.worktree(name);
-        let left_at = self.left_at.lock().ok().and_then(|mut it| it.remove(&worktree.path));
-        let (mut checkout, found_at) =
-            match Memo::read(&worktree.path).filter(|_| worktree.exists()) {
-                Some(memo) => (self.checkout(worktree, memo)?, left_at),
-                None => (self.fresh(name, tree)?, Some(tree.to_owned())),
-            };
-        (checkout.kept, checkout.found_at) = (true, found_at);
+        let mut checkout = match Memo::read(&worktree.path).filter(|_| worktree.exists()) {
+            Some(memo) => self.checkout(worktree, memo)?,
+            None => self.fresh(name, tree)?,
+        };
+        checkout.kept = true;
         Ok(checkout)
     }
 
@@ -172,28 +166,27 @@ impl Workshop {
     fn checkout(&self, worktree: Worktree, memo: Memo) -> Result<Checkout> {
         let (port, served) = (script::free_port()?, BTreeSet::new());
         Ok(Checkout {
-            shop: self.clone(),
+            checkouts: self.clone(),
             worktree,
             memo,
             port,
             kept: false,
             served,
-            found_at: None,
-            sentry: None,
+            holds: None,
         })
     }
 
     /// A checkout's history is the starting point and at most one commit: no record, and no
     /// agent's words.
-    fn commit_of(&self, tree: &str) -> Result<String> {
-        if tree == self.base {
+    fn commit_of(&self, tree: &TreeId) -> Result<CommitId> {
+        if *tree == self.base {
             return Ok(self.base_commit.clone());
         }
         self.repo.scratch_commit(tree, Some(&self.base_commit), "The work so far")
     }
 }
 
-/// Tears down and removes every checkout in a workshop's folder, then the folder.
+/// Tears down and removes every checkout in a folder of checkouts, then the folder.
 pub fn clear(repo: &Repo, folder: &Path, teardown_timeout: Duration) -> Result<()> {
     // A checkout whose folder was deleted is still known to git.
     let prefix = format!("{}-", folder.file_name().unwrap_or_default().to_string_lossy());
@@ -213,13 +206,13 @@ pub fn clear(repo: &Repo, folder: &Path, teardown_timeout: Duration) -> Result<(
 fn dismantle(repo: &Repo, worktree: &Worktree, teardown_timeout: Duration) -> Result<()> {
     if let Some(memo) = Memo::read(&worktree.path) {
         if let Some((teardown, folder)) = memo.teardown.filter(|(_, folder)| folder.is_dir()) {
-            let env = supplies::variables(&repo.env, &folder, memo.slot, script::free_port()?);
+            let env = provision::variables(&repo.env, &folder, memo.slot, script::free_port()?);
             let job = script::Script::new(&teardown, &folder, env, teardown_timeout)?;
-            // A failing Teardown must not keep the checkout, or the run's result, hostage.
-            let _ = job.run(&repo.runner);
+            // A failing Teardown must not keep the checkout from going, or the run from ending.
+            job.run(&repo.runner).or_log("run Teardown");
         }
         files::remove(&Memo::path(&worktree.path))?;
-        supplies::release_slot(&repo.env, memo.slot, &worktree.path)?;
+        provision::release_slot(&repo.env, memo.slot, &worktree.path)?;
     }
     worktree.remove()
 }
@@ -233,49 +226,36 @@ impl Checkout {
         &self.worktree
     }
 
-    pub fn shop(&self) -> &Workshop {
-        &self.shop
+    pub fn checkouts(&self) -> &Checkouts {
+        &self.checkouts
     }
 
     /// The tree that was last checked out here.
-    pub fn tree(&self) -> &str {
+    pub fn tree(&self) -> &TreeId {
         &self.memo.tree
     }
 
     /// Where the brief's commands run.
     pub fn folder(&self) -> PathBuf {
-        let folder = self.shop.bundle.brief.folder.as_ref();
+        let folder = self.checkouts.bundle.brief.folder.as_ref();
         folder.map_or_else(|| self.path().to_owned(), |folder| self.path().join(folder))
     }
 
     /// The user's environment, with `$ASSETS`, `$PORT` and `$LOOP_SLOT`.
     pub fn env(&self) -> Env {
-        supplies::variables(&self.shop.repo.env, &self.folder(), self.memo.slot, self.port)
+        provision::variables(&self.checkouts.repo.env, &self.folder(), self.memo.slot, self.port)
     }
 
-    /// Whether the checkout holds work on this job, which it then counts as unfinished.
-    pub fn go_back_to(&mut self, job: &str) -> Result<bool> {
-        let is_latest = self.memo.job.is_none();
-        if let Some((_, from, to)) = self.memo.last_job.take_if(|it| is_latest && it.0 == job) {
-            self.move_to(&to)?;
-            (self.memo.commit, self.memo.tree) = (self.shop.commit_of(&from)?, from);
-            self.begin(job)?;
-        }
-        Ok(self.memo.job.as_deref() == Some(job))
+    /// Whether an agent has begun this job here, and its work has not been moved away.
+    pub fn has_begun(&self, job: &str) -> bool {
+        self.memo.job.as_deref() == Some(job)
     }
 
     /// Marks the checkout as holding an agent's work, until the next [`Self::move_to`].
     pub fn begin(&mut self, job: &str) -> Result<()> {
-        self.memo.job = Some(job.to_owned());
+        (self.memo.job, self.holds) = (Some(job.to_owned()), None);
+        self.port = script::free_port()?;
         self.save()
-    }
-
-    /// Promises that the files and the index are those of `tree`, and that nothing will run here
-    /// until the next [`Workshop::kept`]. That spares its [`Self::move_to`] a scan of every file.
-    pub fn leave_at(&self, tree: &str) {
-        if let Ok(mut left_at) = self.shop.left_at.lock() {
-            left_at.insert(self.path().to_owned(), tree.to_owned());
-        }
     }
 
     fn save(&self) -> Result<()> {
@@ -287,8 +267,9 @@ impl Checkout {
 impl Drop for Checkout {
     fn drop(&mut self) {
         if !self.kept {
-            // What cannot be removed now is removed with the workshop's folder.
-            let _ = dismantle(&self.shop.repo, &self.worktree, self.shop.setup_timeout);
+            // What cannot be removed now is removed with its parent folder.
+            dismantle(&self.checkouts.repo, &self.worktree, self.checkouts.setup_timeout)
+                .or_log("remove a checkout");
         }
     }
 }

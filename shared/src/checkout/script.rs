@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 use super::Checkout;
-use crate::check::test_count::TestCount;
+use crate::cancel::Cancel;
 use crate::env::Env;
-use crate::process::{Cancel, Ending, Flow, Job, Lines, Runner};
+use crate::process::{Ending, Flow, Job, Lines, Runner};
+use crate::test_results::count::TestCount;
 use crate::{Context, Error, Result, files, text};
 
 const SERVE_PATIENCE: Duration = Duration::from_secs(180);
@@ -18,7 +19,7 @@ const SERVE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// How a script went.
 #[derive(Debug, Clone)]
-pub struct Ran {
+pub struct ScriptResult {
     pub ending: Ending,
     /// Both streams: printable, bounded, and with no path that differs between checkouts.
     pub output: String,
@@ -31,7 +32,7 @@ pub struct Ran {
 /// A running `Serve`, which ends when dropped.
 struct Server {
     stop: Cancel,
-    thread: Option<JoinHandle<Result<Ran>>>,
+    thread: Option<JoinHandle<Result<ScriptResult>>>,
 }
 
 pub(super) struct Script {
@@ -40,18 +41,22 @@ pub(super) struct Script {
     file: NamedTempFile,
 }
 
-impl Ran {
+impl ScriptResult {
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)
     }
 
-    /// What it printed, then how it ended.
-    pub fn account(&self) -> String {
-        let ending = match self.ending {
+    pub fn describe_ending(&self) -> String {
+        match self.ending {
             Ending::Exited(code) => format!("exit code {code}"),
             _ => format!("ended at its time limit of {}", text::duration(self.timeout)),
-        };
-        format!("{}\n[{ending}]", self.output.trim_end()).trim_start_matches('\n').to_owned()
+        }
+    }
+
+    /// What it printed, then how it ended.
+    pub fn report(&self) -> String {
+        let report = format!("{}\n[{}]", self.output.trim_end(), self.describe_ending());
+        report.trim_start_matches('\n').to_owned()
     }
 }
 
@@ -68,7 +73,7 @@ impl Script {
         Ok(Self { job, file })
     }
 
-    pub fn run(self, runner: &Runner) -> Result<Ran> {
+    pub fn run(self, runner: &Runner) -> Result<ScriptResult> {
         let (timeout, folder) = (self.job.timeout, self.job.folder.display().to_string());
         let (mut lines, mut tests) = (Lines::new(2000), TestCount::default());
         let output = runner.stream(self.job, &mut |_, bytes| {
@@ -81,19 +86,25 @@ impl Script {
                 .replace(&format!("{folder}/"), "")
                 .replace(&folder, ".");
         let (ending, took) = (output.ending, output.took);
-        Ok(Ran { ending, output: printed, tests: tests.total(), took, timeout })
+        Ok(ScriptResult { ending, output: printed, tests: tests.total(), took, timeout })
     }
 }
 
 impl Checkout {
     /// Runs shell in the brief's folder. Being cancelled is an error, never a result.
-    pub fn run(&self, source: &str, timeout: Duration, extra: &[(&str, &Path)]) -> Result<Ran> {
+    pub fn run(
+        &mut self,
+        source: &str,
+        timeout: Duration,
+        extra: &[(&str, &Path)],
+    ) -> Result<ScriptResult> {
         let env = extra.iter().fold(self.env(), |env, (name, value)| env.with(name, value));
+        self.holds = None;
         files::create_folder(&self.folder())?;
         let mut script = Script::new(source, &self.folder(), env, timeout)?;
-        script.job.cancel = self.shop.cancel.clone();
-        let ran = script.run(&self.shop.repo.runner)?;
-        if self.shop.cancel.is_set() { Err(Error::failed("interrupted")) } else { Ok(ran) }
+        script.job.cancel = self.checkouts.cancel.clone();
+        let ran = script.run(&self.checkouts.repo.runner)?;
+        if self.checkouts.cancel.is_set() { Err(Error::failed("interrupted")) } else { Ok(ran) }
     }
 
     /// Calls `work` while the brief's `Serve`, if it has one, is up. `work` is told if the server
@@ -102,17 +113,20 @@ impl Checkout {
         &mut self,
         work: impl FnOnce(&mut Self, Option<&str>) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let Some(source) = self.shop.bundle.brief.serve.clone() else { return work(self, None) };
+        let Some(source) = self.checkouts.bundle.brief.serve.clone() else {
+            return work(self, None);
+        };
         self.port = free_port()?;
         // A server that the script put in the background lives as long as the script does.
         let source = format!("{source}\nwait");
         let mut script = Script::new(&source, &self.folder(), self.env(), SERVE_LIFETIME)?;
-        let stop = self.shop.cancel.child();
+        let stop = self.checkouts.cancel.child();
         script.job.cancel = stop.clone();
-        let runner = self.shop.repo.runner.clone();
+        let runner = self.checkouts.repo.runner.clone();
         let thread = Some(std::thread::spawn(move || script.run(&runner)));
         let mut server = Server { stop, thread };
-        let failure = server.await_port(self.port, SERVE_PATIENCE.min(self.shop.setup_timeout))?;
+        let failure =
+            server.await_port(self.port, SERVE_PATIENCE.min(self.checkouts.setup_timeout))?;
         self.served = self.stamp_changes()?.into_keys().map(Into::into).collect();
         let result = work(self, failure.as_deref());
         drop(server);
@@ -148,7 +162,7 @@ impl Server {
         )))
     }
 
-    fn end(&mut self) -> Option<Result<Ran>> {
+    fn end(&mut self) -> Option<Result<ScriptResult>> {
         self.stop.set();
         self.thread.take()?.join().ok()
     }

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::Workshop;
+use super::Checkouts;
 use crate::git::Repo;
 use crate::{Result, files};
 
@@ -14,8 +14,8 @@ pub struct Stash {
 
 #[derive(PartialEq)]
 struct StashEntry {
-    commit: String,
-    parent: String,
+    commit: crate::ids::CommitId,
+    parent: crate::ids::CommitId,
     message: String,
 }
 
@@ -28,7 +28,7 @@ impl Stash {
 
     /// Drops what the agent stashed, and brings back what it dropped. Returns what to tell the
     /// user.
-    pub fn restore(self, repo: &Repo, shop: &Workshop) -> Result<Vec<String>> {
+    pub fn restore(self, repo: &Repo, checkouts: &Checkouts) -> Result<Vec<String>> {
         let mut notices = Vec::new();
         if list(repo)? == self.entries {
             return Ok(notices);
@@ -37,7 +37,7 @@ impl Stash {
         let now = list(repo)?;
         for (position, entry) in now.iter().enumerate().rev() {
             let new = !self.entries.contains(entry);
-            if new && repo.is_ancestor(shop.base_commit(), &entry.parent)? {
+            if new && repo.is_ancestor(checkouts.base_commit(), &entry.parent)? {
                 repo.git(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).run()?;
             }
         }
@@ -45,7 +45,7 @@ impl Stash {
         let user_was_away = index_changed(repo)? == self.index_changed;
         for StashEntry { commit, parent, message } in self.entries.iter().rev() {
             let still_there = now.iter().any(|entry| entry.commit == *commit);
-            if still_there || repo.is_ancestor(shop.base_commit(), parent)? {
+            if still_there || repo.is_ancestor(checkouts.base_commit(), parent)? {
                 continue;
             }
             if user_was_away {
@@ -72,7 +72,7 @@ fn list(repo: &Repo) -> Result<Vec<StashEntry>> {
     let listing = repo.git(&["stash", "list", "--no-show-signature", "--format=%H %P%x09%gs"]);
     let parse = |line: &str| {
         let (commits, message) = line.split_once('\t')?;
-        let mut commits = commits.split(' ').map(str::to_owned);
+        let mut commits = commits.split(' ').map(crate::ids::CommitId::new);
         Some(StashEntry {
             commit: commits.next()?,
             parent: commits.next()?,

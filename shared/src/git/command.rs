@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::cancel::Cancel;
 use crate::env::Env;
-use crate::process::{Cancel, Ending, Job, Output, Runner, Supervision};
+use crate::process::{Ending, Job, Output, Runner, Supervision};
 use crate::{Error, Result, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -121,6 +122,7 @@ impl Git {
 
     /// Runs it, whatever its exit code.
     pub fn output(mut self) -> Result<Output> {
+        tracing::debug!("git {}", self.name());
         let hooks = match &self.hooks {
             Hooks::None => Some(OsStr::new("/dev/null")),
             Hooks::Theirs => None,
@@ -138,10 +140,15 @@ impl Git {
         self.runner.run(self.job)
     }
 
-    pub fn bytes(self) -> Result<Vec<u8>> {
+    /// Like [`Self::bytes`], for a caller that acts on how git failed.
+    pub fn attempt(self) -> Result<std::result::Result<Vec<u8>, GitFailure>> {
         let name = self.name();
         let output = self.output()?;
-        if output.success() { Ok(output.stdout.bytes()) } else { Err(failure(&name, &output)) }
+        Ok(if output.success() { Ok(output.stdout.bytes()) } else { Err(failure(&name, &output)) })
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.attempt()??)
     }
 
     pub fn run(self) -> Result<()> {
@@ -160,7 +167,7 @@ impl Git {
         match output.ending {
             Ending::Exited(0) => Ok(Some(trimmed(&output.stdout.bytes()))),
             Ending::Exited(1) => Ok(None),
-            _ => Err(failure(&name, &output)),
+            _ => Err(failure(&name, &output).into()),
         }
     }
 
@@ -174,14 +181,54 @@ fn trimmed(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
 }
 
-pub(super) fn failure(name: &str, output: &Output) -> Error {
-    let said = text::clip(output.stderr.text().trim(), 2000);
-    let error = Error::failed(match output.ending {
-        Ending::Exited(code) if said.is_empty() => format!("`git {name}` exited with {code}"),
-        Ending::Exited(_) => format!("`git {name}` failed: {said}"),
-        _ => format!("`git {name}` was ended after {}. {said}", text::duration(output.took)),
-    });
-    if said.contains("No space left") { error.hint("free some disk space") } else { error }
+/// A git command that ran and did not succeed.
+#[derive(Debug)]
+pub struct GitFailure {
+    pub kind: GitFailureKind,
+    /// What git printed about it. Empty if we ended it.
+    pub complaint: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GitFailureKind {
+    NotARepository,
+    NoSuchRemoteRef,
+    RefLocked,
+    DiskFull,
+    Other,
+}
+
+/// The one place that reads git's wording, which `LC_ALL=C` keeps in English.
+pub(super) fn failure(name: &str, output: &Output) -> GitFailure {
+    let stderr = text::clip(output.stderr.text().trim(), 2000);
+    let kinds = [
+        ("not a git repository", GitFailureKind::NotARepository),
+        ("couldn't find remote ref", GitFailureKind::NoSuchRemoteRef),
+        ("lock ref", GitFailureKind::RefLocked),
+        ("No space left", GitFailureKind::DiskFull),
+    ];
+    let known = kinds.into_iter().find(|(words, _)| stderr.contains(words));
+    let message = match output.ending {
+        Ending::Exited(code) if stderr.is_empty() => format!("`git {name}` exited with {code}"),
+        Ending::Exited(_) => format!("`git {name}` failed: {stderr}"),
+        _ => format!("`git {name}` was ended after {}. {stderr}", text::duration(output.took)),
+    };
+    GitFailure {
+        kind: known.map_or(GitFailureKind::Other, |(_, kind)| kind),
+        complaint: if matches!(output.ending, Ending::Exited(_)) { stderr } else { String::new() },
+        message,
+    }
+}
+
+impl From<GitFailure> for Error {
+    fn from(failure: GitFailure) -> Self {
+        let error = Self::failed(failure.message);
+        match failure.kind {
+            GitFailureKind::DiskFull => error.hint("free some disk space"),
+            _ => error,
+        }
+    }
 }
 
 /// The fields of `-z` output.

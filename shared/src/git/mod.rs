@@ -10,13 +10,14 @@ mod worktree;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use command::{Git, fields, path_from};
-pub use trees::{Change, Entry, Merge};
+pub use command::{Git, GitFailure, GitFailureKind, fields, path_from};
+pub use trees::{Change, Merge, TreeEntry};
 pub use worktree::{Dirty, Worktree};
 
 use crate::env::Env;
+use crate::ids::CommitId;
 use crate::process::Runner;
-use crate::{Error, Result, files};
+use crate::{Error, ErrorKind, Result, files};
 
 /// The first with `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
@@ -49,12 +50,13 @@ impl Repo {
         let git = |args: &[&str]| Git::new(runner, env, folder, args);
         check_version(&git(&["version"]).text()?)?;
         let asked = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
-        let answer = git(&asked).bytes().map_err(|error| {
-            if error.message.contains("not a git repository") {
+        let answer = git(&asked).attempt()?.map_err(|failure| {
+            if failure.kind == GitFailureKind::NotARepository {
                 Error::usage(format!("{} is not in a git repository", folder.display()))
                     .hint("go to your project, or start one with `git init`")
+                    .with_kind(ErrorKind::NotARepository)
             } else {
-                Error::usage(error.message)
+                Error::from(failure).with_kind(ErrorKind::Usage)
             }
         })?;
         let mut paths = answer.split(|byte| *byte == b'\n').map(path_from);
@@ -106,8 +108,13 @@ impl Repo {
         Ok(self.env.state_folder()?.join("projects").join(format!("{name}-{}", &digest[8..])))
     }
 
-    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
-        self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options", revision]).optional()
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let git = self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options", revision]);
+        Ok(git.optional()?.map(CommitId::new))
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.resolve(&format!("refs/heads/{branch}"))
     }
 
     /// The branch that is checked out, which may have no commit yet.
@@ -116,7 +123,7 @@ impl Repo {
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
     }
 
-    pub fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
+    pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
         Ok(self.git(&["merge-base", "--is-ancestor", ancestor, of]).optional()?.is_some())
     }
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::{Change, Entry, Repo, path_from};
+use super::{Change, Repo, TreeEntry, path_from};
 use crate::Result;
+use crate::ids::TreeOrCommit;
 
 pub(super) struct Objects(Option<Mutex<git2::Repository>>);
 
@@ -50,7 +51,7 @@ fn compare(
             compare(objects, sides.map(|side| side.map(|(_, id)| id)), &path, changes)?;
         } else {
             let [before, after] =
-                sides.map(|side| side.map(|(mode, id)| Entry { mode, id: id.to_string() }));
+                sides.map(|side| side.map(|(mode, id)| TreeEntry { mode, id: id.to_string() }));
             changes.push(Change { path: path_from(&path), before, after });
         }
     }
@@ -64,12 +65,18 @@ fn full_id(id: &str) -> Option<git2::Oid> {
 
 impl Repo {
     /// The file or folder at `path` in a tree or commit.
-    pub fn entry(&self, tree: &str, path: impl AsRef<Path>) -> Result<Option<Entry>> {
+    pub fn entry(
+        &self,
+        tree: &impl TreeOrCommit,
+        path: impl AsRef<Path>,
+    ) -> Result<Option<TreeEntry>> {
         let path = path.as_ref();
         let found = self.objects.with(|objects| {
             let tree = objects.find_object(full_id(tree)?, None).ok()?.peel_to_tree().ok()?;
             match tree.get_path(path) {
-                Ok(it) => Some(Some(Entry { mode: it.filemode() as u32, id: it.id().to_string() })),
+                Ok(it) => {
+                    Some(Some(TreeEntry { mode: it.filemode() as u32, id: it.id().to_string() }))
+                }
                 Err(error) => (error.class() == git2::ErrorClass::Tree).then_some(None),
             }
         });
@@ -85,7 +92,11 @@ impl Repo {
     }
 
     /// The file at `path` in a tree or commit, as it is stored.
-    pub fn read(&self, tree: &str, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?.filter(Entry::is_file).map(|it| self.blob(&it.id)).transpose()
+    pub fn read(
+        &self,
+        tree: &impl TreeOrCommit,
+        path: impl AsRef<Path>,
+    ) -> Result<Option<Vec<u8>>> {
+        self.entry(tree, path)?.filter(TreeEntry::is_file).map(|it| self.blob(&it.id)).transpose()
     }
 }

@@ -5,11 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Repo, fields, path_from};
+use crate::ids::{CommitId, TreeId, TreeOrCommit};
 use crate::process::Ending;
 use crate::{Context, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: u32,
     pub id: String,
 }
@@ -17,16 +18,16 @@ pub struct Entry {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub path: PathBuf,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
+    pub before: Option<TreeEntry>,
+    pub after: Option<TreeEntry>,
 }
 
 pub enum Merge {
-    Clean(String),
+    Clean(TreeId),
     Conflicts(Vec<String>),
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn is_file(&self) -> bool {
         self.mode & 0o100_000 != 0 && !self.is_submodule()
     }
@@ -50,15 +51,20 @@ impl Change {
 
 impl Repo {
     /// The tree of a commit; the empty tree for none.
-    pub fn tree_of(&self, commit: Option<&str>) -> Result<String> {
-        match commit {
+    pub fn tree_of(&self, commit: Option<&CommitId>) -> Result<TreeId> {
+        let tree = match commit {
             Some(commit) => self.git(&["rev-parse", &format!("{commit}^{{tree}}")]).text(),
             None => self.git(&["mktree"]).text(),
-        }
+        };
+        tree.map(TreeId::new)
     }
 
     /// Every file of a tree or commit, or those at or below `path`.
-    pub fn files(&self, tree: &str, path: Option<&Path>) -> Result<BTreeMap<PathBuf, Entry>> {
+    pub fn files(
+        &self,
+        tree: &impl TreeOrCommit,
+        path: Option<&Path>,
+    ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
         self.list(&["-r", tree, "--"], path)
     }
 
@@ -66,37 +72,38 @@ impl Repo {
         &self,
         args: &[&str],
         path: Option<&Path>,
-    ) -> Result<BTreeMap<PathBuf, Entry>> {
+    ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
         let listing = self.git(&["ls-tree", "-z", "--full-tree"]).args(args).args(path).bytes()?;
         let parse = |field: &[u8]| {
             let tab = field.iter().position(|byte| *byte == b'\t')?;
             let mut words = str::from_utf8(&field[..tab]).ok()?.split(' ');
-            Some((path_from(&field[tab + 1..]), Entry::parse(words.next()?, words.nth(1)?)?))
+            Some((path_from(&field[tab + 1..]), TreeEntry::parse(words.next()?, words.nth(1)?)?))
         };
         Ok(fields(&listing).filter_map(parse).collect())
     }
 
-    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
         if from == to {
             return Ok(Vec::new());
         }
         self.objects.changes(from, to).map_or_else(|| self.ask_for_changes(from, to), Ok)
     }
 
-    fn ask_for_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    fn ask_for_changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
         let options = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
         let raw = self.git(&options).args([from, to]).bytes()?;
         let parse = |[summary, path]: &[&[u8]; 2]| {
             let words: Vec<_> = str::from_utf8(&summary[1..]).ok()?.split(' ').collect();
             let [old_mode, new_mode, old, new, _] = words[..] else { return None };
-            let (before, after) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
+            let (before, after) =
+                (TreeEntry::parse(old_mode, old), TreeEntry::parse(new_mode, new));
             Some(Change { path: path_from(path), before, after })
         };
         Ok(fields(&raw).collect::<Vec<_>>().as_chunks().0.iter().filter_map(parse).collect())
     }
 
     /// The files that git takes for moved, from old path to new.
-    pub fn moves(&self, from: &str, to: &str) -> Result<BTreeMap<PathBuf, PathBuf>> {
+    pub fn moves(&self, from: &TreeId, to: &TreeId) -> Result<BTreeMap<PathBuf, PathBuf>> {
         let options = ["diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R"];
         let raw = self.git(&options).args([from, to]).bytes()?;
         let pair = |[_, old, new]: &[&[u8]; 3]| (path_from(old), path_from(new));
@@ -104,7 +111,7 @@ impl Repo {
     }
 
     /// A summary and a patch, cut in the middle if it is over `max` bytes.
-    pub fn diff(&self, from: &str, to: &str, max: usize) -> Result<String> {
+    pub fn diff(&self, from: &TreeId, to: &TreeId, max: usize) -> Result<String> {
         let options = ["diff-tree", "-r", "-M", "--stat=100", "--patch", from, to];
         Ok(crate::text::printable(&self.git(&options).keep(max).text()?))
     }
@@ -114,7 +121,11 @@ impl Repo {
     }
 
     /// The tree with these files set, or removed.
-    pub fn edit_tree(&self, tree: &str, edits: &[(PathBuf, Option<Entry>)]) -> Result<String> {
+    pub fn edit_tree(
+        &self,
+        tree: &TreeId,
+        edits: &[(PathBuf, Option<TreeEntry>)],
+    ) -> Result<TreeId> {
         if edits.is_empty() {
             return Ok(tree.to_owned());
         }
@@ -123,18 +134,18 @@ impl Repo {
             let plain = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"];
             self.git(&plain).args(args).env("GIT_INDEX_FILE", scratch.path().join("index"))
         };
-        let line = |(path, entry): &(PathBuf, Option<Entry>)| {
-            let (mode, id) = entry.as_ref().map_or((0, tree), |it| (it.mode, &it.id));
+        let line = |(path, entry): &(PathBuf, Option<TreeEntry>)| {
+            let (mode, id) = entry.as_ref().map_or((0, tree.as_str()), |it| (it.mode, &it.id));
             [format!("{mode:o} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
         };
         git(&["read-tree", tree]).run()?;
         let lines: Vec<u8> = edits.iter().flat_map(line).collect();
         git(&["update-index", "-z", "--index-info"]).stdin(lines).run()?;
-        git(&["write-tree", "--missing-ok"]).text()
+        git(&["write-tree", "--missing-ok"]).text().map(TreeId::new)
     }
 
     /// The tree without whatever is at these paths.
-    pub fn without(&self, tree: &str, paths: &[&str]) -> Result<String> {
+    pub fn without(&self, tree: &TreeId, paths: &[&str]) -> Result<TreeId> {
         let mut removals = Vec::new();
         for path in paths {
             if self.entry(tree, path)?.is_some() {
@@ -146,18 +157,23 @@ impl Repo {
     }
 
     /// A commit of our own, on no branch. The same arguments always give the same commit.
-    pub fn scratch_commit(&self, tree: &str, parent: Option<&str>, title: &str) -> Result<String> {
+    pub fn scratch_commit(
+        &self,
+        tree: &TreeId,
+        parent: Option<&CommitId>,
+        title: &str,
+    ) -> Result<CommitId> {
         let mut git = self.git(&["commit-tree", "--no-gpg-sign", tree, "-m", title]);
         for who in ["AUTHOR", "COMMITTER"] {
             git = (git.env(&format!("GIT_{who}_NAME"), "implement-loop"))
                 .env(&format!("GIT_{who}_EMAIL"), "implement-loop@localhost")
                 .env(&format!("GIT_{who}_DATE"), "2000-01-01T00:00:00Z");
         }
-        git.args(parent.into_iter().flat_map(|parent| ["-p", parent])).text()
+        git.args(parent.into_iter().flat_map(|parent| ["-p", parent])).text().map(CommitId::new)
     }
 
     /// Merges two trees that both came from `base`.
-    pub fn merge_trees(&self, base: &str, ours: &str, theirs: &str) -> Result<Merge> {
+    pub fn merge_trees(&self, base: &TreeId, ours: &TreeId, theirs: &TreeId) -> Result<Merge> {
         if base == ours || base == theirs {
             return Ok(Merge::Clean(if base == ours { theirs } else { ours }.to_owned()));
         }
@@ -165,13 +181,13 @@ impl Repo {
         let base = self.scratch_commit(base, None, "base")?;
         let side = |tree| self.scratch_commit(tree, Some(&base), "side");
         let merge = self.git(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
-        let output = merge.args([side(ours)?, side(theirs)?]).supervised().output()?;
+        let output = merge.args([&side(ours)?, &side(theirs)?]).supervised().output()?;
         let printed = output.stdout.bytes();
         let mut names = fields(&printed).map(|it| String::from_utf8_lossy(it).into_owned());
         match (output.ending, names.next()) {
-            (Ending::Exited(0), Some(tree)) => Ok(Merge::Clean(tree)),
+            (Ending::Exited(0), Some(tree)) => Ok(Merge::Clean(TreeId::new(tree))),
             (Ending::Exited(1), Some(_)) => Ok(Merge::Conflicts(names.collect())),
-            _ => Err(super::command::failure("merge-tree", &output)),
+            _ => Err(super::command::failure("merge-tree", &output).into()),
         }
     }
 }
@@ -192,7 +208,7 @@ mod tests {
         let tree = |files: &str| {
             let file = |typed: &str| {
                 let (path, mode) = typed.split_once('=').unwrap_or((typed, "100644"));
-                (path.into(), Entry::parse(mode, &repo.write_blob(typed.as_bytes()).unwrap()))
+                (path.into(), TreeEntry::parse(mode, &repo.write_blob(typed.as_bytes()).unwrap()))
             };
             let files: Vec<_> = files.split(' ').map(file).collect();
             repo.edit_tree(&repo.tree_of(None).unwrap(), &files).unwrap()

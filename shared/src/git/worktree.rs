@@ -4,10 +4,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, Repo, fields, path_from};
+use crate::ids::CommitId;
 use crate::{Result, files};
 
 /// What an agent that was ended in the middle of a git command leaves behind.
-const DEBRIS: [&str; 9] = [
+const LEFTOVERS: [&str; 9] = [
     "index.lock",
     "HEAD.lock",
     "MERGE_HEAD",
@@ -65,7 +66,7 @@ impl Worktree {
     }
 
     /// Makes it anew, with every file of `commit`, even if the user's checkout is sparse.
-    pub fn create(&self, commit: &str) -> Result<()> {
+    pub fn create(&self, commit: &CommitId) -> Result<()> {
         self.remove()?;
         self.path.parent().map(files::create_folder).transpose()?;
         {
@@ -98,15 +99,15 @@ impl Worktree {
     }
 
     /// Takes the worktree back from an agent, with `HEAD` detached at `commit`. No file changes.
-    pub fn reclaim(&self, commit: &str) -> Result<()> {
-        for name in DEBRIS {
+    pub fn reclaim(&self, commit: &CommitId) -> Result<()> {
+        for name in LEFTOVERS {
             files::remove(&self.admin.join(name))?;
         }
         let link = self.path.join(".git");
         files::remove(&link)?;
         files::write(&link, [b"gitdir: ", self.admin.as_os_str().as_bytes(), b"\n"].concat())?;
         let head = std::fs::read_to_string(self.admin.join("HEAD"));
-        if head.is_ok_and(|head| head.trim_end() == commit) {
+        if head.is_ok_and(|head| head.trim_end() == commit.as_str()) {
             return Ok(());
         }
         self.git(&["update-ref", "--no-deref", "HEAD", commit]).run()
@@ -120,7 +121,7 @@ impl Worktree {
 
     /// Gives each submodule that the user has checked out a copy from theirs: no network is
     /// needed, and their settings do not change as `submodule update --init` would change them.
-    fn fill_submodules(&self, theirs: &Path, ours: &Path, commit: &str) -> Result<()> {
+    fn fill_submodules(&self, theirs: &Path, ours: &Path, commit: &CommitId) -> Result<()> {
         if !ours.join(".gitmodules").exists() {
             return Ok(());
         }
@@ -134,7 +135,7 @@ impl Worktree {
                 here.git_in(&target, &checkout).supervised().run().map_err(|error| {
                     error.hint("run `git submodule update --recursive` in your checkout")
                 })?;
-                self.fill_submodules(&source, &target, &entry.id)?;
+                self.fill_submodules(&source, &target, &CommitId::new(entry.id))?;
             }
         }
         Ok(())

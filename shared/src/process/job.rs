@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Bounded, Cancel};
+use super::Bounded;
+use crate::cancel::Cancel;
 use crate::env::Env;
 
 #[derive(Debug, Clone)]

@@ -1,7 +1,6 @@
 //! The one way to start a process: no terminal, no open stdin, a deadline, bounded output, and
 //! nothing left running afterwards, even if we are killed.
 
-mod cancel;
 mod descendants;
 mod job;
 mod output;
@@ -19,7 +18,6 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal};
 use tempfile::tempfile;
 
-pub use cancel::Cancel;
 pub use job::{Ending, Flow, Job, Output, Stream, Supervision};
 pub use output::{Bounded, Lines};
 pub use signals::Interrupt;
@@ -116,6 +114,7 @@ impl Runner {
             descendants::Finder::marked(&job.env, process).end_all();
         }
         let ending = ended.unwrap_or(Ending::Exited(exit_code(status)));
+        tracing::debug!(program = ?job.program, ?ending, took = ?started.elapsed());
         Ok(Output { ending, stdout, stderr, took: started.elapsed() })
     }
 

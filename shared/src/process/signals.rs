@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::Cancel;
+use crate::cancel::Cancel;
 use crate::{Context, Result};
 
 #[derive(Clone, Default)]

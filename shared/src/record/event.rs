@@ -6,13 +6,19 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Failure, Role, Usage};
+use super::call::{CallRecord, Failure};
 use crate::brief::Kind;
+use crate::ids::{CommitId, DefinitionId, Stamp, TreeId};
+use crate::role::Role;
+pub use crate::settings::GateKind;
 
+pub const BRANCH_PREFIX: &str = "implement-loop/";
 pub const FORMAT: u32 = 1;
+/// The record's folder on the run branch. Paths in events are relative to it.
+pub const FOLDER: &str = ".implement-loop";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LogEntry {
     pub at: Timestamp,
     /// How long the run had been going, over all its resumes.
     pub elapsed_ms: u64,
@@ -24,13 +30,16 @@ pub struct Entry {
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
     Started(Box<Start>),
-    /// `extended` gives a run that stopped short a new lease.
+    /// `extended` means that a run which stopped short was given higher limits.
     Resumed {
         limits: Limits,
         extended: bool,
     },
     Planned {
         round: u32,
+        /// The round whose tree this one starts from. Without it, the one before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<u32>,
         tasks: Vec<Task>,
     },
     Built {
@@ -42,32 +51,32 @@ pub enum Event {
     Conflicted {
         round: u32,
         task: usize,
-        from: String,
+        from: TreeId,
         work: Work,
     },
     /// Round 0 is the baseline.
     Checked {
         round: u32,
-        tree: String,
+        tree: TreeId,
         verdicts: Verdicts,
     },
     /// The gate's half that needs no agent: a clean checkout, and the control.
     GateChecked {
         round: u32,
-        tree: String,
+        tree: TreeId,
         verdicts: Verdicts,
         tests: TestChanges,
     },
     Judged {
-        id: String,
+        id: DefinitionId,
         capture: String,
         judgement: Judgement,
     },
     GateRuled {
         round: u32,
-        tree: String,
+        tree: TreeId,
         by: GateKind,
-        rulings: BTreeMap<String, Ruling>,
+        rulings: BTreeMap<DefinitionId, Ruling>,
     },
     Polished {
         role: Role,
@@ -98,8 +107,8 @@ pub enum Event {
     Proposed(Proposal),
     /// `previous` is where the start branch stood.
     Landed {
-        commit: String,
-        previous: Option<String>,
+        commit: CommitId,
+        previous: Option<CommitId>,
     },
     /// `refused` is a landing that was tried and failed, as against one that was not called for.
     NotLanded {
@@ -116,13 +125,13 @@ pub enum Event {
 pub struct Start {
     pub format: u32,
     pub version: String,
-    pub stamp: String,
+    pub stamp: Stamp,
     pub title: String,
     pub start_branch: String,
     /// `None` in a repository with no commit.
-    pub start_commit: Option<String>,
+    pub start_commit: Option<CommitId>,
     /// The starting tree, without the brief and its assets.
-    pub base: String,
+    pub base: TreeId,
     /// Where the run branch holds the brief and its assets.
     pub brief: String,
     pub assets: String,
@@ -140,7 +149,7 @@ pub struct Start {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DefinitionInfo {
-    pub id: String,
+    pub id: DefinitionId,
     pub title: String,
     pub kind: Kind,
     pub patience: u32,
@@ -167,7 +176,7 @@ pub struct Limits {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Task {
-    pub definitions: Vec<String>,
+    pub definitions: Vec<DefinitionId>,
     pub order: String,
 }
 
@@ -176,7 +185,7 @@ pub struct Task {
 #[serde(default)]
 pub struct Work {
     /// The run's tree with this work in it.
-    pub tree: String,
+    pub tree: TreeId,
     pub summary: String,
     /// The first of the files that it changed, and how many there were.
     pub changed: Vec<String>,
@@ -185,10 +194,10 @@ pub struct Work {
     pub left_out: Vec<String>,
     pub notes: Vec<String>,
     /// Reasons, by definition.
-    pub impossible: BTreeMap<String, String>,
+    pub impossible: BTreeMap<DefinitionId, String>,
 }
 
-pub type Verdicts = BTreeMap<String, Verdict>;
+pub type Verdicts = BTreeMap<DefinitionId, Verdict>;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -220,8 +229,9 @@ pub struct Verdict {
     pub reused: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Status {
     Pass,
     #[default]
@@ -231,9 +241,10 @@ pub enum Status {
     Pending,
 }
 
-/// Who had the last word on a verdict.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Who decided a verdict.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Source {
     #[default]
     Check,
@@ -275,27 +286,10 @@ pub struct TestChanges {
     pub concerns: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CallRecord {
-    pub role: Role,
-    pub round: u32,
-    pub definitions: Vec<String>,
-    pub agent: String,
-    pub model: Option<String>,
-    pub effort: String,
-    pub reason: String,
-    pub took_ms: u64,
-    pub usage: Usage,
-    pub failure: Option<Failure>,
-    /// The record's files.
-    pub prompt: String,
-    pub reply: String,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Halt {
     pub outcome: Outcome,
-    /// Otherwise the current round is played out.
+    /// Otherwise the current round is finished first.
     pub at_once: bool,
 }
 
@@ -309,16 +303,9 @@ pub struct Conclusion {
     pub polish: Polish,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-pub enum GateKind {
-    #[default]
-    Agent,
-    Checks,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Polish {
     Kept,
     Unchanged,
@@ -327,8 +314,9 @@ pub enum Polish {
     Skipped,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
     Done,
     NothingToDo,
@@ -350,21 +338,21 @@ impl Outcome {
     }
 }
 
-/// The word that stands for one of these enums in JSON.
-pub fn word(value: impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|it| it.as_str().map(Into::into)).unwrap_or_default()
-}
-
 impl Start {
     /// The paths that the run branch holds beside the code.
     pub fn reserved(&self) -> [&str; 3] {
-        [&self.brief, &self.assets, super::FOLDER]
+        [&self.brief, &self.assets, FOLDER]
     }
 
     /// The argument that keeps `git rev-list` to what was committed since the run began.
     pub fn since(&self) -> Option<String> {
         self.start_commit.as_ref().map(|commit| format!("^{commit}"))
     }
+}
+
+/// The branch that holds a run.
+pub fn branch(stamp: &Stamp) -> String {
+    format!("{BRANCH_PREFIX}{stamp}")
 }
 
 impl Verdict {

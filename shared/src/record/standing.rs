@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use super::event::{DefinitionInfo, Status, Verdict};
 use super::state::{Progress, Round, State};
+use crate::ids::DefinitionId;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Standing {
-    pub aside: Option<Aside>,
+    pub aside: Option<SetAside>,
     /// Rounds in a row that ended on the present gap.
     pub same_gap: u32,
     /// Rounds in which it had a builder and did not pass.
@@ -21,9 +20,9 @@ pub struct Standing {
     best_score: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Aside {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum SetAside {
     Stuck,
     Impossible,
     Unverified,
@@ -31,11 +30,13 @@ pub enum Aside {
 
 impl State {
     /// The standing of each definition.
-    pub fn standings(&self) -> BTreeMap<&str, Standing> {
-        let first_pass = |id| self.each_round().find(|round| round.passes(id)).map(|it| it.number);
+    pub fn standings(&self) -> BTreeMap<&DefinitionId, Standing> {
+        let first_pass = |id: &DefinitionId| {
+            self.each_round().find(|round| round.passes(id)).map(|it| it.number)
+        };
         let breakthroughs: Vec<u32> = self.ids().filter_map(first_pass).collect();
         let definitions = self.start.definitions.iter();
-        definitions.map(|it| (it.id.as_str(), self.standing(it, &breakthroughs))).collect()
+        definitions.map(|it| (&it.id, self.standing(it, &breakthroughs))).collect()
     }
 
     fn standing(&self, definition: &DefinitionInfo, breakthroughs: &[u32]) -> Standing {
@@ -49,7 +50,7 @@ impl State {
             standing.advance(definition, round, verdict, previous, counts);
             previous = Some(verdict);
             // `auto` gives a stuck definition a new approach instead.
-            standing.aside.take_if(|aside| *aside == Aside::Stuck && self.start.goal.is_some());
+            standing.aside.take_if(|aside| *aside == SetAside::Stuck && self.start.goal.is_some());
             if round.number as usize + 1 == self.fresh_from {
                 standing.start_over();
             }
@@ -99,11 +100,11 @@ impl Standing {
         }
         self.failures += u32::from(built);
         self.aside = if self.claims >= 2 {
-            Some(Aside::Impossible)
+            Some(SetAside::Impossible)
         } else if self.unverified >= 2 {
-            Some(Aside::Unverified)
+            Some(SetAside::Unverified)
         } else {
-            (self.same_gap >= definition.patience).then_some(Aside::Stuck)
+            (self.same_gap >= definition.patience).then_some(SetAside::Stuck)
         };
     }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::call::CallRecord;
 use super::event::*;
-use crate::agent::Role;
+use crate::ids::{CommitId, DefinitionId, TreeId};
+use crate::role::Role;
 
 /// Each step takes a clone, which therefore shares all that is large.
 #[derive(Debug, Clone, Default)]
@@ -36,14 +38,16 @@ pub struct State {
     pub landings: Vec<Landing>,
     pub proposal: Option<Proposal>,
     /// How the conclusion's landing went, once it has been tried.
-    pub handoff: Option<Handoff>,
+    pub landing_result: Option<LandingResult>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Round {
     pub number: u32,
     pub kind: RoundKind,
-    pub tree: String,
+    /// The round whose tree this one started from. The baseline is its own.
+    pub parent: u32,
+    pub tree: TreeId,
     pub tasks: Vec<(Task, Progress)>,
     pub polishers: Vec<(Role, Work)>,
     pub checks: Option<Verdicts>,
@@ -62,7 +66,7 @@ pub enum RoundKind {
 #[derive(Debug, Clone)]
 pub enum Progress {
     Waiting,
-    Conflicted { from: String, work: Work },
+    Conflicted { from: TreeId, work: Work },
     Built(Work),
 }
 
@@ -71,18 +75,18 @@ pub struct Gate {
     pub verdicts: Verdicts,
     pub tests: TestChanges,
     pub ruled_by: Option<GateKind>,
-    pub rulings: BTreeMap<String, Ruling>,
+    pub rulings: BTreeMap<DefinitionId, Ruling>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Landing {
-    pub commit: String,
-    pub previous: Option<String>,
+    pub commit: CommitId,
+    pub previous: Option<CommitId>,
     pub round: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Handoff {
+pub enum LandingResult {
     Landed,
     Skipped(String),
     Refused(String),
@@ -127,14 +131,14 @@ impl Round {
 }
 
 impl State {
-    pub fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+    pub fn fold<'a>(entries: impl IntoIterator<Item = &'a LogEntry>) -> Self {
         let mut state = Self { rounds: vec![Arc::default()], ..Self::default() };
         entries.into_iter().for_each(|entry| state.apply(entry));
         state
     }
 
     /// An event that does not fit the state, such as a verdict on another tree, changes nothing.
-    pub fn apply(&mut self, entry: &Entry) {
+    pub fn apply(&mut self, entry: &LogEntry) {
         self.elapsed_ms = self.elapsed_ms.max(entry.elapsed_ms);
         match entry.event.clone() {
             Event::Started(start) => {
@@ -143,10 +147,10 @@ impl State {
                 self.start = start.into();
             }
             Event::Resumed { limits, extended } => self.resume(limits, extended),
-            Event::Planned { tasks, .. } => {
+            Event::Planned { parent, tasks, .. } => {
                 let polishing = self.polish().is_some();
                 let kind = if polishing { RoundKind::Repair } else { RoundKind::Build };
-                self.open_round(kind).tasks =
+                self.open_round(kind, parent).tasks =
                     tasks.into_iter().map(|task| (task, Progress::Waiting)).collect();
             }
             Event::Built { round, task, work } => {
@@ -163,26 +167,26 @@ impl State {
                 }
             }
             Event::Checked { round, tree, verdicts } => {
-                let verdicts = self.recall(verdicts);
+                let verdicts = self.reuse_judgements(verdicts);
                 self.looked_back = false;
-                if let Some(round) = self.turn_to(round, &tree) {
+                if let Some(round) = self.focus_on(round, &tree) {
                     round.checks = Some(verdicts);
                 }
             }
             Event::GateChecked { round, tree, verdicts, tests } => {
-                let verdicts = self.recall(verdicts);
-                if let Some(round) = self.turn_to(round, &tree) {
+                let verdicts = self.reuse_judgements(verdicts);
+                if let Some(round) = self.focus_on(round, &tree) {
                     let rulings = BTreeMap::new();
                     round.gate = Some(Gate { verdicts, tests, ruled_by: None, rulings });
                 }
             }
             Event::Judged { id, capture, judgement } => self.judge(&id, capture, judgement),
             Event::GateRuled { round, tree, by, rulings } => {
-                if let Some(gate) = self.turn_to(round, &tree).and_then(|it| it.gate.as_mut()) {
+                if let Some(gate) = self.focus_on(round, &tree).and_then(|it| it.gate.as_mut()) {
                     gate.rule(by, rulings);
                 }
             }
-            Event::Polished { role, work } => self.take_polish(role, work),
+            Event::Polished { role, work } => self.add_polish(role, work),
             Event::Called(call) => self.calls.push(call.into()),
             Event::Steered { text } => self.steers.push((self.last_checked().number, text)),
             Event::Halted(halt) => self.halt = Some(halt),
@@ -195,12 +199,14 @@ impl State {
             Event::Proposed(proposal) => self.proposal = Some(proposal),
             Event::Landed { commit, previous } => {
                 self.landings.push(Landing { commit, previous, round: self.result().number });
-                self.handoff = Some(Handoff::Landed);
+                self.landing_result = Some(LandingResult::Landed);
             }
             Event::NotLanded { reason, refused: true } => {
-                self.handoff = Some(Handoff::Refused(reason));
+                self.landing_result = Some(LandingResult::Refused(reason));
             }
-            Event::NotLanded { reason, .. } => self.handoff = Some(Handoff::Skipped(reason)),
+            Event::NotLanded { reason, .. } => {
+                self.landing_result = Some(LandingResult::Skipped(reason))
+            }
             Event::Waited { .. } | Event::Interrupted { .. } | Event::Unknown => {}
         }
     }
@@ -211,6 +217,10 @@ impl State {
 
     pub fn round(&self, number: u32) -> Option<&Round> {
         self.rounds.get(number as usize).map(Arc::as_ref)
+    }
+
+    pub fn parent_of(&self, round: &Round) -> &Round {
+        &self.rounds[round.parent as usize]
     }
 
     pub fn baseline(&self) -> &Round {
@@ -245,8 +255,8 @@ impl State {
         self.each_round().filter(|it| it.kind == RoundKind::Build && it.checks.is_some())
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = &str> + Clone {
-        self.start.definitions.iter().map(|definition| definition.id.as_str())
+    pub fn ids(&self) -> impl Iterator<Item = &DefinitionId> + Clone {
+        self.start.definitions.iter().map(|definition| &definition.id)
     }
 
     pub fn passing(&self, round: &Round) -> usize {
@@ -269,9 +279,10 @@ impl State {
 
     fn resume(&mut self, limits: Limits, extended: bool) {
         (self.limits, self.pause) = (limits, None);
-        self.handoff.take_if(|handoff| matches!(handoff, Handoff::Refused(_)));
+        self.landing_result
+            .take_if(|landing_result| matches!(landing_result, LandingResult::Refused(_)));
         if extended {
-            (self.conclusion, self.handoff, self.halt) = (None, None, None);
+            (self.conclusion, self.landing_result, self.halt) = (None, None, None);
             self.fresh_from = self.last_checked().number as usize + 1;
         }
     }
@@ -280,15 +291,16 @@ impl State {
         self.rounds.get_mut(number).map(Arc::make_mut)
     }
 
-    fn open_round(&mut self, kind: RoundKind) -> &mut Round {
-        let (number, tree) = (self.rounds.len(), self.latest().tree.clone());
-        self.rounds.push(Round { number: number as u32, kind, tree, ..Round::default() }.into());
-        Arc::make_mut(&mut self.rounds[number])
+    fn open_round(&mut self, kind: RoundKind, parent: Option<u32>) -> &mut Round {
+        let from = parent.and_then(|number| self.round(number)).unwrap_or(self.latest());
+        let (number, parent, tree) = (self.rounds.len() as u32, from.number, from.tree.clone());
+        self.rounds.push(Round { number, kind, parent, tree, ..Round::default() }.into());
+        Arc::make_mut(&mut self.rounds[number as usize])
     }
 
-    fn take_polish(&mut self, role: Role, work: Work) {
+    fn add_polish(&mut self, role: Role, work: Work) {
         if self.polish().is_none() {
-            self.open_round(RoundKind::Polish);
+            self.open_round(RoundKind::Polish, None);
         }
         if let Some(round) =
             self.round_mut(self.rounds.len() - 1).filter(|it| it.verdicts().is_none())
@@ -298,20 +310,20 @@ impl State {
         }
     }
 
-    fn turn_to(&mut self, number: u32, tree: &str) -> Option<&mut Round> {
+    fn focus_on(&mut self, number: u32, tree: &TreeId) -> Option<&mut Round> {
         let look_back = number < self.last_checked().number;
-        self.round(number).filter(|round| round.tree == tree)?;
+        self.round(number).filter(|round| round.tree == *tree)?;
         self.focus = number as usize;
         self.looked_back |= look_back;
         self.round_mut(self.focus)
     }
 
     /// A capture identical to an earlier one keeps its verdict.
-    fn recall(&self, mut verdicts: Verdicts) -> Verdicts {
+    fn reuse_judgements(&self, mut verdicts: Verdicts) -> Verdicts {
         for verdict in verdicts.values_mut().filter(|it| it.status == Status::Pending) {
             if let Some(judgement) = verdict.capture.as_ref().and_then(|it| self.judgements.get(it))
             {
-                verdict.take(judgement);
+                verdict.apply_judgement(judgement);
                 verdict.reused = true;
             }
         }
@@ -325,7 +337,7 @@ impl State {
             it.status == Status::Pending && it.capture.as_ref() == Some(&capture)
         };
         if let Some(verdict) = verdicts.and_then(|it| it.get_mut(id)).filter(waits) {
-            verdict.take(&judgement);
+            verdict.apply_judgement(&judgement);
         }
         if judgement.answered {
             self.judgements.insert(capture, judgement.into());
@@ -335,17 +347,17 @@ impl State {
 
 impl Verdict {
     /// Until now the gap held what code measured, which the builder should still get.
-    fn take(&mut self, judgement: &Judgement) {
+    fn apply_judgement(&mut self, judgement: &Judgement) {
         let gap = format!("{}\n\n{}", judgement.gap, self.gap).trim().to_owned();
         (self.status, self.source, self.score) = (judgement.status, Source::Judge, judgement.score);
-        self.fingerprint = word(self.status);
+        self.fingerprint = self.status.to_string();
         self.gap = if self.passes() { String::new() } else { gap };
     }
 }
 
 impl Gate {
-    /// A ruling can only take a pass away, and silence is not consent.
-    fn rule(&mut self, by: GateKind, rulings: BTreeMap<String, Ruling>) {
+    /// A ruling can only take a pass away. A definition with no ruling does not pass.
+    fn rule(&mut self, by: GateKind, rulings: BTreeMap<DefinitionId, Ruling>) {
         let gap = "The gate gave no usable verdict on this.".to_owned();
         let silence = Ruling { status: Status::Unverified, gap, ..Ruling::default() };
         for (id, verdict) in self.verdicts.iter_mut().filter(|(_, it)| it.passes()) {
@@ -354,7 +366,7 @@ impl Gate {
                 (verdict.status, verdict.source) = (ruling.status, Source::Gate);
                 (verdict.gap, verdict.score) = (ruling.gap.clone(), None);
                 // A model's words differ each time, so they cannot tell one veto from the next.
-                verdict.fingerprint = format!("gate {}", word(ruling.status));
+                verdict.fingerprint = format!("gate {}", ruling.status);
             }
         }
         (self.ruled_by, self.rulings) = (Some(by), rulings);

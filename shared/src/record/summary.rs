@@ -2,18 +2,19 @@
 
 use serde::Serialize;
 
-use super::event::{GateKind, Outcome, Polish, Source, Status, word};
-use super::standing::Aside;
+use super::event::{GateKind, Outcome, Polish, Source, Status, branch};
+use super::standing::SetAside;
 use super::state::State;
+use crate::ids::{CommitId, DefinitionId, Stamp};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Summary {
-    pub stamp: String,
+    pub stamp: Stamp,
     pub branch: String,
     pub title: String,
     pub outcome: Outcome,
     pub rounds: usize,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub gate: GateKind,
     pub polish: Polish,
     pub agent_calls: usize,
@@ -27,9 +28,8 @@ pub struct Summary {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct DefinitionSummary {
-    pub id: String,
-    /// `pass`, `fail`, `stuck`, `impossible` or `unverified`.
-    pub state: String,
+    pub id: DefinitionId,
+    pub state: DefinitionState,
     pub gap: Option<String>,
     pub title: String,
     /// Who decided, if it is not met.
@@ -37,10 +37,21 @@ pub struct DefinitionSummary {
     pub source: Option<Source>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum DefinitionState {
+    Pass,
+    Fail,
+    Stuck,
+    Impossible,
+    Unverified,
+}
+
 impl State {
-    /// `running` is whether a process has the run in hand, which the events cannot tell.
+    /// `running` is whether a process is driving the run, which the events cannot tell.
     pub fn outcome(&self, running: bool) -> Outcome {
-        match self.conclusion.filter(|_| self.handoff.is_some()) {
+        match self.conclusion.filter(|_| self.landing_result.is_some()) {
             Some(conclusion) => conclusion.outcome,
             None if self.pause.is_some() => Outcome::Paused,
             None if running => Outcome::Running,
@@ -51,15 +62,18 @@ impl State {
     pub fn summary(&self, running: bool) -> Summary {
         let (result, standings) = (self.result(), self.standings());
         let definitions = self.start.definitions.iter().map(|definition| {
-            let (verdict, standing) = (result.verdict(&definition.id), &standings[&*definition.id]);
+            let (verdict, standing) = (result.verdict(&definition.id), &standings[&definition.id]);
             let state = match (verdict.map(|it| it.status), standing.aside) {
-                (Some(Status::Pass), _) => word(Status::Pass),
-                (_, Some(aside)) => word(aside),
-                (Some(Status::Unverified), _) => word(Status::Unverified),
-                _ => word(Status::Fail),
+                (Some(Status::Pass), _) => DefinitionState::Pass,
+                (_, Some(SetAside::Stuck)) => DefinitionState::Stuck,
+                (_, Some(SetAside::Impossible)) => DefinitionState::Impossible,
+                (_, Some(SetAside::Unverified)) | (Some(Status::Unverified), _) => {
+                    DefinitionState::Unverified
+                }
+                _ => DefinitionState::Fail,
             };
             let unmet = verdict.filter(|it| !it.passes());
-            let reason = standing.reason.clone().filter(|_| state == word(Aside::Impossible));
+            let reason = standing.reason.clone().filter(|_| state == DefinitionState::Impossible);
             DefinitionSummary {
                 id: definition.id.clone(),
                 gap: reason.or(unmet.map(|it| it.gap.clone())),
@@ -71,7 +85,7 @@ impl State {
         let ungated = if self.conclusion.is_some() { GateKind::Checks } else { self.limits.gate };
         Summary {
             stamp: self.start.stamp.clone(),
-            branch: super::branch(&self.start.stamp),
+            branch: branch(&self.start.stamp),
             title: self.start.title.clone(),
             outcome: self.outcome(running),
             rounds: self.played().count(),

@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction};
 
-use crate::text;
+use crate::{Error, Result, text};
 
 #[derive(Debug, Clone)]
 pub struct Key {
@@ -35,8 +35,8 @@ pub enum Shape {
 }
 
 impl Key {
-    pub fn new(name: impl Into<String>, shape: Shape, help: &'static str) -> Self {
-        Self { name: name.into(), shape, default: None, help, personal: false }
+    pub fn new(name: impl ToString, shape: Shape, help: &'static str) -> Self {
+        Self { name: name.to_string(), shape, default: None, help, personal: false }
     }
 
     pub fn default(self, value: &'static str) -> Self {
@@ -69,6 +69,16 @@ impl Key {
         let plain = plain.allow_hyphen_values(matches!(self.shape, Shape::Words));
         let plain = plain.allow_negative_numbers(true).value_name(value_name);
         vec![plain.help(format!("{}{default}", self.help))]
+    }
+
+    /// A value that has passed [`Self::validate`], as the JSON that its typed field is read from.
+    pub(super) fn to_json(&self, value: &str) -> serde_json::Value {
+        match self.shape {
+            Shape::Text(_) | Shape::Choice(_) => value.into(),
+            Shape::Words => shlex::split(value).into(),
+            Shape::Span | Shape::Delay => serde_json::json!(text::parse_duration(value)),
+            Shape::Count(_) | Shape::Dollars | Shape::Switch => value.parse().unwrap_or_default(),
+        }
     }
 
     /// The value in its usual spelling, or what was wanted instead.
@@ -111,4 +121,14 @@ impl Key {
         };
         valid.ok_or(wanted)
     }
+}
+
+pub(super) fn find<'a>(keys: &'a [Key], name: &str, place: &str) -> Result<&'a Key> {
+    keys.iter().find(|key| key.name == name).ok_or_else(|| {
+        let hint = match text::nearest(name, keys.iter().map(|key| key.name.as_str())) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => "keys are spelt like the flags of `implement-loop --help`".into(),
+        };
+        Error::usage(format!("{place}: there is no setting `{name}`")).hint(hint)
+    })
 }

@@ -7,14 +7,14 @@ use crate::ErrorKind;
 
 /// What each source of settings holds. An empty file is not written.
 #[derive(Default)]
-struct Sources<'a> {
+struct Given<'a> {
     user: &'a [u8],
     project: &'a [u8],
     variables: &'a [(&'a str, &'a str)],
     flags: &'a [&'a str],
 }
 
-impl Sources<'_> {
+impl Given<'_> {
     fn load(&self) -> Result<Settings> {
         let home = TempDir::new().unwrap();
         let files = [(".config/donewhen/config.toml", self.user), (PROJECT_FILE, self.project)];
@@ -35,22 +35,22 @@ impl Sources<'_> {
     }
 }
 
-fn project(file: &(impl AsRef<[u8]> + ?Sized)) -> Sources<'_> {
-    Sources { project: file.as_ref(), ..Sources::default() }
+fn project(file: &(impl AsRef<[u8]> + ?Sized)) -> Given<'_> {
+    Given { project: file.as_ref(), ..Given::default() }
 }
 
 #[test]
 fn a_flag_beats_a_variable_then_the_project_then_the_user() {
     for given in 0..16 {
         let has = |source: u8| given >> source & 1 == 1;
-        let sources = Sources {
+        let sources = Given {
             user: if has(0) { b"rounds = 1" } else { b"" },
             project: if has(1) { b"rounds = 2" } else { b"" },
             variables: if has(2) { &[("DONEWHEN_ROUNDS", "3")] } else { &[] },
             flags: if has(3) { &["--rounds=4"] } else { &[] },
         };
         let nearest = (0..4).rfind(|source| has(*source)).map_or(8, |source| source + 1);
-        assert_eq!(sources.load().unwrap().number("rounds"), Some(nearest), "{given:04b}");
+        assert_eq!(sources.load().unwrap().run.rounds, u32::from(nearest), "{given:04b}");
     }
 }
 
@@ -58,7 +58,7 @@ fn a_flag_beats_a_variable_then_the_project_then_the_user() {
 fn a_switch_can_be_turned_back_and_an_empty_variable_is_unset() {
     let polish = |variable, flags| {
         let variables = &[("DONEWHEN_POLISH", variable)];
-        Sources { variables, flags, ..project("polish = false") }.load().unwrap().is_on("polish")
+        Given { variables, flags, ..project("polish = false") }.load().unwrap().run.polish
     };
     assert!(!polish("", &[]));
     assert!(polish("Yes", &[]));
@@ -71,13 +71,13 @@ fn an_unknown_key_is_an_error_that_names_the_nearest() {
     project("round = 3").refused("there is no setting `round`\nhint: did you mean `rounds`?");
     project("[judge]\nmodle = 'm'").refused("`judge-modle`\nhint: did you mean `judge-model`?");
     project("colour = true").refused("hint: keys are spelt like the flags");
-    Sources { user: b"bugdet = 5", ..Sources::default() }.refused("donewhen/config.toml: there");
-    Sources { variables: &[("DONEWHEN_BUGDET", "5")], ..Sources::default() }
+    Given { user: b"bugdet = 5", ..Given::default() }.refused("donewhen/config.toml: there");
+    Given { variables: &[("DONEWHEN_BUGDET", "5")], ..Given::default() }
         .refused("DONEWHEN_BUGDET is not a setting\nhint: did you mean DONEWHEN_BUDGET?");
-    Sources { variables: &[("DONEWHEN_NO_POLISH", "1")], ..Sources::default() }
+    Given { variables: &[("DONEWHEN_NO_POLISH", "1")], ..Given::default() }
         .refused("did you mean DONEWHEN_POLISH?");
-    let unrelated = Sources { variables: &[("DONEWHEN_CHECKOUT", "/src")], ..Sources::default() };
-    assert_eq!(unrelated.load().unwrap().freeze(), Sources::default().load().unwrap().freeze());
+    let unrelated = Given { variables: &[("DONEWHEN_CHECKOUT", "/src")], ..Given::default() };
+    assert_eq!(unrelated.load().unwrap().freeze(), Given::default().load().unwrap().freeze());
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_bad_value_is_refused_even_where_a_flag_would_replace_it() {
         ("agent = “claude”", "a non-breaking space or a curly quote"),
         ("jobs = 2\nagent = claude", "line 2"),
     ] {
-        Sources { flags: &["--rounds=3"], ..project(file) }.refused(words);
+        Given { flags: &["--rounds=3"], ..project(file) }.refused(words);
     }
     project(b"jobs = 2\nmessage = 'caf\xE9'").refused("line 2 is not UTF-8");
     project(&"#".repeat((1 << 20) + 1)).refused("is over 1 MiB");
@@ -110,8 +110,11 @@ fn a_file_reads_the_same_however_it_is_typed_or_saved() {
     let clean =
         "budget = 2.5\ngate = \"checks\"\nkeep-brief = true\njudge-args = [\"-c\", \"a b\"]\n";
     let expected = project(clean).load().unwrap();
-    assert_eq!(expected.words("judge-args"), ["-c", "a b"]);
-    assert!(expected.is_on("keep-brief") && expected.number("budget") == Some(2.5));
+    assert_eq!(
+        expected.agents.roles[&crate::role::Role::Judge].args.clone().unwrap(),
+        ["-c", "a b"]
+    );
+    assert!(expected.run.keep_brief && expected.run.budget == Some(2.5));
     let marked = format!("\u{feff}{clean}");
     for file in [
         clean.replace('\n', "\r\n").into_bytes(),
@@ -148,7 +151,7 @@ fn a_projects_file_cannot_say_where_a_key_is_sent_or_loosen_the_sandbox() {
         "writable = ['/']",
     ] {
         project(file).refused("a project's file cannot set this");
-        let own = Sources { user: file.as_bytes(), ..Sources::default() }.load().unwrap();
+        let own = Given { user: file.as_bytes(), ..Given::default() }.load().unwrap();
         assert!(own.iter().any(|(.., origin)| matches!(origin, Origin::UserFile(_))), "{file}");
     }
 }
@@ -156,7 +159,7 @@ fn a_projects_file_cannot_say_where_a_key_is_sent_or_loosen_the_sandbox() {
 #[test]
 fn a_run_keeps_its_settings_except_against_a_flag() {
     let frozen = Settings::from_pairs(&[("jobs", "2"), ("time", "1h")]).unwrap().freeze();
-    let later = Sources {
+    let later = Given {
         user: b"base-url = 'http://localhost:1'",
         project: b"jobs = 5\nbudget = 9",
         variables: &[("DONEWHEN_ROUNDS", "20")],
@@ -164,8 +167,9 @@ fn a_run_keeps_its_settings_except_against_a_flag() {
     };
     let settings = later.load().unwrap().thaw(&frozen).unwrap();
     assert_eq!(
-        ["jobs", "budget", "rounds", "time", "base-url"].map(|name| settings.text(name)),
+        ["jobs", "budget", "rounds", "time", "base-url"].map(|name| settings.freeze().remove(name)),
         [Some("2"), None, Some("8"), Some("2h"), Some("http://localhost:1")]
+            .map(|it| it.map(String::from))
     );
 }
 
@@ -174,12 +178,12 @@ fn a_server_and_a_model_go_with_the_agent_that_they_were_set_for() {
     let paired = "agent = 'openai'\nbase-url = 'http://localhost:1'\nmodel = 'm'";
     let (alone, other) = ("base-url = 'http://localhost:1'\nmodel = 'm'", "agent = 'anthropic'");
     let has_them = |settings: Settings| {
-        assert_eq!(settings.text("base-url").is_some(), settings.text("model").is_some());
-        settings.text("base-url").is_some()
+        assert_eq!(settings.agents.base_url.is_some(), settings.agents.main.model.is_some());
+        settings.agents.base_url.is_some()
     };
     let load = |user: &str, project: &str, flags| {
         let (user, project) = (user.as_bytes(), project.as_bytes());
-        Sources { user, project, flags, ..Sources::default() }.load().unwrap()
+        Given { user, project, flags, ..Given::default() }.load().unwrap()
     };
     assert!(!has_them(load(paired, "", &["--agent=anthropic"])));
     assert!(!has_them(load(paired, other, &[])));
@@ -191,10 +195,26 @@ fn a_server_and_a_model_go_with_the_agent_that_they_were_set_for() {
     for own in [paired, alone] {
         let (ours, theirs) = (load(own, "", &[]).freeze(), load(other, "", &[]).freeze());
         assert!(has_them(load(other, "", &[]).thaw(&ours).unwrap()));
-        assert_eq!(load(other, "", &[]).thaw(&ours).unwrap().text("agent"), Some("openai"));
+        assert_eq!(
+            load(other, "", &[]).thaw(&ours).unwrap().agents.main.agent.as_deref(),
+            Some("openai")
+        );
         assert!(!has_them(load("", "", &["--agent=anthropic"]).thaw(&ours).unwrap()));
         assert!(!has_them(load(own, "", &[]).thaw(&theirs).unwrap()));
     }
     let unnamed = load("", "", &[]).freeze();
-    assert_eq!(load(other, "", &[]).thaw(&unnamed).unwrap().text("agent"), Some("anthropic"));
+    assert_eq!(
+        load(other, "", &[]).thaw(&unnamed).unwrap().agents.main.agent.as_deref(),
+        Some("anthropic")
+    );
+}
+
+#[test]
+fn every_choice_in_the_table_has_a_typed_value() {
+    for key in keys() {
+        let Shape::Choice(choices) = key.shape else { continue };
+        for choice in choices {
+            assert!(Settings::from_pairs(&[(&key.name, choice)]).is_ok(), "{} {choice}", key.name);
+        }
+    }
 }

@@ -92,33 +92,39 @@ fn every_error_has_its_cause() {
         Step::Events(vec![json!({"type": "error", "error": {"type": kind, "message": "No."}})])
     };
     for (index, (step, wanted)) in [
-        (error(401, &format!("Incorrect API key: {KEY}")), Cause::Login),
-        (error(402, "No."), Cause::Credit),
-        (error(400, "Your credit balance is too low"), Cause::Credit),
-        (coded("insufficient_quota"), Cause::Credit),
-        (coded("credit_balance_exhausted"), Cause::Credit),
-        (coded("project_spend_limit_exceeded"), Cause::Credit),
-        (coded("organization_usage_limit_exceeded"), Cause::Credit),
-        (error(400, "You have reached your specified workspace API usage limits."), Cause::Credit),
-        (error(429, "You have reached your API usage limits"), Cause::Credit),
-        (error(429, "Request too large for m on tokens per min (TPM)"), Cause::Overflow),
-        (error(413, "No."), Cause::Overflow),
-        (error(403, "No."), Cause::Login),
-        (error(403, "m requires moderation. Your input was flagged"), Cause::Rejected),
-        (Step::Http(402, "retry-after: 5", json!({})), Cause::Limit),
-        (coded("slow_down"), Cause::Limit),
-        (error(429, "Slow down"), Cause::Limit),
-        (error(529, "Overloaded"), Cause::Passing),
-        (Step::Http(502, "", json!("<html>")), Cause::Passing),
-        (Step::Http(200, "", json!("<html>")), Cause::Passing),
-        (Step::Http(307, "location: /elsewhere", json!("")), Cause::Rejected),
-        (error(404, "model: nope"), Cause::Rejected),
-        (error(400, "prompt is too long: 9 tokens > 8 maximum"), Cause::Overflow),
-        (error(400, "request (9 tokens) exceeds the available context size"), Cause::Overflow),
-        (in_stream("overloaded_error"), Cause::Passing),
-        (in_stream("rate_limit_error"), Cause::Limit),
-        (Step::Cut, Cause::Passing),
-        (Step::Truncated("Nearly".into()), Cause::Passing),
+        (error(401, &format!("Incorrect API key: {KEY}")), FailureKind::Login),
+        (error(402, "No."), FailureKind::Credit),
+        (error(400, "Your credit balance is too low"), FailureKind::Credit),
+        (coded("insufficient_quota"), FailureKind::Credit),
+        (coded("credit_balance_exhausted"), FailureKind::Credit),
+        (coded("project_spend_limit_exceeded"), FailureKind::Credit),
+        (coded("organization_usage_limit_exceeded"), FailureKind::Credit),
+        (
+            error(400, "You have reached your specified workspace API usage limits."),
+            FailureKind::Credit,
+        ),
+        (error(429, "You have reached your API usage limits"), FailureKind::Credit),
+        (error(429, "Request too large for m on tokens per min (TPM)"), FailureKind::Overflow),
+        (error(413, "No."), FailureKind::Overflow),
+        (error(403, "No."), FailureKind::Login),
+        (error(403, "m requires moderation. Your input was flagged"), FailureKind::Rejected),
+        (Step::Http(402, "retry-after: 5", json!({})), FailureKind::Limit),
+        (coded("slow_down"), FailureKind::Limit),
+        (error(429, "Slow down"), FailureKind::Limit),
+        (error(529, "Overloaded"), FailureKind::Transient),
+        (Step::Http(502, "", json!("<html>")), FailureKind::Transient),
+        (Step::Http(200, "", json!("<html>")), FailureKind::Transient),
+        (Step::Http(307, "location: /elsewhere", json!("")), FailureKind::Rejected),
+        (error(404, "model: nope"), FailureKind::Rejected),
+        (error(400, "prompt is too long: 9 tokens > 8 maximum"), FailureKind::Overflow),
+        (
+            error(400, "request (9 tokens) exceeds the available context size"),
+            FailureKind::Overflow,
+        ),
+        (in_stream("overloaded_error"), FailureKind::Transient),
+        (in_stream("rate_limit_error"), FailureKind::Limit),
+        (Step::Cut, FailureKind::Transient),
+        (Step::Truncated("Nearly".into()), FailureKind::Transient),
     ]
     .into_iter()
     .enumerate()
@@ -151,7 +157,7 @@ fn a_conversation_under_way_outlives_a_hiccup() {
         let (answer, requests) = build(agent, steps);
         assert_eq!((answer.reply.as_str(), &requests[1].body), ("Done.", &requests[4].body));
         let (answer, requests) = build(agent, vec![bash("true"), error(529, "Overloaded")]);
-        assert_eq!((cause(&answer), requests.len()), (Some(Cause::Passing), 5));
+        assert_eq!((cause(&answer), requests.len()), (Some(FailureKind::Transient), 5));
     }
 }
 
@@ -167,7 +173,7 @@ fn a_stalled_stream_ends_at_a_deadline_or_when_cancelled() {
             let failure =
                 play(&bench, &[("agent", agent)], call, vec![Step::Stall]).0.failure.unwrap();
             assert!(
-                failure.cause == Cause::Passing && failure.message.contains(words),
+                failure.cause == FailureKind::Transient && failure.message.contains(words),
                 "{failure:?}"
             );
         }
@@ -178,7 +184,7 @@ fn a_stalled_stream_ends_at_a_deadline_or_when_cancelled() {
             Step::Stall
         });
         let answer = bench.ask(&[("agent", agent), ("base-url", &server.url)], call);
-        assert_eq!(cause(&answer), Some(Cause::Cancelled));
+        assert_eq!(cause(&answer), Some(FailureKind::Cancelled));
     }
 }
 
@@ -193,7 +199,7 @@ fn malformed_calls_and_empty_replies_get_another_chance() {
         assert!(requests[4].mentions("no such tool"));
         for step in [broken(), say("")] {
             let (answer, requests) = build(agent, vec![step]);
-            assert_eq!((cause(&answer), requests.len()), (Some(Cause::Passing), 3));
+            assert_eq!((cause(&answer), requests.len()), (Some(FailureKind::Transient), 3));
         }
         assert_eq!(build(agent, vec![bash("true"), say("")]).0.failure, None);
     }
@@ -202,7 +208,10 @@ fn malformed_calls_and_empty_replies_get_another_chance() {
 #[test]
 fn the_same_mistake_over_and_over_ends_the_call() {
     let (answer, requests) = build("openai", vec![tool("read", json!({"path": "../beside"}))]);
-    assert_eq!((cause(&answer), requests.len(), answer.denied.len()), (Some(Cause::Passing), 4, 1));
+    assert_eq!(
+        (cause(&answer), requests.len(), answer.denied.len()),
+        (Some(FailureKind::Transient), 4, 1)
+    );
     let tries = [vec![bash("false"); 5], vec![say("Done.")]].concat();
     assert_eq!(build("openai", tries).0.reply, "Done.");
 }
@@ -240,7 +249,7 @@ fn it_stops_when_the_budget_is_spent() {
     let bench = Bench::new();
     let call = Call { dollars_left: Some(0.01), ..bench.call(Role::Builder) };
     let (answer, requests) = play(&bench, &[("prices", "m=10,100,1")], call, vec![bash("true")]);
-    assert_eq!((cause(&answer), requests.len()), (Some(Cause::Passing), 3));
+    assert_eq!((cause(&answer), requests.len()), (Some(FailureKind::Transient), 3));
 }
 
 #[test]
@@ -255,8 +264,8 @@ fn what_a_server_will_not_take_is_given_up_once() {
         ),
     });
     let bench = Bench::new();
-    let agent = bench.crew(&[("base-url", &server.url)]).unwrap().assign(Role::Gate, 0).agent;
-    let call = Call { effort: "xhigh".into(), ..bench.call(Role::Gate) };
+    let agent = bench.agents(&[("base-url", &server.url)]).unwrap().assign(Role::Gate, 0).agent;
+    let call = Call { effort: Effort::Xhigh, ..bench.call(Role::Gate) };
     let answers = [(); 2].map(|()| agent.call(&call, &|_| {}));
     assert_eq!(
         answers.map(|it| (it.reply, it.notices.len())),
@@ -290,17 +299,17 @@ fn a_model_that_needs_the_responses_api_gets_it() {
 #[test]
 fn a_key_is_needed_at_home_and_goes_nowhere_else() {
     let bench = Bench::new();
-    let error = bench.crew(&[("agent", "groq")]).err().unwrap();
+    let error = bench.agents(&[("agent", "groq")]).err().unwrap();
     assert!(error.exit_code() == 2 && error.render().contains("GROQ_API_KEY"));
-    assert!(bench.crew(&[("base-url", "localhost:1")]).is_err());
-    assert!(bench.crew(&[("agent", "ollama"), ("budget", "1")]).is_ok());
+    assert!(bench.agents(&[("base-url", "localhost:1")]).is_err());
+    assert!(bench.agents(&[("agent", "ollama"), ("budget", "1")]).is_ok());
 
     let (main, other) = (Server::playing(vec![say("Main.")]), Server::playing(vec![say("Other.")]));
     let bench = bench.with("GROQ_API_KEY", KEY).with("GROQ_BASE_URL", &other.url);
     let settings = [("base-url", main.url.as_str()), ("judge-agent", "groq")];
     assert_eq!(bench.ask(&settings, bench.call(Role::Judge)).reply, "Other.");
     assert!(main.requests().is_empty());
-    assert_eq!(bench.crew(&[]).unwrap().name(), "groq");
+    assert_eq!(bench.agents(&[]).unwrap().name(), "groq");
 }
 
 #[test]
@@ -318,7 +327,7 @@ fn every_default_model_has_a_price() {
     ] {
         let variable = format!("{}_API_KEY", name.replace("google", "gemini").to_uppercase());
         // Only resolves the settings: no request is made.
-        let crew = Bench::new().with(&variable, KEY).crew(&[("budget", "1")]);
-        assert_eq!(crew.unwrap().name(), name);
+        let agents = Bench::new().with(&variable, KEY).agents(&[("budget", "1")]);
+        assert_eq!(agents.unwrap().name(), name);
     }
 }

@@ -16,7 +16,10 @@ fn project() -> (Bench, Call) {
     bench.write("verify.py", "import calc\nassert calc.one() == 1\n");
     bench.write(".env", "PASSWORD=hidden");
     let prompt = "Make `python3 verify.py` pass.\nProtected files: `verify.py`".into();
-    let call = Call { prompt, ..bench.call(Role::Builder) };
+    let call = Call {
+        task: AgentTask { prompt, ..bench.call(Role::Builder).task },
+        ..bench.call(Role::Builder)
+    };
     (bench, call)
 }
 
@@ -46,7 +49,8 @@ fn nothing_is_written_from_a_truncated_reply_or_a_draft() {
         (Role::Simplifier, say(FIX)),
     ] {
         let (bench, call) = project();
-        let (answer, _) = play(&bench, FILES, Call { role, ..call }, vec![step]);
+        let (answer, _) =
+            play(&bench, FILES, Call { task: AgentTask { role, ..call.task }, ..call }, vec![step]);
         assert_eq!((answer.failure, bench.read("calc.py")), (None, BROKEN.into()), "{role}");
     }
 }
@@ -60,7 +64,7 @@ fn nothing_is_written_outside_or_over_what_was_not_shown_whole() {
     std::os::unix::fs::symlink("../outside", bench.folder.join("link")).unwrap();
     let names = ["../a.py", "link/a.py", ".git/hooks/a.sh", "long.py", ".env", "new/a.py"];
     let reply = names.map(|name| format!("{name}\n```\ny = 2\n```\n")).concat();
-    let call = Call { prompt: "Mend long.py.".into(), ..call };
+    let call = Call { task: AgentTask { prompt: "Mend long.py.".into(), ..call.task }, ..call };
     let (answer, requests) = play(&bench, FILES, call, vec![say(&reply)]);
     assert!(requests[0].mentions("long.py (in part") && requests[0].body.to_string().len() < 9000);
     assert_eq!(answer.denied.len(), 5, "{answer:?}");
@@ -88,7 +92,7 @@ fn a_prompt_that_never_fits_is_an_overflow() {
     let (bench, call) = project();
     bench.write("more.py", "x = 1\n".repeat(500));
     let (answer, _) = play(&bench, FILES, call, vec![error(400, "prompt is too long")]);
-    assert_eq!(cause(&answer), Some(Cause::Overflow));
+    assert_eq!(cause(&answer), Some(FailureKind::Overflow));
 }
 
 #[test]
@@ -98,7 +102,14 @@ fn a_judge_gets_its_evidence_and_a_schema() {
     bench.write("B.txt", "the other evidence");
     let schema = json!({"type": "object"});
     let attachments = vec!["A.txt".into(), "B.txt".into()];
-    let call = Call { attachments, schema: Some(schema.clone()), ..bench.call(Role::Comparer) };
+    let call = Call {
+        task: AgentTask {
+            attachments,
+            schema: Some(schema.clone()),
+            ..bench.call(Role::Comparer).task
+        },
+        ..bench.call(Role::Comparer)
+    };
     let (answer, requests) = play(&bench, FILES, call, vec![say("{}")]);
     assert_eq!((answer.reply.as_str(), requests.len()), ("{}", 1));
     assert_eq!(requests[0].body["response_format"]["json_schema"]["schema"], schema);
@@ -119,31 +130,4 @@ fn a_server_without_tools_is_found_out() {
     let steps = vec![say("IMPOSSIBLE D1: no"), tool("read", json!({"path": "README.md"}))];
     let (answer, _) = play(&bench, &[], call, steps);
     assert_eq!((answer.reply.as_str(), answer.notices.len()), ("IMPOSSIBLE D1: no", 0));
-}
-
-#[test]
-fn a_tiny_model_gets_the_gist_after_the_files() {
-    for (context, gist, wanted, unwanted) in [
-        ("8192", "Mend calc.py", r"```\n\nMend calc.py\n\nFix calc.py. Reply", "verify.py"),
-        ("8192", "Mend it", "Mend it\\n\\nYou cannot run commands", "Protected files"),
-        ("32000", "Mend calc.py", "Protected files", "Mend calc.py"),
-    ] {
-        let (bench, call) = project();
-        let (settings, gist) = ([FILES[0], ("agent", "openai"), ("context", context)], gist.into());
-        let (_, requests) =
-            play(&bench, &settings, Call { gist: Some(gist), ..call }, vec![say(FIX)]);
-        let sent = requests[0].body.to_string();
-        assert!(sent.contains(wanted) && !sent.contains(unwanted), "{sent}");
-        assert_eq!(bench.read("calc.py"), "def one():\n    return 1\n");
-    }
-}
-
-#[test]
-fn a_tiny_model_is_stopped_at_the_end_of_its_block() {
-    let (bench, call) = project();
-    let settings = [FILES[0], ("agent", "openai"), ("context", "8192")];
-    let (call, stopped) = (Call { gist: Some("Mend calc.py".into()), ..call }, "```py\none = 1");
-    let (_, requests) = play(&bench, &settings, call, vec![say(stopped)]);
-    assert_eq!(requests[0].body["stop"], json!(["\n```\n\n"]));
-    assert_eq!(bench.read("calc.py"), "one = 1\n");
 }

@@ -2,10 +2,10 @@
 
 mod builtin;
 mod command;
-mod crew;
 mod files;
 mod programs;
 mod recorded;
+mod resolve;
 mod server;
 mod tools;
 
@@ -13,9 +13,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use donewhen_shared::Result;
-use donewhen_shared::agent::{Answer, Call, Cause, Crew, Role};
+use donewhen_shared::agent::AgentTask;
+use donewhen_shared::agent::{Agents, Answer, Call};
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::env::Env;
-use donewhen_shared::process::{Cancel, Runner};
+use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::process::Runner;
+use donewhen_shared::record::FailureKind;
+use donewhen_shared::role::{Effort, Role};
 use donewhen_shared::settings::Settings;
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents");
@@ -64,25 +69,20 @@ impl Bench {
         std::fs::read_to_string(self.folder.join(path)).unwrap_or_else(|_| "(no file)".into())
     }
 
-    fn crew(&self, settings: &[(&str, &str)]) -> Result<Crew> {
-        Crew::new(&Settings::from_pairs(settings)?, &self.env, &Runner::default())
+    fn agents(&self, settings: &[(&str, &str)]) -> Result<Agents> {
+        Agents::new(&Settings::from_pairs(settings)?, &self.env, &Runner::default())
     }
 
     fn call(&self, role: Role) -> Call {
         Call {
-            gist: None,
-            role,
-            round: 2,
-            definitions: vec!["D1".into(), "D3".into()],
-            prompt: "Do the task.".into(),
-            folder: self.folder.clone(),
-            attachments: Vec::new(),
-            writable: Vec::new(),
-            schema: None,
-            range: Some("main~1..HEAD".into()),
+            task: AgentTask {
+                round: 2,
+                definitions: ["D1", "D3"].map(DefinitionId::new).into(),
+                range: Some("main~1..HEAD".into()),
+                ..AgentTask::new(role, &self.folder, self.env.clone(), "Do the task.".into())
+            },
             model: None,
-            effort: "low".into(),
-            env: self.env.clone(),
+            effort: Effort::Low,
             timeout: Duration::from_secs(120),
             idle_timeout: Duration::from_secs(60),
             dollars_left: None,
@@ -92,11 +92,11 @@ impl Bench {
     }
 
     fn ask(&self, settings: &[(&str, &str)], call: Call) -> Answer {
-        let assignment = self.crew(settings).unwrap().assign(call.role, 0);
+        let assignment = self.agents(settings).unwrap().assign(call.task.role, 0);
         assignment.agent.call(&Call { model: assignment.model, ..call }, &|_| {})
     }
 }
 
-fn cause(answer: &Answer) -> Option<Cause> {
+fn cause(answer: &Answer) -> Option<FailureKind> {
     answer.failure.as_ref().map(|failure| failure.cause)
 }

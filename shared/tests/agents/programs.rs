@@ -13,7 +13,7 @@ fn exit_0_without_a_final_event_is_a_failure() {
         let bench =
             Bench::new().with_program(agent, r#"echo 'Done.'; echo 7; printf '{"type":"res'"#);
         let answer = bench.ask(&[("agent", agent)], bench.call(Role::Builder));
-        assert_eq!(cause(&answer), Some(Cause::Passing), "{agent}");
+        assert_eq!(cause(&answer), Some(FailureKind::Transient), "{agent}");
     }
 }
 
@@ -74,8 +74,9 @@ fn the_running_command_is_shown() {
     for agent in ["claude", "codex", "opencode", "gemini"] {
         let bench = (Bench::new().with_program(agent, r#"cat "$CASE""#))
             .with("CASE", &format!("{HERE}/streams/{agent}/success.jsonl"));
-        let (crew, seen) = (bench.crew(&[("agent", agent)]).unwrap(), RefCell::new(String::new()));
-        let agent = crew.assign(Role::Builder, 0).agent;
+        let (agents, seen) =
+            (bench.agents(&[("agent", agent)]).unwrap(), RefCell::new(String::new()));
+        let agent = agents.assign(Role::Builder, 0).agent;
         agent.call(&bench.call(Role::Builder), &|doing| seen.borrow_mut().push_str(doing));
         assert!(seen.borrow().contains("echo hi > out.txt"), "{seen:?}");
     }

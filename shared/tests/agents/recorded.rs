@@ -1,12 +1,12 @@
 //! Every recorded stream, played back through its adapter.
 
-use Cause::*;
+use FailureKind::*;
 use Role::*;
 
 use super::*;
 
 /// A recording, its exit code, the role that hears it, and the reply or the failure's cause.
-type Case = (&'static str, u8, Role, std::result::Result<&'static str, Cause>);
+type Case = (&'static str, u8, Role, std::result::Result<&'static str, FailureKind>);
 
 const PASS: &str = r#"{"pass":true,"gap":""}"#;
 const FAIL: &str = r#"{"pass":false,"gap":"title is 2px off"}"#;
@@ -15,37 +15,37 @@ const CLAUDE: &[Case] = &[
     ("401", 1, Builder, Err(Login)),
     ("429", 1, Builder, Err(Limit)),
     ("429-long", 1, Builder, Err(Limit)),
-    ("500", 1, Builder, Err(Passing)),
-    ("529", 1, Builder, Err(Passing)),
+    ("500", 1, Builder, Err(Transient)),
+    ("529", 1, Builder, Err(Transient)),
     ("background-hang", 137, Builder, Ok("Done.")),
     ("bad-model", 1, Builder, Err(Rejected)),
     ("code-review", 0, CodeReviewer, Ok("Done.")),
-    ("code-review-529", 0, CodeReviewer, Err(Passing)),
+    ("code-review-529", 0, CodeReviewer, Err(Transient)),
     ("code-review-no-login", 0, CodeReviewer, Err(Login)),
     ("code-review-over-budget", 0, CodeReviewer, Ok("Done.")),
     ("code-review-usage-limit", 0, CodeReviewer, Err(Limit)),
-    ("code-review-via-skill-budget", 1, CodeReviewer, Err(Passing)),
+    ("code-review-via-skill-budget", 1, CodeReviewer, Err(Transient)),
     ("context-overflow", 1, Builder, Err(Overflow)),
     ("credit", 1, Builder, Err(Credit)),
     ("denied", 0, Builder, Ok("Done.")),
-    ("dropped", 1, Builder, Err(Passing)),
+    ("dropped", 1, Builder, Err(Transient)),
     ("dropped-once", 0, Builder, Ok("Done.")),
     ("fallback", 0, Builder, Ok("from fallback")),
-    ("max-budget", 1, Builder, Err(Passing)),
-    ("max-turns", 1, Builder, Err(Passing)),
+    ("max-budget", 1, Builder, Err(Transient)),
+    ("max-turns", 1, Builder, Err(Transient)),
     ("no-login", 1, Builder, Err(Login)),
     ("refusal", 1, Builder, Err(Rejected)),
     ("root-bypass", 1, Builder, Err(Rejected)),
     ("sandbox-strict", 1, Builder, Err(Rejected)),
-    ("sigint", 0, Builder, Err(Passing)),
-    ("sigterm", 143, Builder, Err(Passing)),
+    ("sigint", 0, Builder, Err(Transient)),
+    ("sigterm", 143, Builder, Err(Transient)),
     ("simplify", 0, Simplifier, Ok("Final.")),
     ("structured", 0, Judge, Ok(FAIL)),
     ("structured-invalid", 1, Judge, Ok("")),
     ("structured-never-called", 0, Judge, Ok(PASS)),
     ("structured-toolless", 0, Architect, Ok(PASS)),
     ("success", 0, Builder, Ok("Done.")),
-    ("timeout", 1, Builder, Err(Passing)),
+    ("timeout", 1, Builder, Err(Transient)),
     ("two-results", 0, Builder, Ok("Second.")),
     ("unknown-slash", 0, Builder, Ok("Done.")),
     ("usage-limit", 1, Builder, Err(Limit)),
@@ -55,11 +55,11 @@ const CLAUDE: &[Case] = &[
 const CODEX: &[Case] = &[
     ("401", 1, Builder, Err(Login)),
     ("429", 1, Builder, Err(Limit)),
-    ("500", 1, Builder, Err(Passing)),
-    ("503", 1, Builder, Err(Passing)),
-    ("connection-refused", 137, Builder, Err(Passing)),
+    ("500", 1, Builder, Err(Transient)),
+    ("503", 1, Builder, Err(Transient)),
+    ("connection-refused", 137, Builder, Err(Transient)),
     ("context-overflow", 1, Builder, Err(Overflow)),
-    ("dropped", 1, Builder, Err(Passing)),
+    ("dropped", 1, Builder, Err(Transient)),
     ("dropped-once", 0, Builder, Ok("Done.")),
     ("no-key", 1, Builder, Err(Login)),
     ("no-login", 1, Builder, Err(Login)),
@@ -67,7 +67,7 @@ const CODEX: &[Case] = &[
     ("quota", 1, Builder, Err(Credit)),
     ("read-only", 0, Judge, Ok("Done.")),
     ("review", 0, CodeReviewer, Ok("ok")),
-    ("sigterm", 1, Builder, Err(Passing)),
+    ("sigterm", 1, Builder, Err(Transient)),
     ("structured", 0, Judge, Ok(FAIL)),
     ("structured-invalid", 0, Judge, Ok("not json")),
     ("success", 0, Builder, Ok("Done.")),
@@ -78,15 +78,15 @@ const OPENCODE: &[Case] = &[
     ("401", 1, Builder, Err(Login)),
     ("429", 1, Builder, Err(Limit)),
     // It waits out a long limit in silence, so nothing tells this from a hang.
-    ("429-long", 137, Builder, Err(Passing)),
-    ("500", 1, Builder, Err(Passing)),
+    ("429-long", 137, Builder, Err(Transient)),
+    ("500", 1, Builder, Err(Transient)),
     ("context-overflow", 1, Builder, Err(Overflow)),
     ("denied", 0, Builder, Err(Rejected)),
-    ("dropped", 1, Builder, Err(Passing)),
+    ("dropped", 1, Builder, Err(Transient)),
     ("dropped-once", 0, Builder, Ok("Done.")),
     // It says only "Unexpected server error"; the hint names the login.
-    ("no-login", 1, Builder, Err(Passing)),
-    ("sigterm", 143, Builder, Err(Passing)),
+    ("no-login", 1, Builder, Err(Transient)),
+    ("sigterm", 143, Builder, Err(Transient)),
     ("structured", 0, Judge, Ok(FAIL)),
     ("success", 0, Builder, Ok("Done.")),
 ];
@@ -94,12 +94,12 @@ const OPENCODE: &[Case] = &[
 const GEMINI: &[Case] = &[
     ("401", 145, Builder, Err(Login)),
     ("429", 173, Builder, Err(Limit)),
-    ("500", 244, Builder, Err(Passing)),
+    ("500", 244, Builder, Err(Transient)),
     ("context-overflow", 144, Builder, Err(Overflow)),
-    ("dropped", 1, Builder, Err(Passing)),
-    ("max-turns", 53, Builder, Err(Passing)),
+    ("dropped", 1, Builder, Err(Transient)),
+    ("max-turns", 53, Builder, Err(Transient)),
     ("no-login", 41, Builder, Err(Login)),
-    ("sigterm", 143, Builder, Err(Passing)),
+    ("sigterm", 143, Builder, Err(Transient)),
     ("structured", 0, Judge, Ok(FAIL)),
     ("success", 0, Builder, Ok("Done.")),
     ("untrusted", 55, Builder, Err(Rejected)),

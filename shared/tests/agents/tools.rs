@@ -78,7 +78,13 @@ fn no_path_leads_outside_the_folder() {
         tool("search", json!({"pattern": "hidden"})),
         write("../captures/a"),
     ]);
-    let call = Call { writable: vec![root.join("captures")], ..bench.call(Role::Capturer) };
+    let call = Call {
+        task: AgentTask {
+            writable: vec![root.join("captures")],
+            ..bench.call(Role::Capturer).task
+        },
+        ..bench.call(Role::Capturer)
+    };
     let (results, answer) = results(&bench, &[], call, steps);
     assert_eq!(
         (answer.denied.len(), &results[7..]),
@@ -122,7 +128,10 @@ fn images_reach_the_model_as_images() {
     {
         let bench = Bench::new();
         image::RgbImage::new(2, 2).save(bench.folder.join("A.png")).unwrap();
-        let call = Call { attachments: vec!["A.png".into()], ..bench.call(Role::Judge) };
+        let call = Call {
+            task: AgentTask { attachments: vec!["A.png".into()], ..bench.call(Role::Judge).task },
+            ..bench.call(Role::Judge)
+        };
         let steps = vec![read("A.png"), error(400, "image input is not supported"), say("{}")];
         let (answer, requests) = play(&bench, &[("agent", agent)], call, steps);
         let counts: Vec<_> =

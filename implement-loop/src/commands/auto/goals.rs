@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 
 use donewhen_shared::git::Repo;
-use donewhen_shared::record::{Record, word};
+use donewhen_shared::ids::Stamp;
+use donewhen_shared::record::Record;
 use donewhen_shared::{Context, Error, Result, files, text};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::Invocation;
-use crate::run::home::Home;
+use crate::store::RunFiles;
 use crate::view;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Goal {
     pub goal: String,
     pub time: Option<String>,
-    stamp: Option<String>,
+    stamp: Option<Stamp>,
 }
 
 /// Numbered from 1, oldest first, so that a number never changes.
@@ -34,8 +35,8 @@ impl Goals {
         self.change(|goals| goals.push(Goal { goal: goal.into(), time, stamp: None }))
     }
 
-    pub fn link(&self, number: usize, stamp: &str) -> Result<()> {
-        let link = |goal: &mut Goal| goal.stamp = Some(stamp.into());
+    pub fn link(&self, number: usize, stamp: &Stamp) -> Result<()> {
+        let link = |goal: &mut Goal| goal.stamp = Some(stamp.clone());
         self.change(|goals| goals.get_mut(number - 1).into_iter().for_each(link)).map(drop)
     }
 
@@ -53,12 +54,12 @@ impl Goals {
     pub fn print(&self, call: &Invocation) -> Result<u8> {
         let (mut entries, mut lines) = (Vec::new(), Vec::new());
         for (index, Goal { goal, time, stamp }) in self.all()?.into_iter().enumerate().rev() {
-            let outcome = stamp.as_deref().and_then(|stamp| {
+            let outcome = stamp.as_ref().and_then(|stamp| {
                 let state = Record::find(&self.repo, Some(stamp)).ok()?.state;
-                Some(word(state.outcome(Home::of(&self.repo, stamp).is_running())))
+                Some(state.outcome(RunFiles::of(&self.repo, stamp).is_running()).to_string())
             });
             let [run, ended, limit] =
-                [&stamp, &outcome, &time].map(|it| it.as_deref().unwrap_or("-"));
+                [stamp.as_deref(), outcome.as_deref(), time.as_deref()].map(|it| it.unwrap_or("-"));
             let number = index + 1;
             lines.push(format!(
                 "#{number:<3} {run:17} {ended:13} {limit:4} {}",

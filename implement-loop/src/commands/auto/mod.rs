@@ -1,36 +1,34 @@
 //! `auto`: from one sentence to a run, with a brief that only the run branch holds.
 
 mod goals;
-mod order;
+mod request;
 
 use std::time::{Duration, Instant};
 
 use donewhen_deliverable::{Drafted, Unattended};
-use donewhen_shared::agent::Crew;
-use donewhen_shared::agent::ask::BUDGET_SPENT;
+use donewhen_shared::agent::Agents;
 use donewhen_shared::brief::Bundle;
-use donewhen_shared::process::{Cancel, Interrupt};
+use donewhen_shared::cancel::Cancel;
+use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::CallRecord;
-use donewhen_shared::settings::Origin;
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::settings::Name;
+use donewhen_shared::{Error, ErrorKind, Result, text};
 
-use super::commission::Commission;
 use super::{Invocation, finish, start};
-use crate::run::Run;
+use crate::driver::NewRun;
+use crate::driver::Run;
 use crate::view;
 use goals::Goals;
-use order::Order;
-
-const OUT_OF_TIME: &str = "out of time";
+use request::AutoRequest;
 
 pub fn auto(call: &Invocation) -> Result<u8> {
     let words = call.args.get_many::<String>("words").into_iter().flatten();
-    let (time, order) = order::read(&words.cloned().collect::<Vec<_>>())?;
+    let (time, order) = request::read(&words.cloned().collect::<Vec<_>>())?;
     let (goal, time) = match order {
-        Order::Command(words) => return hand_over(call, words),
-        Order::History => return Goals::of(&call.repo()?).print(call),
-        Order::Goal(goal) => (goal, time),
-        Order::Repeat(number) => {
+        AutoRequest::Command(words) => return hand_over(call, words),
+        AutoRequest::History => return Goals::of(&call.repo()?).print(call),
+        AutoRequest::Goal(goal) => (goal, time),
+        AutoRequest::Repeat(number) => {
             let earlier = Goals::of(&call.repo()?).find(number)?;
             (earlier.goal, time.or(earlier.time.filter(|_| call.text("time").is_none())))
         }
@@ -52,19 +50,20 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
     let repo = call.repo()?;
     let mut settings = call.settings(&repo)?;
     if let Some(time) = &time {
-        if settings.origin("time") == Some(&Origin::Flag) {
+        if settings.is_flag(Name::Time) {
             return Err(Error::usage("the time is given twice").hint("leave out --time"));
         }
-        settings.put("time", time)?;
+        settings = settings.with(Name::Time, time)?;
     }
     start::check_ready(&repo, &settings)?;
-    let mut crew = Crew::new(&settings, &call.env, &call.runner)?;
+    let mut agents = Agents::new(&settings, &call.env, &call.runner)?;
     let interrupt = Interrupt::listen()?;
-    crew.take_warnings()
+    agents
+        .take_warnings()
         .iter()
         .for_each(|warning| view::tell(&text::printable(&format!("! {warning}"))));
     let drafter =
-        Unattended { repo: &repo, settings: &settings, crew: &crew, folder: &call.folder };
+        Unattended { repo: &repo, settings: &settings, agents: &agents, folder: &call.folder };
     let interrupted = |error| {
         let code = interrupt.exit_code().ok_or(error)?;
         view::tell("\nInterrupted before the run began.");
@@ -85,7 +84,7 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
     let started = Instant::now();
     let drafted = match draft_in_time(&drafter, &goal, &interrupt.cancel) {
         Ok(drafted) => drafted,
-        Err(error) if [OUT_OF_TIME, BUDGET_SPENT].contains(&&*error.message) => {
+        Err(error) if matches!(error.kind, ErrorKind::OutOfTime | ErrorKind::OutOfBudget) => {
             view::tell(&format!(
                 "Stopped short, {error}: the brief was not ready, so no run began."
             ));
@@ -100,16 +99,17 @@ fn pursue(call: &Invocation, mut goal: String, time: Option<String>) -> Result<u
 
     let (bundle, goal) = (drafted.made, Some(goal));
     // A path that is not in the project keeps the brief on the run branch alone.
-    let brief_path = repo.private_folder().join(start::DEFAULT_BRIEF);
+    let brief_path = repo.private_folder().join(crate::driver::new_run::DEFAULT_BRIEF);
     let (run, lock) =
-        Commission { repo, settings, crew, bundle, brief_path, goal, interrupt }.open()?;
+        NewRun { repo, settings, agents: agents.clone(), bundle, brief_path, goal, interrupt }
+            .open()?;
     charge(&run, calls, started.elapsed())?;
-    goals.link(number, &run.start.stamp)?;
-    finish::see_through(call, run, lock)
+    goals.link(number, &run.context.start.stamp)?;
+    finish::drive(call, run, &Ok(agents), lock)
 }
 
 fn draft_in_time(drafter: &Unattended, goal: &str, cancel: &Cancel) -> Result<Drafted<Bundle>> {
-    let (time, over) = (drafter.settings.duration("time").unwrap_or(Duration::MAX), cancel.child());
+    let (time, over) = (drafter.settings.run.time.unwrap_or(Duration::MAX), cancel.child());
     let (alarm, started) = (over.clone(), Instant::now());
     std::thread::spawn(move || {
         alarm.sleep(time);
@@ -118,15 +118,18 @@ fn draft_in_time(drafter: &Unattended, goal: &str, cancel: &Cancel) -> Result<Dr
     let drafted = drafter.draft(goal, &over);
     over.set();
     match drafted {
-        Err(_) if started.elapsed() >= time && !cancel.is_set() => Err(Error::failed(OUT_OF_TIME)),
+        Err(_) if started.elapsed() >= time && !cancel.is_set() => {
+            Err(Error::failed("out of time").with_kind(ErrorKind::OutOfTime))
+        }
         other => other,
     }
 }
 
 /// Drafting is part of what the user allowed, in time and in money, and of the run's record.
 fn charge(run: &Run, calls: Vec<CallRecord>, took: Duration) -> Result<()> {
-    let mut journal = run.journal();
-    journal.backdate(took);
-    calls.into_iter().try_for_each(|call| journal.add_call(call))?;
-    journal.commit("the calls that drafted the brief", None)
+    run.recorder.with(move |writer| {
+        writer.journal.clock.before += took;
+        calls.into_iter().try_for_each(|call| writer.journal.add_call(call))?;
+        writer.journal.commit("the calls that drafted the brief", None)
+    })
 }

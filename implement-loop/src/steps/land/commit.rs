@@ -10,9 +10,10 @@ use donewhen_shared::checkout::Checkout;
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Ending;
 use donewhen_shared::record::{GateKind, State};
-use donewhen_shared::{Context, Error, Result, files, text};
+use donewhen_shared::{Context, Error, OrLog, Result, files, text};
 
-use crate::run::Run;
+use crate::run::{Recorder, RunContext};
+use donewhen_shared::ids::{CommitId, TreeId};
 
 const HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 /// Git gives `GIT_DIR` to hooks in a linked worktree alone. With it, tests that a hook starts, and
@@ -44,14 +45,110 @@ impl Committer {
     }
 
     /// The user may have made the change, so it is not undone.
-    pub(super) fn mention_changes(&self, run: &Run) -> Result<()> {
-        if Self::of(&run.repo).is_ok_and(|now| now == *self) {
+    pub(super) fn mention_changes(&self, repo: &Repo, recorder: &Recorder) -> Result<()> {
+        if Self::of(repo).is_ok_and(|now| now == *self) {
             return Ok(());
         }
-        run.notice(
+        recorder.notice(
             "git's identity, signing or hooks path changed during the run, which goes by the old \
              settings; if that was not you, see `git config --local --list`",
         )
+    }
+
+    /// Makes the commit, on no branch. Hooks see `branch`, whose tip is `parent`, as the current one.
+    /// `verify` gets the tree as they left it.
+    pub(super) fn commit(
+        &self,
+        context: &RunContext,
+        message: String,
+        tree: &TreeId,
+        parent: Option<&CommitId>,
+        branch: Option<&str>,
+        verify: impl Fn(&TreeId) -> Result<()>,
+    ) -> Result<CommitId> {
+        if !self.has_hooks(&context.repo)? {
+            verify(tree)?;
+            return self.write_commit(context, tree, parent.as_slice(), message.into());
+        }
+        let mut checkout = hooks_checkout(context, tree, parent, branch)?;
+        let file = checkout.worktree().admin().join("COMMIT_EDITMSG");
+        files::write(&file, message)?;
+        self.run_hook(context, &checkout, "pre-commit", &[])?;
+        self.run_hook(
+            context,
+            &checkout,
+            "prepare-commit-msg",
+            &[file.as_ref(), "message".as_ref()],
+        )?;
+        self.run_hook(context, &checkout, "commit-msg", &[file.as_ref()])?;
+        let message = std::fs::read(file).context("read the message that your hooks left")?;
+        let message = context.repo.git(&["stripspace"]).stdin(message).bytes()?;
+        if message.is_empty() {
+            return Err(Error::failed("a hook left the commit with no message"));
+        }
+        let tree = staged_by_hooks(context, &mut checkout)?;
+        verify(&tree)?;
+        let commit = self.write_commit(context, &tree, parent.as_slice(), message)?;
+        checkout.worktree().reclaim(&commit)?;
+        // As in git, this one cannot refuse.
+        self.run_hook(context, &checkout, "post-commit", &[]).or_log("run the post-commit hook");
+        Ok(commit)
+    }
+
+    /// A commit by the user's identity, signed if they sign.
+    pub(super) fn write_commit(
+        &self,
+        context: &RunContext,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: Vec<u8>,
+    ) -> Result<CommitId> {
+        let (repo, Committer { identity, signs, .. }) = (&context.repo, self);
+        // Hooks may rightly take long; a signer that does is waiting for someone who is asleep.
+        let timeout = context.settings.run.sign_timeout;
+        let git = repo.git(&["commit-tree", if *signs { "-S" } else { "--no-gpg-sign" }, tree]);
+        let git = git.args(parents.iter().flat_map(|parent| ["-p", parent])).envs(identity);
+        git.stdin(message)
+            .within(timeout, &context.interrupt.cancel)
+            .text()
+            .map(CommitId::new)
+            .map_err(|error| {
+                let unsigned =
+                    || Error::failed(format!("the commit could not be signed: {}", error.message));
+                if *signs { unsigned().hint("Unlock your signing key first.") } else { error }
+            })
+    }
+
+    /// Runs a hook as `git commit` would, which itself would move the branch.
+    fn run_hook(
+        &self,
+        context: &RunContext,
+        checkout: &Checkout,
+        name: &str,
+        args: &[&OsStr],
+    ) -> Result<()> {
+        let _activity = context.screen.begin(&[], &format!("landing: running your {name} hook"));
+        let Committer { identity, hooks, .. } = self;
+        let shims = checkout.worktree().admin().join("hooks");
+        files::write(&shims.join(name), SHIM)?;
+        std::fs::set_permissions(shims.join(name), Permissions::from_mode(0o755))
+            .context("prepare a hook")?;
+        let git = context.repo.git_in(checkout.path(), &["hook", "run", name, "--"]).args(args);
+        let git = git.envs(identity).env("GIT_EDITOR", ":").env("LOOP_HOOK", hooks.join(name));
+        let git = git
+            .hooks(shims)
+            .keep(8 << 10)
+            .within(context.checkouts.setup_timeout, &context.interrupt.cancel);
+        let output = git.output()?;
+        if output.success() {
+            return Ok(());
+        }
+        let how = match output.ending {
+            Ending::Exited(_) => "refused the commit".to_owned(),
+            _ => format!("was ended after {}", text::duration(output.took)),
+        };
+        let printed = format!("{}{}", output.stdout.text(), output.stderr.text());
+        Err(Error::failed(format!("a hook {how}:\n{}", text::clip(printed.trim(), 3000))))
     }
 
     fn has_hooks(&self, repo: &Repo) -> Result<bool> {
@@ -60,60 +157,11 @@ impl Committer {
     }
 }
 
-/// Makes the commit, on no branch. Hooks see `branch`, whose tip is `parent`, as the current one.
-/// `verify` gets the tree as they left it.
-pub fn make(
-    run: &Run,
-    state: &State,
-    tree: &str,
-    parent: Option<&str>,
-    branch: Option<&str>,
-    verify: impl Fn(&str) -> Result<()>,
-) -> Result<String> {
-    let message = message(run, state).into_bytes();
-    if !run.committer()?.has_hooks(&run.repo)? {
-        verify(tree)?;
-        return seal(run, tree, parent.as_slice(), message);
-    }
-    let mut checkout = hooks_checkout(run, tree, parent, branch)?;
-    let file = checkout.worktree().admin().join("COMMIT_EDITMSG");
-    files::write(&file, message)?;
-    hook(run, &checkout, "pre-commit", &[])?;
-    hook(run, &checkout, "prepare-commit-msg", &[file.as_ref(), "message".as_ref()])?;
-    hook(run, &checkout, "commit-msg", &[file.as_ref()])?;
-    let message = std::fs::read(file).context("read the message that your hooks left")?;
-    let message = run.repo.git(&["stripspace"]).stdin(message).bytes()?;
-    if message.is_empty() {
-        return Err(Error::failed("a hook left the commit with no message"));
-    }
-    let tree = staged_by_hooks(run, &mut checkout)?;
-    verify(&tree)?;
-    let commit = seal(run, &tree, parent.as_slice(), message)?;
-    checkout.worktree().reclaim(&commit)?;
-    // As in git, this one cannot refuse.
-    let _ = hook(run, &checkout, "post-commit", &[]);
-    Ok(commit)
-}
-
-/// A commit by the user's identity, signed if they sign.
-pub fn seal(run: &Run, tree: &str, parents: &[&str], message: Vec<u8>) -> Result<String> {
-    let (repo, Committer { identity, signs, .. }) = (&run.repo, run.committer()?);
-    // Hooks may rightly take long; a signer that does is waiting for someone who is asleep.
-    let patience = run.settings.duration("sign-timeout").unwrap_or_default();
-    let git = repo.git(&["commit-tree", if signs { "-S" } else { "--no-gpg-sign" }, tree]);
-    let git = git.args(parents.iter().flat_map(|parent| ["-p", parent])).envs(&identity);
-    git.stdin(message).within(patience, &run.interrupt.cancel).text().map_err(|error| {
-        let unsigned =
-            || Error::failed(format!("the commit could not be signed: {}", error.message));
-        if signs { unsigned().hint("Unlock your signing key first.") } else { error }
-    })
-}
-
-fn message(run: &Run, state: &State) -> String {
+pub(super) fn message(context: &RunContext, state: &State) -> String {
     let summary = state.summary(true);
     let (passing, all) = (state.passing(state.result()), summary.definitions.len());
-    let own = run.settings.text("message").map(text::printable);
-    let own = own.unwrap_or_else(|| text::one_line(&run.start.title, usize::MAX));
+    let own = context.settings.run.message.as_deref().map(text::printable);
+    let own = own.unwrap_or_else(|| text::one_line(&context.start.title, usize::MAX));
     let (subject, body) = own.split_once('\n').unwrap_or((&own, ""));
     let score = if passing < all { format!(" ({passing}/{all})") } else { String::new() };
     let line = |it: &donewhen_shared::record::DefinitionSummary| {
@@ -127,20 +175,20 @@ fn message(run: &Run, state: &State) -> String {
         body.trim(),
         &lines.join("\n"),
         gate,
-        &trailer(&run.start.stamp),
+        &trailer(&context.start.stamp),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
 }
 
 /// A set-up checkout with `tree` staged, where hooks find the tools that they expect.
 fn hooks_checkout(
-    run: &Run,
-    tree: &str,
-    parent: Option<&str>,
+    context: &RunContext,
+    tree: &TreeId,
+    parent: Option<&CommitId>,
     branch: Option<&str>,
 ) -> Result<Checkout> {
-    let _doing = run.screen.begin(&[], "landing: a checkout for your commit hooks");
-    let mut checkout = run.shop.fresh("hooks", tree)?;
+    let _activity = context.screen.begin(&[], "landing: a checkout for your commit hooks");
+    let mut checkout = context.checkouts.fresh("hooks", tree)?;
     checkout.prepare()?;
     let worktree = checkout.worktree();
     parent.iter().try_for_each(|parent| worktree.reclaim(parent))?;
@@ -153,36 +201,13 @@ fn hooks_checkout(
 }
 
 /// The staged tree, without the junk and `Setup`'s files that a `git add -A` sweeps in.
-fn staged_by_hooks(run: &Run, checkout: &mut Checkout) -> Result<String> {
-    let staged = checkout.worktree().git(&["write-tree"]).text()?;
-    if staged == checkout.tree() {
+fn staged_by_hooks(context: &RunContext, checkout: &mut Checkout) -> Result<TreeId> {
+    let staged = TreeId::new(checkout.worktree().git(&["write-tree"]).text()?);
+    if staged == *checkout.tree() {
         return Ok(staged);
     }
     let work: BTreeSet<_> = checkout.snapshot()?.changes.into_iter().map(|it| it.path).collect();
-    let changes = run.repo.changes(checkout.tree(), &staged)?.into_iter();
+    let changes = context.repo.changes(checkout.tree(), &staged)?.into_iter();
     let swept = changes.filter(|it| !work.contains(&it.path)).map(|it| (it.path, it.before));
-    run.repo.edit_tree(&staged, &swept.collect::<Vec<_>>())
-}
-
-/// Runs a hook as `git commit` would, which itself would move the branch.
-fn hook(run: &Run, checkout: &Checkout, name: &str, args: &[&OsStr]) -> Result<()> {
-    let _doing = run.screen.begin(&[], &format!("landing: running your {name} hook"));
-    let Committer { identity, hooks, .. } = run.committer()?;
-    let shims = checkout.worktree().admin().join("hooks");
-    files::write(&shims.join(name), SHIM)?;
-    std::fs::set_permissions(shims.join(name), Permissions::from_mode(0o755))
-        .context("prepare a hook")?;
-    let git = run.repo.git_in(checkout.path(), &["hook", "run", name, "--"]).args(args);
-    let git = git.envs(&identity).env("GIT_EDITOR", ":").env("LOOP_HOOK", hooks.join(name));
-    let git = git.hooks(shims).keep(8 << 10).within(run.shop.setup_timeout, &run.interrupt.cancel);
-    let output = git.output()?;
-    if output.success() {
-        return Ok(());
-    }
-    let how = match output.ending {
-        Ending::Exited(_) => "refused the commit".to_owned(),
-        _ => format!("was ended after {}", text::duration(output.took)),
-    };
-    let said = format!("{}{}", output.stdout.text(), output.stderr.text());
-    Err(Error::failed(format!("a hook {how}:\n{}", text::clip(said.trim(), 3000))))
+    context.repo.edit_tree(&staged, &swept.collect::<Vec<_>>())
 }

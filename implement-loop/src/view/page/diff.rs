@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use donewhen_shared::check::test_files::is_test_file;
 use donewhen_shared::git::{Repo, fields, path_from};
 use donewhen_shared::record::Record;
+use donewhen_shared::test_results::files::is_test_file;
 use donewhen_shared::{Result, text};
 use maud::{Markup, html};
 use regex::{Captures, Regex};

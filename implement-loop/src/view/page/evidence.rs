@@ -9,7 +9,7 @@ use donewhen_shared::{Result, text};
 use maud::{Markup, html};
 
 use super::{line, time, tone};
-use crate::steps::FILES;
+use donewhen_shared::record::CAPTURED_FILES;
 
 const LONGEST_TEXT: usize = 12_000;
 /// In bytes, for the whole page.
@@ -49,7 +49,7 @@ impl Evidence<'_> {
         Ok(html! {
             article id=(id) {
                 h3 {
-                    span .tag .(tone(&result.state)) { (result.state) } " "
+                    span .tag .(tone(result.state)) { (result.state) } " "
                     (line(id)) " " span dir="auto" { (line(&definition.title)) }
                 }
                 p .quiet { (how(definition, verdict)) }
@@ -73,7 +73,7 @@ impl Evidence<'_> {
     fn exhibits(&self, definition: &Definition, verdict: &Verdict) -> Result<Markup> {
         let mut exhibits = Vec::new();
         if let Some(folder) = &verdict.capture {
-            let files = self.record.folder(&format!("{folder}/{FILES}"))?;
+            let files = self.record.folder(&format!("{folder}/{CAPTURED_FILES}"))?;
             exhibits.extend(files.into_iter().map(|(name, it)| (format!("Capture: {name}"), it)));
         }
         if let Some(path) = definition.check.compared_with() {

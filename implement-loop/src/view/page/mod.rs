@@ -8,7 +8,9 @@ mod timeline;
 use std::time::Duration;
 
 use donewhen_shared::git::Repo;
-use donewhen_shared::record::{Handoff, Outcome, Record, Round, State, Status, Summary, word};
+use donewhen_shared::record::{
+    DefinitionState, LandingResult, Outcome, Record, Round, State, Status, Summary,
+};
 use donewhen_shared::{Result, text};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -62,17 +64,17 @@ fn cost(usd: Option<f64>) -> String {
 }
 
 /// The class that colours a definition's state.
-fn tone(state: &str) -> &'static str {
+fn tone(state: DefinitionState) -> &'static str {
     match state {
-        "pass" => "good",
-        "unverified" => "doubt",
+        DefinitionState::Pass => "good",
+        DefinitionState::Unverified => "doubt",
         _ => "bad",
     }
 }
 
 fn outcome(state: &State, summary: &Summary) -> Markup {
     let tone = match summary.outcome {
-        _ if matches!(state.handoff, Some(Handoff::Refused(_))) => "doubt",
+        _ if matches!(state.landing_result, Some(LandingResult::Refused(_))) => "doubt",
         Outcome::Done | Outcome::NothingToDo => "good",
         Outcome::Running | Outcome::Paused | Outcome::Interrupted => "doubt",
         _ => "bad",
@@ -82,7 +84,7 @@ fn outcome(state: &State, summary: &Summary) -> Markup {
         ("Cost", cost(summary.cost_usd)),
         ("Agent calls", summary.agent_calls.to_string()),
         ("Agent", line(&state.start.agent)),
-        ("Polish", word(summary.polish)),
+        ("Polish", summary.polish.to_string()),
         ("Run", line(&summary.stamp)),
     ];
     html! {
@@ -98,7 +100,8 @@ fn outcome(state: &State, summary: &Summary) -> Markup {
 }
 
 fn attention(state: &State, summary: &Summary) -> Markup {
-    let unmet: Vec<_> = summary.definitions.iter().filter(|it| it.state != "pass").collect();
+    let unmet: Vec<_> =
+        summary.definitions.iter().filter(|it| it.state != DefinitionState::Pass).collect();
     let tests = state.result().gate.iter().flat_map(|gate| &gate.tests.files);
     let mut notes = super::warnings(state);
     notes.extend(tests.map(|change| format!("tests and runner settings: {change}")));
@@ -110,9 +113,9 @@ fn attention(state: &State, summary: &Summary) -> Markup {
             }
             ul .notes {
                 @for it in unmet {
-                    li .(tone(&it.state)) {
+                    li .(tone(it.state)) {
                         a href={ "#" (it.id) } { (line(&it.id)) } " "
-                        @if it.state == "fail" { "fails" } @else { "is " (it.state) }
+                        @if it.state == DefinitionState::Fail { "fails" } @else { "is " (it.state) }
                         @if let Some(gap) = &it.gap { ": " (table::gist(gap)) }
                     }
                 }
@@ -152,7 +155,7 @@ fn rounds(state: &State, summary: &Summary) -> Markup {
                                 a href={ "#" (it.id) } { (line(&it.id)) } " " (line(&it.title))
                                 @if state.is_guard(&it.id) { " " span .tag { "guard" } }
                             }
-                            td { span .tag .(tone(&it.state)) { (it.state) } }
+                            td { span .tag .(tone(it.state)) { (it.state) } }
                             @for round in &columns { (cell(round, &it.id)) }
                         }
                     }

@@ -69,7 +69,7 @@ fn call(record: &Record, call: &CallRecord, bar: Markup) -> Markup {
     let cells = [
         format!("{stage}: {} {}{failed}", call.role, text::list(&call.definitions, 4)),
         call.model.clone().unwrap_or_else(|| call.agent.clone()),
-        call.effort.clone(),
+        call.effort.to_string(),
         time(call.took_ms),
         cost(call.usage.cost_usd),
     ];

@@ -1,11 +1,13 @@
 //! The tell-tale signs: patterns in the events that usually mean a wasted round.
 
+use donewhen_shared::ids::DefinitionId;
 #[cfg(test)]
 mod tests;
 mod verdicts;
 mod work;
 
-use donewhen_shared::record::{Entry, State};
+use donewhen_shared::record::LogEntry;
+use donewhen_shared::record::State;
 use donewhen_shared::text;
 use serde::Serialize;
 
@@ -34,7 +36,7 @@ pub enum SignKind {
 pub struct Sign {
     pub kind: SignKind,
     pub text: String,
-    pub definitions: Vec<String>,
+    pub definitions: Vec<DefinitionId>,
     pub rounds: Vec<u32>,
     /// On its definitions in its rounds.
     #[serde(flatten)]
@@ -68,7 +70,7 @@ struct Reader<'a> {
 }
 
 /// By kind, and the costliest of each kind first.
-pub fn read(entries: &[Entry], state: &State, waits: &[Wait]) -> Vec<Sign> {
+pub fn read(entries: &[LogEntry], state: &State, waits: &[Wait]) -> Vec<Sign> {
     let mut reader = Reader { state, signs: Vec::new() };
     reader.green_from_start();
     for id in state.ids() {
@@ -93,9 +95,15 @@ pub fn read(entries: &[Entry], state: &State, waits: &[Wait]) -> Vec<Sign> {
 
 impl Reader<'_> {
     /// `rounds` are in order.
-    fn note(&mut self, kind: SignKind, ids: &[impl AsRef<str>], rounds: &[u32], text: &str) {
+    fn note(
+        &mut self,
+        kind: SignKind,
+        ids: &[impl std::borrow::Borrow<str>],
+        rounds: &[u32],
+        text: &str,
+    ) {
         let spent = Ledger(self.state).on(|call| rounds.binary_search(&call.round).is_ok(), ids);
-        let definitions = ids.iter().map(|id| id.as_ref().to_owned()).collect();
+        let definitions = ids.iter().map(|id| DefinitionId::new(id.borrow())).collect();
         let text = text::one_line(text, 600);
         self.signs.push(Sign { kind, text, definitions, rounds: rounds.into(), spent });
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use donewhen_shared::record::{Entry, Event, Round, Source, Status, Verdict};
+use donewhen_shared::record::LogEntry;
+use donewhen_shared::record::{Event, Round, Source, Status, Verdict};
 use donewhen_shared::text;
 
 use super::{Reader, SignKind};
@@ -14,7 +15,7 @@ const WIDE: f64 = 2.0;
 impl Reader<'_> {
     pub(super) fn green_from_start(&mut self) {
         let guards = self.state.ids().filter(|id| self.state.is_guard(id));
-        let guards: Vec<_> = guards.map(str::to_owned).collect();
+        let guards: Vec<_> = guards.cloned().collect();
         if !guards.is_empty() {
             let text = format!(
                 "{} passed before any work: right for a guard, but no proof of anything new",
@@ -40,10 +41,10 @@ impl Reader<'_> {
         for round in self.state.each_round() {
             let own = round.checks.as_ref().and_then(|it| it.get(id));
             let ruling = round.gate.as_ref().and_then(|gate| gate.rulings.get(id));
-            let capture = own.and_then(|it| Some(("capture", it.capture.as_ref()?, it.status)));
+            let capture = own.and_then(|it| Some(("capture", it.capture.as_deref()?, it.status)));
             let looks = [
-                own.map(|it| ("tree", &round.tree, it.status)),
-                ruling.map(|it| ("gate", &round.tree, it.status)),
+                own.map(|it| ("tree", &*round.tree, it.status)),
+                ruling.map(|it| ("gate", &*round.tree, it.status)),
                 capture,
             ];
             let mut flipped = every_verdict(round, id).any(|it| it.flaky);
@@ -98,7 +99,7 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn wavering_judge(&mut self, id: &str, entries: &[Entry]) {
+    pub(super) fn wavering_judge(&mut self, id: &str, entries: &[LogEntry]) {
         let (mut round, mut tree) = (0, "");
         let (mut scores, mut rounds, mut example) = (BTreeMap::new(), Vec::new(), None);
         for entry in entries {
@@ -107,7 +108,7 @@ impl Reader<'_> {
                 | Event::GateChecked { round: number, tree: checked, .. } => {
                     (round, tree) = (*number, checked);
                 }
-                Event::Judged { id: judged, judgement, .. } if judged == id => {
+                Event::Judged { id: judged, judgement, .. } if **judged == *id => {
                     let mut pairs = Vec::new();
                     if let [first, second] = judgement.orders[..] {
                         pairs.push(("the build", first.0, second.0, "in the two orders"));

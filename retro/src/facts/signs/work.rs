@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use donewhen_shared::agent::{Cause, Role};
+use donewhen_shared::record::FailureKind;
 use donewhen_shared::record::{CallRecord, Polish, Round, Status};
+use donewhen_shared::role::Role;
 use donewhen_shared::text;
 
 use super::{Reader, SignKind};
@@ -43,7 +44,7 @@ impl Reader<'_> {
             let mut rounds: Vec<_> = builders.iter().map(|(round, _)| *round).collect();
             rounds.dedup();
             let ids = self.state.ids().filter(|id| definitions.contains(*id));
-            let ids: Vec<_> = ids.map(str::to_owned).collect();
+            let ids: Vec<_> = ids.cloned().collect();
             let (on, when) = (text::list(&ids, 6), name_rounds(&rounds));
             let text = format!("{} builders, on {on} in {when}: {line}", builders.len());
             self.note(SignKind::SameError, &ids, &rounds, &text);
@@ -81,7 +82,7 @@ impl Reader<'_> {
         let Some(polish) = state.polish().filter(|_| reverted) else { return };
         let broken =
             state.ids().filter(|id| status(polish, id).is_some_and(|it| it != Status::Pass));
-        let broken: Vec<_> = broken.map(str::to_owned).collect();
+        let broken: Vec<_> = broken.cloned().collect();
         let text = match broken[..] {
             [] => "The polish was undone before the gate could pass it".to_owned(),
             _ => format!("The polish broke {}, and was undone", text::list(&broken, 8)),
@@ -103,8 +104,8 @@ impl Reader<'_> {
 
     pub(super) fn waits(&mut self, waits: &[Wait]) {
         let kind_of = |cause| match cause {
-            Cause::Limit => Some(SignKind::Limits),
-            Cause::Cancelled => None,
+            FailureKind::Limit => Some(SignKind::Limits),
+            FailureKind::Cancelled => None,
             _ => Some(SignKind::FailedCalls),
         };
         for kind in [SignKind::Limits, SignKind::FailedCalls] {

@@ -4,7 +4,9 @@ use super::dialect::{Message, Part, Request, Stop, Tool, ToolResult, Turn};
 use super::model::Model;
 use super::tools::Toolbox;
 use super::with_pictures;
-use crate::agent::{Cause, Failure, Role};
+use crate::record::Failure;
+use crate::record::FailureKind;
+use crate::role::Role;
 use crate::text;
 
 const MOST_TURNS: u32 = 300;
@@ -35,7 +37,7 @@ pub fn run(model: &mut Model) -> Result<Option<String>, Failure> {
         let stumbled = if !turn.calls.is_empty() {
             !talk.run_tools(turn, model)
         } else if turn.stop == Some(Stop::Truncated) {
-            return Err(Failure::new(Cause::Passing, "the reply ran out of tokens"));
+            return Err(Failure::new(FailureKind::Transient, "the reply ran out of tokens"));
         } else if is_silent {
             true
         } else {
@@ -45,10 +47,10 @@ pub fn run(model: &mut Model) -> Result<Option<String>, Failure> {
         if stumbles == MOST_STUMBLES {
             let message =
                 format!("{stumbles} replies in a row were empty, malformed or the same mistake");
-            return Err(Failure::new(Cause::Passing, &message).hint("try --protocol files"));
+            return Err(Failure::new(FailureKind::Transient, &message).hint("try --protocol files"));
         }
     }
-    Err(Failure::new(Cause::Passing, &format!("had not finished after {MOST_TURNS} turns")))
+    Err(Failure::new(FailureKind::Transient, &format!("had not finished after {MOST_TURNS} turns")))
 }
 
 /// As Ollama, vLLM, llama.cpp and OpenRouter word it.
@@ -79,11 +81,11 @@ impl<'a> Conversation<'a> {
         let call = model.call;
         let toolbox = Toolbox::new(call, model.agent.writable.as_deref())?;
         Ok(Self {
-            system: if call.role.edits() { EDITOR } else { READER }.to_owned()
+            system: if call.task.role.edits() { EDITOR } else { READER }.to_owned()
                 + &call.schema_in_words(),
             tools: toolbox.tools(),
             toolbox,
-            messages: vec![Message::User(with_pictures(call.prompt.clone(), call))],
+            messages: vec![Message::User(with_pictures(call.task.prompt.clone(), call))],
             steps: Vec::new(),
             notes: String::new(),
             mistake: None,
@@ -119,7 +121,7 @@ impl<'a> Conversation<'a> {
                 }
                 Err(failure) => failure,
             };
-            if failure.cause == Cause::Overflow && self.messages.len() > 1 {
+            if failure.cause == FailureKind::Overflow && self.messages.len() > 1 {
                 model.known.context = Some(self.context(model).min(self.size * 3 / 4).max(4000));
                 self.start_afresh(model);
             } else if !(failure.message.contains("image") && self.withdraw_pictures()) {
@@ -130,7 +132,7 @@ impl<'a> Conversation<'a> {
 
     fn measure(&mut self, turn: &Turn, model: &Model) {
         let is_opening = self.messages.len() == 1;
-        let before = if is_opening { tokens_in(model.call.prompt.len()) } else { self.size };
+        let before = if is_opening { tokens_in(model.call.task.prompt.len()) } else { self.size };
         let written =
             turn.text.len() + turn.calls.iter().map(|it| it.arguments.len()).sum::<usize>();
         self.size = match turn.tokens.all_input() {
@@ -174,7 +176,7 @@ impl<'a> Conversation<'a> {
         }
         match model.ask(&self.request()) {
             Ok(turn) if !turn.text.trim().is_empty() => self.notes = turn.text,
-            Err(failure) if failure.cause != Cause::Overflow => return Err(failure),
+            Err(failure) if failure.cause != FailureKind::Overflow => return Err(failure),
             _ => {}
         }
         self.start_afresh(model);
@@ -186,7 +188,7 @@ impl<'a> Conversation<'a> {
         let words = format!(
             "{}\n\nYou have been at this task for a while, and your context was cleared. Your changes \
              to files are in place. Your tool calls so far:\n{}\n\n{}",
-            model.call.prompt,
+            model.call.task.prompt,
             text::clip(&self.steps.join("\n"), room.min(8000)),
             text::clip(&self.notes, room),
         );
@@ -206,7 +208,8 @@ impl<'a> Conversation<'a> {
     /// Some servers drop the tools and answer in prose. If a role that must act never did, a
     /// request that asks for nothing but a call tells that from a model that saw no need.
     fn could_have_used_tools(&self, model: &mut Model) -> Result<bool, Failure> {
-        if model.known.tools.is_some() || !matches!(model.call.role, Role::Builder | Role::Capturer)
+        if model.known.tools.is_some()
+            || !matches!(model.call.task.role, Role::Builder | Role::Capturer)
         {
             return Ok(true);
         }

@@ -10,8 +10,11 @@ use serde_json::Value;
 
 use super::dialect::Dialect;
 use super::server::Server;
-use crate::agent::{Call, Cause, Failure, cause};
+use crate::agent::call::Call;
+use crate::agent::classify;
 use crate::process::Lines;
+use crate::record::Failure;
+use crate::record::FailureKind;
 
 const LARGEST_RESPONSE: usize = 64 << 20;
 const LARGEST_ERROR: usize = 64 << 10;
@@ -46,8 +49,11 @@ impl<'a> Connection<'a> {
             builder = builder.tls_certs_only([]);
         }
         let client = builder.build().map_err(|error| {
-            Failure::new(Cause::Rejected, &format!("could not set up HTTPS: {}", causes(&error)))
-                .hint("install the system's CA certificates, or set SSL_CERT_FILE")
+            Failure::new(
+                FailureKind::Rejected,
+                &format!("could not set up HTTPS: {}", causes(&error)),
+            )
+            .hint("install the system's CA certificates, or set SSL_CERT_FILE")
         })?;
         Ok(Self { server, call, client, started: Instant::now() })
     }
@@ -80,7 +86,7 @@ impl<'a> Connection<'a> {
                 Ok(Piece::Broken(why)) if head.is_none() => return Err(self.unreachable(&why)),
                 Ok(Piece::Broken(why)) => {
                     return Err(Failure::new(
-                        Cause::Passing,
+                        FailureKind::Transient,
                         &format!("the stream was cut: {why}"),
                     ));
                 }
@@ -91,7 +97,7 @@ impl<'a> Connection<'a> {
             if !matches!(head, Some((200..300, _))) && size > LARGEST_ERROR {
                 break;
             } else if size > LARGEST_RESPONSE {
-                return Err(Failure::new(Cause::Passing, "the response is over 64 MiB"));
+                return Err(Failure::new(FailureKind::Transient, "the response is over 64 MiB"));
             }
             events.ready.drain(..).try_for_each(|event| each(&event))?;
             if events.done {
@@ -102,8 +108,11 @@ impl<'a> Connection<'a> {
         match head {
             Some((status @ 300.., retry_after)) => Err(refusal(status, &events.rest, &retry_after)),
             _ if !events.rest.trim_start().starts_with('{') && events.rest.contains("<html") => {
-                Err(Failure::new(Cause::Passing, "HTTP 200: a web page came, not a model's reply")
-                    .hint("check --base-url, and that the network wants no login"))
+                Err(Failure::new(
+                    FailureKind::Transient,
+                    "HTTP 200: a web page came, not a model's reply",
+                )
+                .hint("check --base-url, and that the network wants no login"))
             }
             _ => {
                 events.ready.extend(serde_json::from_str(&events.rest));
@@ -145,7 +154,7 @@ impl<'a> Connection<'a> {
     fn unreachable(&self, why: &str) -> Failure {
         let message = format!("could not reach {}: {why}", self.server.origin());
         let variable = self.server.preset.url_variable();
-        Failure::new(Cause::Passing, &message)
+        Failure::new(FailureKind::Transient, &message)
             .hint(format!("check that the server is up; --base-url or {variable} says where it is"))
     }
 }
@@ -178,7 +187,7 @@ fn refusal(status: u16, body: &str, retry_after: &str) -> Failure {
     let error = json.get(0).unwrap_or(&json);
     let places = [&error["error"]["message"], &error["error"], &error["message"], &error["detail"]];
     let message = places.into_iter().find_map(Value::as_str).unwrap_or(body);
-    cause::from_status(status, message, body, retry_after)
+    classify::from_status(status, message, body, retry_after)
 }
 
 /// Server-sent events. Each of ours names its type in its data, so only data is read.

@@ -19,7 +19,11 @@ pub use server::{PRESETS, Preset, Server};
 use self::dialect::Part;
 use self::model::{Known, Model};
 use super::prices::Prices;
-use super::{Agent, Answer, Call, Cause, Failure};
+use crate::agent::call::Agent;
+use crate::agent::call::Answer;
+use crate::agent::call::Call;
+use crate::record::Failure;
+use crate::record::FailureKind;
 use crate::settings::Settings;
 
 pub struct Builtin {
@@ -44,16 +48,16 @@ impl Builtin {
         Self {
             server,
             prices,
-            uses_tools: settings.text("protocol") != Some("files"),
-            context: settings.number("context"),
-            retry_delay: settings.duration("retry-delay").unwrap_or_default(),
+            uses_tools: settings.agents.protocol == crate::settings::Protocol::Tools,
+            context: settings.agents.context,
+            retry_delay: settings.agents.retry_delay,
             writable,
             known: Mutex::default(),
         }
     }
 
     fn reply(&self, model: &mut Model) -> Result<String, Failure> {
-        if self.uses_tools && model.call.role.has_tools() && model.known.tools != Some(false) {
+        if self.uses_tools && model.call.task.role.has_tools() && model.known.tools != Some(false) {
             if let Some(reply) = conversation::run(model)? {
                 return Ok(reply);
             }
@@ -69,12 +73,14 @@ impl Builtin {
     /// Adds what to do about it, and takes out the key if the server quoted it.
     fn explain(&self, failure: Failure) -> Failure {
         let hint = failure.hint.or(match failure.cause {
-            Cause::Login => Some(format!("export a valid {}", self.server.preset.key)),
-            Cause::Credit => {
+            FailureKind::Login => Some(format!("export a valid {}", self.server.preset.key)),
+            FailureKind::Credit => {
                 Some(format!("add credit to the account of {}", self.server.preset.key))
             }
-            Cause::Overflow => Some("use a model with a larger context, or a shorter brief".into()),
-            Cause::Rejected => Some("check --model and --base-url".into()),
+            FailureKind::Overflow => {
+                Some("use a model with a larger context, or a shorter brief".into())
+            }
+            FailureKind::Rejected => Some("check --model and --base-url".into()),
             _ => None,
         });
         let key = self.server.key.iter().filter(|key| key.len() >= 8);

@@ -8,8 +8,13 @@ use serde_json::Value;
 use super::Builtin;
 use super::dialect::{Dialect, Request, Stop, Turn};
 use super::http::Connection;
+use crate::agent::call::Call;
+use crate::agent::call::items_of;
 use crate::agent::prices::Tokens;
-use crate::agent::{Call, Cause, Failure, Usage, items_of};
+use crate::record::Failure;
+use crate::record::FailureKind;
+use crate::record::Usage;
+use crate::role::Effort;
 use crate::text;
 
 /// Fields that a request works without, each with the word by which a server complains of it.
@@ -105,7 +110,10 @@ impl<'a> Model<'a> {
     pub fn ask(&mut self, request: &Request) -> Result<Turn, Failure> {
         let spent = self.usage().cost_usd.zip(self.call.dollars_left);
         if self.turns > 0 && spent.is_some_and(|(spent, left)| spent >= left) {
-            return Err(Failure::new(Cause::Passing, "stopped midway: the budget is spent"));
+            return Err(Failure::new(
+                FailureKind::Transient,
+                "stopped midway: the budget is spent",
+            ));
         }
         let mut retries = 0;
         loop {
@@ -115,7 +123,7 @@ impl<'a> Model<'a> {
                 Ok(turn) => return Ok(turn),
                 Err(failure) => failure,
             };
-            if failure.cause == Cause::Rejected && self.adapt(&failure.message, &body) {
+            if failure.cause == FailureKind::Rejected && self.adapt(&failure.message, &body) {
                 continue;
             }
             match self.wait_after(&failure, retries).filter(|_| request.messages.len() > 1) {
@@ -134,12 +142,12 @@ impl<'a> Model<'a> {
     }
 
     fn body(&self, dialect: Dialect, request: &Request) -> Value {
-        let above_high = ["xhigh", "max"].contains(&self.call.effort.as_str());
+        let above_high = self.call.effort > Effort::High;
         let effort =
-            if above_high && self.known.stops_at_high { "high" } else { &self.call.effort };
+            if above_high && self.known.stops_at_high { Effort::High } else { self.call.effort };
         let request =
             Request { max_tokens: self.known.max_tokens.or(request.max_tokens), ..*request };
-        let mut body = dialect.body(&request, self.name(), effort);
+        let mut body = dialect.body(&request, self.name(), effort.into());
         if let Some(fields) = body.as_object_mut() {
             fields.extend(self.agent.server.preset.extra.clone());
             fields.retain(|name, _| !self.known.refused.contains(&name.as_str()));
@@ -160,8 +168,12 @@ impl<'a> Model<'a> {
         self.turns += 1;
         dialect.finish(&mut turn);
         match turn.stop {
-            None => Err(Failure::new(Cause::Passing, "the stream ended before the reply did")),
-            Some(Stop::Refused) => Err(Failure::new(Cause::Rejected, "the model refused the task")),
+            None => {
+                Err(Failure::new(FailureKind::Transient, "the stream ended before the reply did"))
+            }
+            Some(Stop::Refused) => {
+                Err(Failure::new(FailureKind::Rejected, "the model refused the task"))
+            }
             Some(_) => Ok(turn),
         }
     }
@@ -190,8 +202,7 @@ impl<'a> Model<'a> {
         let Some((field, _)) = OPTIONAL.iter().find(named) else { return false };
         if !EFFORT_FIELDS.contains(field) {
             self.known.refused.push(field);
-        } else if ["xhigh", "max"].contains(&self.call.effort.as_str()) && !self.known.stops_at_high
-        {
+        } else if self.call.effort > Effort::High && !self.known.stops_at_high {
             self.known.stops_at_high = true;
         } else {
             self.known.refused.push(field);
@@ -204,9 +215,11 @@ impl<'a> Model<'a> {
     fn wait_after(&self, failure: &Failure, retries: u32) -> Option<Duration> {
         let wait = match (failure.cause, failure.resets_at) {
             // Our own deadlines are final.
-            (Cause::Passing, _) if *failure == self.call.fell_silent() => return None,
-            (Cause::Passing | Cause::Limit, None) => self.agent.retry_delay * (1 << retries),
-            (Cause::Limit, Some(reset)) => {
+            (FailureKind::Transient, _) if *failure == self.call.fell_silent() => return None,
+            (FailureKind::Transient | FailureKind::Limit, None) => {
+                self.agent.retry_delay * (1 << retries)
+            }
+            (FailureKind::Limit, Some(reset)) => {
                 jiff::Timestamp::now().duration_until(reset).try_into().unwrap_or_default()
             }
             _ => return None,

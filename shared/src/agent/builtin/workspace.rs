@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use crate::agent::{Call, Failure};
+use crate::agent::call::Call;
 use crate::files;
 use crate::git::Git;
+use crate::record::Failure;
 use crate::{Context, text};
 
 const LARGEST_FILE: usize = 8 << 20;
@@ -22,8 +23,8 @@ pub struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     pub fn new(call: &'a Call) -> Result<Self, Failure> {
-        let mut roots = vec![call.folder.canonicalize().context("open the agent's folder")?];
-        roots.extend(call.writable.iter().filter_map(|folder| real_path(folder)));
+        let mut roots = vec![call.task.folder.canonicalize().context("open the agent's folder")?];
+        roots.extend(call.task.writable.iter().filter_map(|folder| real_path(folder)));
         Ok(Self { call, roots, seen: BTreeMap::new() })
     }
 
@@ -86,7 +87,7 @@ impl<'a> Workspace<'a> {
     /// none, all. Links are left out, for they may lead anywhere.
     pub fn list(&self, folder: &Path) -> Vec<String> {
         let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-        let git = Git::new(&self.call.runner, &self.call.env, folder, &list);
+        let git = Git::new(&self.call.runner, &self.call.task.env, folder, &list);
         let listed = git.keep(32 << 20).bytes().unwrap_or_default();
         let mut names: Vec<_> =
             String::from_utf8_lossy(&listed).split_terminator('\0').map(String::from).collect();

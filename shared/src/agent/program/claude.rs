@@ -6,9 +6,17 @@ use serde_json::{Value, json};
 
 use super::{Attempt, Heard, Make, Probe, flag};
 use crate::Result;
+use crate::agent::call::Answer;
+use crate::agent::call::Call;
+use crate::agent::call::describe_tool;
+use crate::agent::call::items_of;
+use crate::agent::call::str_of;
+use crate::agent::classify;
 use crate::agent::prices::Tokens;
-use crate::agent::{Answer, Call, Cause, Failure, Role, cause, describe_tool, items_of, str_of};
 use crate::process::Job;
+use crate::record::Failure;
+use crate::record::FailureKind;
+use crate::role::Role;
 
 pub static MAKE: Make = Make {
     name: "claude",
@@ -36,17 +44,17 @@ fn shadowing_key(probe: &Probe) -> Option<&'static str> {
 
 fn attempt(attempt: &Attempt) -> Result<Answer> {
     let call = attempt.call;
-    let polisher = match (call.role, &call.range) {
+    let polisher = match (call.task.role, &call.task.range) {
         (Role::Simplifier, Some(range)) => Some(("simplify", range.clone())),
         (Role::CodeReviewer, Some(range)) => Some(("code-review", format!("high --fix {range}"))),
         _ => None,
     };
     let mut spent = None;
     if let Some((command, arguments)) = polisher {
-        let orders = attempt.file("orders.md", &call.prompt)?;
+        let orders = attempt.file("orders.md", &call.task.prompt)?;
         let job = job(attempt, format!("/{command} {arguments}").into())?;
         // `/code-review` runs as a subagent, which is not given the main system prompt.
-        let to = if call.role == Role::CodeReviewer { "subagent-system" } else { "system" };
+        let to = if call.task.role == Role::CodeReviewer { "subagent-system" } else { "system" };
         let job = job.args([flag(&format!("append-{to}-prompt-file"), orders)]);
         let mut reader = Reader { command: Some(command), ..Reader::default() };
         (attempt.activity)(&format!("/{command}"));
@@ -68,7 +76,7 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
 /// checks printed, is never the last.
 fn content(call: &Call) -> Value {
     let text = |text: &str| json!({"type": "text", "text": text});
-    let mut blocks = vec![text(&call.prompt)];
+    let mut blocks = vec![text(&call.task.prompt)];
     for (name, picture) in call.pictures() {
         blocks.extend([text(&format!("{name}:")), picture.block()]);
     }
@@ -82,36 +90,36 @@ fn job(attempt: &Attempt, content: Value) -> Result<Job> {
         .args(["-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"])
         .args(["--no-session-persistence", "--permission-prompts=none"])
         .args(call.model.iter().map(|model| flag("model", model)))
-        .args([flag("effort", &call.effort)])
-        .args(call.schema.iter().map(|schema| flag("json-schema", schema.to_string())))
+        .args([flag("effort", call.effort.to_string())])
+        .args(call.task.schema.iter().map(|schema| flag("json-schema", schema.to_string())))
         .args(
             call.dollars_left.map(|left| flag("max-budget-usd", format!("{:.4}", left.max(1e-4)))),
         );
     let message = json!({"type": "user", "message": {"role": "user", "content": content}});
     job.stdin = format!("{message}\n").into();
     // The waiting is ours to do, where the user can see it.
-    let retries = call.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("5");
+    let retries = call.task.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("5");
     job.env = (job.env.without(&["CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"]))
         .with("CLAUDE_CODE_MAX_RETRIES", retries)
         .with("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
         // Its memory would carry one agent's words to the next.
         .with("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
-    if call.role.edits() {
+    if call.task.role.edits() {
         return Ok(job
             .args(["--permission-mode=acceptEdits", "--allowedTools=Bash", "--max-turns=200"])
-            .args(call.writable.iter().map(|folder| flag("add-dir", folder))));
+            .args(call.task.writable.iter().map(|folder| flag("add-dir", folder))));
     }
     let login = login_settings(call).map(|it| attempt.file("login.json", &it)).transpose()?;
     Ok(job
         .args(["--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode=dontAsk"])
-        .args([flag("tools", if call.role.has_tools() { "Read,Glob,Grep" } else { "" })])
+        .args([flag("tools", if call.task.role.has_tools() { "Read,Glob,Grep" } else { "" })])
         .args(login.map(|path| flag("settings", path))))
 }
 
 /// `--restricted` ignores the user's settings with the project's. These say how they log in.
 fn login_settings(call: &Call) -> Option<String> {
-    let home = || Some(PathBuf::from(call.env.get("HOME")?).join(".claude"));
-    let folder = call.env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(home)?;
+    let home = || Some(PathBuf::from(call.task.env.get("HOME")?).join(".claude"));
+    let folder = call.task.env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(home)?;
     let source = crate::text::decode(&std::fs::read(folder.join("settings.json")).ok()?).ok()?;
     let mut settings: serde_json::Map<String, Value> = serde_json::from_str(&source).ok()?;
     let wanted = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env"];
@@ -149,7 +157,7 @@ impl Reader {
                 let reset = info["resetsAt"].as_i64().map(jiff::Timestamp::from_second);
                 self.limit = rejected.then(|| Failure {
                     resets_at: reset.and_then(|it| it.ok()),
-                    ..Failure::new(Cause::Limit, "the usage limit is reached")
+                    ..Failure::new(FailureKind::Limit, "the usage limit is reached")
                 });
                 heard.answer.failure = self.limit.clone();
             }
@@ -200,21 +208,21 @@ impl Reader {
 
     fn failure(&self, result: &Value) -> Failure {
         let errors: Vec<_> = items_of(&result["errors"]).iter().map(str_of).collect();
-        let worded = cause::from_words(result["result"].as_str().unwrap_or(&errors.join("; ")));
+        let worded = classify::from_words(result["result"].as_str().unwrap_or(&errors.join("; ")));
         if let Some(limit) = &self.limit {
             let resets_at = limit.resets_at.or(worded.resets_at);
-            return Failure { cause: Cause::Limit, resets_at, ..worded };
+            return Failure { cause: FailureKind::Limit, resets_at, ..worded };
         }
         let cause = match self.error.as_str() {
-            _ if result["terminal_reason"] == "prompt_too_long" => Cause::Overflow,
+            _ if result["terminal_reason"] == "prompt_too_long" => FailureKind::Overflow,
             // A monthly spending cap comes as a rate limit, or as a bad request.
-            _ if worded.cause == Cause::Credit => Cause::Credit,
-            "authentication_failed" => Cause::Login,
-            "billing_error" => Cause::Credit,
-            "rate_limit" => Cause::Limit,
-            "server_error" => Cause::Passing,
-            "invalid_request" | "model_not_found" => Cause::Rejected,
-            _ if worded.message.starts_with("Sandbox required") => Cause::Rejected,
+            _ if worded.cause == FailureKind::Credit => FailureKind::Credit,
+            "authentication_failed" => FailureKind::Login,
+            "billing_error" => FailureKind::Credit,
+            "rate_limit" => FailureKind::Limit,
+            "server_error" => FailureKind::Transient,
+            "invalid_request" | "model_not_found" => FailureKind::Rejected,
+            _ if worded.message.starts_with("Sandbox required") => FailureKind::Rejected,
             _ => worded.cause,
         };
         Failure { cause, ..worded }

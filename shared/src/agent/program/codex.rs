@@ -6,8 +6,11 @@ use serde_json::Value;
 
 use super::{Attempt, Heard, Make, Probe, flag};
 use crate::Result;
+use crate::agent::call::Answer;
+use crate::agent::call::items_of;
+use crate::agent::call::str_of;
+use crate::agent::classify;
 use crate::agent::prices::{Price, Tokens};
-use crate::agent::{Answer, cause, items_of, str_of};
 
 pub static MAKE: Make = Make {
     name: "codex",
@@ -45,37 +48,37 @@ fn shadowing_key(probe: &Probe) -> Option<&'static str> {
 fn attempt(attempt: &Attempt) -> Result<Answer> {
     let call = attempt.call;
     let quoted = |text: &str| Value::from(text).to_string();
-    let schema = call.schema.as_ref().map(|it| attempt.file("schema.json", &it.to_string()));
+    let schema = call.task.schema.as_ref().map(|it| attempt.file("schema.json", &it.to_string()));
     let mut job = (attempt.job())
         .args(["exec", "--json", "--ephemeral", "--skip-git-repo-check"])
         .args(["--disable", "unbounded_connection_retries", "-c", "approval_policy=never"])
-        .args(["-c", &format!("model_reasoning_effort={}", quoted(&call.effort))])
+        .args(["-c", &format!("model_reasoning_effort={}", quoted(call.effort.into()))])
         .args(call.model.iter().map(|model| flag("model", model)))
         .args(schema.transpose()?.map(|path| flag("output-schema", path)))
         // A comma would split the name in two. It can still open such an image itself.
         .args(call.picture_names().filter(|it| !it.contains(',')).map(|it| flag("image", it)));
-    job.stdin = call.prompt.clone().into();
+    job.stdin = call.task.prompt.clone().into();
     // Codex refuses a second choice of sandbox, so the user's own must stand alone.
     let sets_sandbox = |arg: &String| {
         ["-s", "--yolo", "--dangerously-bypass-approvals-and-sandbox"].contains(&arg.as_str())
             || arg.starts_with("--sandbox")
     };
-    let sandbox = if call.role.edits() { "workspace-write" } else { "read-only" };
+    let sandbox = if call.task.role.edits() { "workspace-write" } else { "read-only" };
     if !attempt.program.args.iter().any(sets_sandbox) {
         job = job.args([flag("sandbox", sandbox)]);
     }
-    if call.role.edits() {
-        let writable = call.writable.iter().chain(&attempt.program.writable);
+    if call.task.role.edits() {
+        let writable = call.task.writable.iter().chain(&attempt.program.writable);
         job = (job.args(["-c", "sandbox_workspace_write.network_access=true"]))
             .args(writable.filter(|it| it.is_dir()).map(|folder| flag("add-dir", folder)));
     } else {
-        let folder = call.folder.canonicalize().unwrap_or(call.folder.clone());
+        let folder = call.task.folder.canonicalize().unwrap_or(call.task.folder.clone());
         let project = quoted(&folder.to_string_lossy());
         job = (job.args(["--ignore-rules", "--disable", "hooks", "-c", "project_doc_max_bytes=0"]))
             .args(["-c", "skills.include_instructions=false"])
             .args(["-c", &format!("projects={{{project}={{trust_level=\"untrusted\"}}}}")]);
     }
-    if !call.role.has_tools() {
+    if !call.task.role.has_tools() {
         job = job.args(["--disable", "shell_tool"]);
     }
     let price = attempt.program.prices.get(call.model.as_deref());
@@ -95,7 +98,7 @@ fn read(event: &Value, heard: &mut Heard, price: Option<Price>) {
             heard.doing = Some(inner.map_or(command.into(), |words| words[2].clone()));
         }
         ("item.completed", "command_execution") if item["status"] == "declined" => {
-            heard.answer.denied.push(crate::agent::describe_tool("shell", item));
+            heard.answer.denied.push(crate::agent::call::describe_tool("shell", item));
         }
         ("item.started", "file_change") => {
             let paths = items_of(&item["changes"]).iter().map(|it| str_of(&it["path"]));
@@ -104,7 +107,7 @@ fn read(event: &Value, heard: &mut Heard, price: Option<Price>) {
         // A retry that goes on to succeed says this too.
         ("error", _) => heard.doing = Some(str_of(&event["message"]).into()),
         ("turn.failed", _) => {
-            heard.answer.failure = Some(cause::from_words(str_of(&event["error"]["message"])));
+            heard.answer.failure = Some(classify::from_words(str_of(&event["error"]["message"])));
             heard.finished = true;
         }
         ("turn.completed", _) => {

@@ -6,9 +6,15 @@ use serde_json::Value;
 
 use super::{Attempt, Heard, Make, Probe, flag};
 use crate::agent::builtin::workspace::Workspace;
+use crate::agent::call::Answer;
+use crate::agent::call::Call;
+use crate::agent::call::describe_tool;
+use crate::agent::call::str_of;
+use crate::agent::classify;
 use crate::agent::prices::{Prices, Tokens};
-use crate::agent::{Answer, Call, Cause, Role, cause, describe_tool, str_of};
 use crate::process::Ending;
+use crate::record::FailureKind;
+use crate::role::Role;
 use crate::{Context, Error, Result};
 
 pub static MAKE: Make = Make {
@@ -42,20 +48,20 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     let mut job = (attempt.job())
         .args(["--output-format=stream-json", "--skip-trust"])
         .args(call.model.iter().map(|model| flag("model", model)));
-    let (mut prompt, mut files) = (without_mentions(&call.prompt), call.folder.clone());
-    if call.role == Role::Gate {
+    let (mut prompt, mut files) = (without_mentions(&call.task.prompt), call.task.folder.clone());
+    if call.task.role == Role::Gate {
         files = attempt.scratch.join("project");
         copy_without_orders(call, &files)?;
         prompt += &format!("\n\nFiles named {} have `.txt` added here.", ORDERS.join(" or "));
     }
-    if call.role.edits() {
+    if call.task.role.edits() {
         job = (job.args(["--approval-mode=yolo"]))
-            .args(call.writable.iter().map(|folder| flag("include-directories", folder)));
+            .args(call.task.writable.iter().map(|folder| flag("include-directories", folder)));
     } else {
         // It reads the settings of the folder that it starts in.
         prompt += &attempt.stand_outside(&mut job, &files)?;
         job.env = job.env.without(&["GEMINI_CLI_TRUST_WORKSPACE"]);
-        job = job.args(["--approval-mode=default"]).args([match call.role.has_tools() {
+        job = job.args(["--approval-mode=default"]).args([match call.task.role.has_tools() {
             true => flag("include-directories", &files),
             false => flag("policy", attempt.file("no-tools.toml", NO_TOOLS)?),
         }]);
@@ -71,9 +77,9 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     if let (Some(failure), Ending::Exited(code)) = (&mut answer.failure, ending) {
         // Past 128, these are HTTP statuses modulo 256.
         failure.cause = match (code, failure.cause) {
-            (41 | 145 | 147, _) => Cause::Login,
-            (173, _) => Cause::Limit,
-            (42 | 52 | 55 | 144 | 148, Cause::Passing) => Cause::Rejected,
+            (41 | 145 | 147, _) => FailureKind::Login,
+            (173, _) => FailureKind::Limit,
+            (42 | 52 | 55 | 144 | 148, FailureKind::Transient) => FailureKind::Rejected,
             (_, cause) => cause,
         };
     }
@@ -91,7 +97,7 @@ fn without_mentions(prompt: &str) -> String {
 fn copy_without_orders(call: &Call, to: &Path) -> Result<()> {
     let workspace = Workspace::new(call).map_err(|failure| Error::failed(failure.message))?;
     crate::files::create_folder(to)?;
-    for name in workspace.list(&call.folder).iter().chain(&call.attachments) {
+    for name in workspace.list(&call.task.folder).iter().chain(&call.task.attachments) {
         let mut copy = to.join(name);
         if ORDERS
             .iter()
@@ -100,7 +106,7 @@ fn copy_without_orders(call: &Call, to: &Path) -> Result<()> {
             copy.add_extension("txt");
         }
         (copy.parent().map_or(Ok(()), std::fs::create_dir_all))
-            .and_then(|()| std::fs::copy(call.folder.join(name), &copy))
+            .and_then(|()| std::fs::copy(call.task.folder.join(name), &copy))
             .context(format_args!("copy {name} for the gate"))?;
     }
     Ok(())
@@ -118,7 +124,8 @@ fn read(event: &Value, heard: &mut Heard, prices: &Prices, asked_for: Option<&st
         "result" => {
             heard.finished = true;
             if event["status"] != "success" {
-                heard.answer.failure = Some(cause::from_words(str_of(&event["error"]["message"])));
+                heard.answer.failure =
+                    Some(classify::from_words(str_of(&event["error"]["message"])));
             }
             let (mut all, mut cost) = (Tokens::default(), Some(0.0));
             for (model, counts) in event["stats"]["models"].as_object().into_iter().flatten() {

@@ -11,10 +11,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::classify;
 use super::prices::Prices;
-use super::{Agent, Answer, Call, Cause, Failure, cause};
+use crate::agent::call::Agent;
+use crate::agent::call::Answer;
+use crate::agent::call::Call;
 use crate::env::Env;
 use crate::process::{Ending, Flow, Job, Lines, Output, Runner, Stream};
+use crate::record::Failure;
+use crate::record::FailureKind;
 use crate::{Context, Result, text};
 
 /// In the order in which they are tried.
@@ -80,9 +85,9 @@ impl Agent for Program {
         if let Some(failure) = answer.failure.as_mut().filter(|it| it.hint.is_none()) {
             let Make { name, login, package, .. } = self.make;
             failure.hint = match failure.cause {
-                Cause::Login => Some(format!("log in with `{login}`")),
-                Cause::Credit => Some(format!("add credit to the account that {name} uses")),
-                Cause::Rejected => Some(format!(
+                FailureKind::Login => Some(format!("log in with `{login}`")),
+                FailureKind::Credit => Some(format!("add credit to the account that {name} uses")),
+                FailureKind::Rejected => Some(format!(
                     "check --model and --agent-args, or update {name}: `npm install -g {package}`"
                 )),
                 _ => None,
@@ -131,7 +136,7 @@ impl Attempt<'_> {
             "\n\nThe files are in {}, not in your working folder. Read them by their full paths.\n",
             files.display()
         );
-        Ok(if self.call.role.has_tools() { words } else { String::new() })
+        Ok(if self.call.task.role.has_tools() { words } else { String::new() })
     }
 
     /// Runs the program with the user's arguments last, and has `read` follow its events.
@@ -171,9 +176,9 @@ impl Attempt<'_> {
             answer.failure = Some(Failure::cancelled());
         } else if !finished && answer.failure.is_none() {
             answer.failure = Some(match output.ending {
-                Ending::Exited(code @ 1..) => cause::from_exit(code, &output.stderr.text()),
+                Ending::Exited(code @ 1..) => classify::from_exit(code, &output.stderr.text()),
                 ending => (self.call.cut_short(ending))
-                    .unwrap_or(Failure::new(Cause::Passing, "ended without a result")),
+                    .unwrap_or(Failure::new(FailureKind::Transient, "ended without a result")),
             });
         }
         Ok((answer, output.ending))

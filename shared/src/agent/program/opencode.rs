@@ -5,8 +5,14 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Attempt, Heard, Make, flag};
+use crate::agent::call::Answer;
+use crate::agent::call::Call;
+use crate::agent::call::describe_tool;
+use crate::agent::call::str_of;
+use crate::agent::classify;
 use crate::agent::prices::Tokens;
-use crate::agent::{Answer, Call, Cause, Failure, cause, describe_tool, str_of};
+use crate::record::Failure;
+use crate::record::FailureKind;
 use crate::{Error, Result};
 
 pub static MAKE: Make = Make {
@@ -30,15 +36,15 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     let mut job = (attempt.job())
         .args(["run", "--format=json", "--title=donewhen"])
         .args(call.model.iter().map(|model| flag("model", model)))
-        .args([flag("variant", &call.effort)])
-        .args(call.picture_names().map(|name| flag("file", call.folder.join(name))));
-    let mut prompt = call.prompt.clone();
+        .args([flag("variant", call.effort.to_string())])
+        .args(call.picture_names().map(|name| flag("file", call.task.folder.join(name))));
+    let mut prompt = call.task.prompt.clone();
     job.env = job.env.with("OPENCODE_DB", ":memory:").with(CONFIG, config(call)?);
-    if call.role.edits() {
+    if call.task.role.edits() {
         job = job.args(["--auto"]);
     } else {
         // It runs the plugins of the folder that it starts in, whatever it is told.
-        prompt += &attempt.stand_outside(&mut job, &call.folder)?;
+        prompt += &attempt.stand_outside(&mut job, &call.task.folder)?;
         job = job.args([flag("agent", READER)]);
         for source in ["PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS"] {
             job.env = job.env.with(&format!("OPENCODE_DISABLE_{source}"), "1");
@@ -46,7 +52,7 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     }
     job.stdin = (prompt + &call.schema_in_words()).into();
 
-    let files = ["opencode.json", "opencode.jsonc"].map(|name| call.folder.join(name));
+    let files = ["opencode.json", "opencode.jsonc"].map(|name| call.task.folder.join(name));
     let before = files.each_ref().map(|path| std::fs::read_to_string(path).ok());
     let mut reader = Reader::default();
     let (mut answer, _) = attempt.follow(job, |event, heard| reader.read(event, heard))?;
@@ -62,18 +68,18 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
 
 /// The user's own inline configuration, with ours over it.
 fn config(call: &Call) -> Result<String> {
-    let mut config = serde_json::from_str(call.env.get(CONFIG).unwrap_or("{}"))
+    let mut config = serde_json::from_str(call.task.env.get(CONFIG).unwrap_or("{}"))
         .ok()
         .filter(|it: &Value| it.is_object() && (it["agent"].is_object() || it["agent"].is_null()))
         .ok_or_else(|| {
             Error::failed(format!("{CONFIG} is not a plain JSON object")).hint("mend or unset it")
         })?;
     let mut permission = json!({"*": "deny"});
-    if call.role.has_tools() {
+    if call.task.role.has_tools() {
         for tool in ["read", "grep", "glob"] {
             permission[tool] = "allow".into();
         }
-        let inside = call.folder.join("*").to_string_lossy().into_owned();
+        let inside = call.task.folder.join("*").to_string_lossy().into_owned();
         permission["external_directory"] = json!({"*": "deny", inside: "allow"});
     }
     config["agent"][READER] = json!({"mode": "primary", "permission": permission});
@@ -116,7 +122,7 @@ impl Reader {
                 if str_of(&part["state"]["error"]).contains("rejected permission") {
                     // It stops there, with exit 0.
                     let message = format!("stopped when it was refused {tool}");
-                    heard.answer.failure = Some(Failure::new(Cause::Rejected, &message));
+                    heard.answer.failure = Some(Failure::new(FailureKind::Rejected, &message));
                     heard.answer.denied.push(tool.clone());
                 }
                 heard.doing = Some(tool);
@@ -146,15 +152,15 @@ fn failure(error: &Value) -> Failure {
     let message = data["message"].as_str().unwrap_or(str_of(&error["name"]));
     let status = data["statusCode"].as_u64().and_then(|it| it.try_into().ok());
     match (str_of(&error["name"]), status) {
-        ("ContextOverflowError", _) => Failure::new(Cause::Overflow, message),
-        ("ProviderAuthError", _) => Failure::new(Cause::Login, message),
+        ("ContextOverflowError", _) => Failure::new(FailureKind::Overflow, message),
+        ("ProviderAuthError", _) => Failure::new(FailureKind::Login, message),
         (_, Some(status)) => {
             let retry_after = str_of(&data["responseHeaders"]["retry-after"]);
-            cause::from_status(status, message, str_of(&data["responseBody"]), retry_after)
+            classify::from_status(status, message, str_of(&data["responseBody"]), retry_after)
         }
         // All that it says of a provider that is not set up, and of any crash.
-        ("UnknownError", _) => cause::from_words(message)
+        ("UnknownError", _) => classify::from_words(message)
             .hint("is the model's provider set up? `opencode auth login` does that"),
-        _ => cause::from_words(message),
+        _ => classify::from_words(message),
     }
 }

@@ -29,7 +29,7 @@ fn the_whole_format() {
     assert_eq!(brief.serve.as_deref(), Some("npm run dev -- --port \"$PORT\""));
     assert_eq!(brief.protected, ["tests/**", "*.snap"]);
     let with_defaults = |id: &str, title: &str, line, check| Definition {
-        id: id.into(),
+        id: crate::ids::DefinitionId::new(id),
         title: title.into(),
         statement: String::new(),
         line,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::agent::items_of;
+use crate::agent::call::items_of;
 
 pub fn body(request: &Request, effort: &str) -> Value {
     let mut messages = Vec::new();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::agent::items_of;
+use crate::agent::call::items_of;
 
 /// The API demands a limit.
 const MAX_TOKENS: u64 = 64_000;

@@ -7,9 +7,11 @@ mod responses;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::agent::call::str_of;
+use crate::agent::classify;
 use crate::agent::picture::Picture;
 use crate::agent::prices::Tokens;
-use crate::agent::{Failure, cause, str_of};
+use crate::record::Failure;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -137,10 +139,10 @@ impl Dialect {
 fn failure(error: &Value) -> Failure {
     let message = error.as_str().unwrap_or(str_of(&error["message"]));
     match error["code"].as_u64().and_then(|code| code.try_into().ok()) {
-        Some(status @ 400..600) => cause::from_status(status, message, &error.to_string(), ""),
+        Some(status @ 400..600) => classify::from_status(status, message, &error.to_string(), ""),
         _ => {
             let kind = error["code"].as_str().unwrap_or(str_of(&error["type"]));
-            cause::from_words(&format!("{message} ({kind})"))
+            classify::from_words(&format!("{message} ({kind})"))
         }
     }
 }

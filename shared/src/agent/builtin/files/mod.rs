@@ -9,7 +9,10 @@ use super::dialect::{Message, Request, Stop, Turn};
 use super::model::Model;
 use super::with_pictures;
 use super::workspace::Workspace;
-use crate::agent::{Call, Cause, Failure, Role};
+use crate::agent::call::Call;
+use crate::record::Failure;
+use crate::record::FailureKind;
+use crate::role::Role;
 use crate::text;
 
 /// For a server that does not say. A model without tools is most often small and slow.
@@ -27,7 +30,7 @@ const HOW_TO_ASK: &str = "If you must see another file first, reply only with th
 
 pub fn run(model: &mut Model) -> Result<String, Failure> {
     let call = model.call;
-    if call.role == Role::Capturer {
+    if call.task.role == Role::Capturer {
         model.notices.push("a `steps` check needs an agent with tools: set capturer-agent".into());
         return Ok("Nothing was captured: this model cannot run commands.".into());
     }
@@ -40,7 +43,7 @@ pub fn run(model: &mut Model) -> Result<String, Failure> {
         let selection = Selection::new(call, &workspace, &wanted, budget);
         let turn = match ask(model, &selection, context) {
             Err(failure)
-                if failure.cause == Cause::Overflow && selection.size() > SMALLEST_BUDGET =>
+                if failure.cause == FailureKind::Overflow && selection.size() > SMALLEST_BUDGET =>
             {
                 budget = selection.size().min(budget) / 2;
                 continue;
@@ -62,13 +65,13 @@ pub fn run(model: &mut Model) -> Result<String, Failure> {
 
 /// A drafter's fences are the brief's checks.
 fn writes_files(call: &Call) -> bool {
-    call.role.edits() && call.role != Role::Drafter
+    call.task.role.edits() && call.task.role != Role::Drafter
 }
 
 fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, Failure> {
     let call = model.call;
     let is_tiny = model.known.context.is_some_and(|it| it <= TINY_CONTEXT);
-    let gist = call.gist.as_deref().filter(|_| is_tiny);
+    let gist = None::<&str>.filter(|_| is_tiny);
     let one_file = gist.and_then(|gist| selection.only_code(gist));
     let words = words(call, selection, gist, one_file);
     // After its one block such a model explains it, for as long again.
@@ -83,15 +86,18 @@ fn ask(model: &mut Model, selection: &Selection, context: u64) -> Result<Turn, F
     let mut turn = model.ask(&Request {
         stop_at,
         messages: &messages,
-        schema: call.schema.as_ref(),
+        schema: call.task.schema.as_ref(),
         max_tokens,
         ..Request::default()
     })?;
     if stop_at.is_some() && turn.text.matches("```").count() % 2 == 1 {
         turn.text += END_OF_BLOCK;
     }
-    if turn.text.trim().is_empty() && turn.stop == Some(Stop::Whole) && call.role == Role::Builder {
-        return Err(Failure::new(Cause::Passing, "the reply was empty"));
+    if turn.text.trim().is_empty()
+        && turn.stop == Some(Stop::Whole)
+        && call.task.role == Role::Builder
+    {
+        return Err(Failure::new(FailureKind::Transient, "the reply was empty"));
     }
     Ok(turn)
 }
@@ -109,7 +115,7 @@ fn words(
             return format!("{}\n\n{gist}\n\n{order}", file.render());
         }
         Some((gist, None)) => format!("{}\n\n{gist}", selection.render().trim_start()),
-        None => call.prompt.trim_end().to_owned() + &selection.render(),
+        None => call.task.prompt.trim_end().to_owned() + &selection.render(),
     };
     for (applies, order) in [(writes_files(call), HOW_TO_WRITE), (selection.has_more(), HOW_TO_ASK)]
     {
@@ -123,8 +129,8 @@ fn words(
 /// The service worked, so this is a poor answer and no failure: retried, it could run all night.
 fn truncated(model: &mut Model) -> Result<String, Failure> {
     let advice = "if the model's context is larger, say so with --context";
-    if model.call.role == Role::Drafter {
-        return Err(Failure::new(Cause::Overflow, "the reply ran out of tokens").hint(advice));
+    if model.call.task.role == Role::Drafter {
+        return Err(Failure::new(FailureKind::Overflow, "the reply ran out of tokens").hint(advice));
     }
     model.notices.push(format!("a reply ran out of tokens and was not used; {advice}"));
     Ok("The reply ran out of tokens, so none of it was used.".into())
@@ -141,7 +147,7 @@ fn apply(
         workspace.resolve(&file.name).into_iter().for_each(|path| workspace.mark_seen(&path));
     }
     // A reviewer's unnamed block is more likely a quotation than a file.
-    let reply = reply::read(reply, &selection.files, model.call.role == Role::Builder);
+    let reply = reply::read(reply, &selection.files, model.call.task.role == Role::Builder);
     let mut summary = reply.prose.trim().to_owned();
     for (name, content) in &reply.files {
         match workspace.resolve(name).and_then(|path| workspace.write(&path, content)) {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::agent::Call;
 use crate::agent::builtin::workspace::Workspace;
+use crate::agent::call::Call;
 use crate::text;
 
 /// Of the files that nothing points to, only this many are opened to see whether they fit.
@@ -38,22 +38,22 @@ impl Selection {
     /// names, what those files name, and for a role that edits, whatever else fits.
     pub fn new(call: &Call, workspace: &Workspace, wanted: &[String], budget: usize) -> Self {
         let mut selection = Self::default();
-        if !call.role.has_tools() {
+        if !call.task.role.has_tools() {
             return selection;
         }
         let read = |name: &str| workspace.text(&workspace.resolve(name).ok()?).ok();
         let mut names = workspace.list(&workspace.roots[0]);
-        names.retain(|name| !is_noise(name) && !call.attachments.contains(name));
+        names.retain(|name| !is_noise(name) && !call.task.attachments.contains(name));
 
         let evidence: Vec<_> =
-            call.attachments.iter().filter_map(|name| Some((name, read(name)?))).collect();
+            call.task.attachments.iter().filter_map(|name| Some((name, read(name)?))).collect();
         // Equal shares: of two that are compared, neither may crowd the other out.
         for (name, content) in &evidence {
             selection.add(name, content, budget / evidence.len(), false);
         }
-        let protected = protected_by(&call.prompt);
+        let protected = protected_by(&call.task.prompt);
         let is_fixed = |name: &str| is_test(name) || protected.is_match(name);
-        let in_prompt = words_of(&call.prompt);
+        let in_prompt = words_of(&call.task.prompt);
         let is_named = |name: &&String| {
             in_prompt.contains(name.as_str()) || in_prompt.contains(base_name(name))
         };
@@ -65,7 +65,7 @@ impl Selection {
         let is_hinted =
             |name: &str| [&in_prompt, &in_named].iter().any(|words| words.contains(stem(name)));
         let mut others: Vec<_> =
-            names.iter().filter(|name| call.role.edits() || is_hinted(name)).collect();
+            names.iter().filter(|name| call.task.role.edits() || is_hinted(name)).collect();
         others.sort_by_key(|name| (!is_hinted(name), is_fixed(name), name.matches('/').count()));
 
         // A long test must not crowd out the code that it tests.

@@ -12,9 +12,12 @@ use serde_json::{Value, json};
 use super::PRESETS;
 use super::dialect::{Tool, ToolCall, ToolResult};
 use super::workspace::Workspace;
+use crate::agent::call::Call;
+use crate::agent::call::describe_tool;
 use crate::agent::picture::Picture;
-use crate::agent::{Call, Failure, describe_tool, sandbox};
+use crate::agent::sandbox;
 use crate::process::{Ending, Job};
+use crate::record::Failure;
 use crate::text;
 
 const COMMAND_SECONDS: u64 = 600;
@@ -76,7 +79,7 @@ impl<'a> Toolbox<'a> {
                 &[("pattern", "string"), ("path", "string"), ("glob", "string")],
             ),
         ];
-        if self.call.role.edits() {
+        if self.call.task.role.edits() {
             tools.extend([
                 tool("bash", bash, &["command"], &[("timeout", "integer")]),
                 tool("write", "Create a file, or replace all of it.", &["path", "content"], &[]),
@@ -229,12 +232,12 @@ impl<'a> Toolbox<'a> {
         limit: Duration,
         room: usize,
     ) -> Result<String, String> {
-        if let Some(why) = deny::objection(command, &self.workspace.roots, &self.call.env) {
+        if let Some(why) = deny::objection(command, &self.workspace.roots, &self.call.task.env) {
             self.denied.push(Self::describe(call));
             return Err(format!("refused: {why}"));
         }
         self.has_acted = true;
-        let env = &self.call.env;
+        let env = &self.call.task.env;
         let keys: Vec<_> = PRESETS.iter().map(|preset| preset.key.as_str()).chain(KEYS).collect();
         let shell = env.which("bash").unwrap_or("/bin/sh".into());
         let job = Job {

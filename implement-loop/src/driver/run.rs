@@ -1,0 +1,139 @@
+//! A run that this process has locked. It asks the policy for the next step, takes it, and records
+//! it. A first start and a `resume` differ only in what the journal already holds.
+
+use donewhen_shared::agent::Agents;
+use donewhen_shared::cancel::Cancel;
+use donewhen_shared::git::Repo;
+use donewhen_shared::process::Interrupt;
+use donewhen_shared::record::{self, Event, Record};
+use donewhen_shared::settings::{LandMode, Settings};
+use donewhen_shared::{Error, OrLog, Result, files};
+
+use super::{awake, monitor};
+use crate::policy::{self, Step};
+use crate::remote::Mirror;
+use crate::run::{Recorder, RunAgents, RunContext, StopControl};
+use crate::steps::land::{self, Committer};
+use crate::steps::{WorkCheckout, build, check, gate, judge, plan, polish};
+use crate::store::Journal;
+use crate::view;
+
+pub struct Run {
+    pub context: RunContext,
+    pub recorder: Recorder,
+    pub mirror: Mirror,
+    /// An error only matters once there is something to land.
+    pub committer: Result<Committer>,
+}
+
+impl Run {
+    pub(super) fn new(context: RunContext, journal: Journal) -> Self {
+        exit_on_panic();
+        let (recorder, committer) =
+            (Recorder::start(journal, context.screen.clone()), Committer::of(&context.repo));
+        Self { context, recorder, mirror: Mirror::default(), committer }
+    }
+
+    /// The caller holds the run's lock.
+    pub fn reopen(repo: Repo, record: &Record, settings: Settings) -> Result<Self> {
+        let start = record.state.start.clone();
+        let branch = record::branch(&start.stamp);
+        if repo.checkout_of(&branch)?.is_some() {
+            return Err(Error::usage(format!(
+                "{branch} is checked out, and the run must write to it"
+            ))
+            .hint(format!("run `git switch {}` first", start.start_branch)));
+        }
+        // A power cut can leave this behind, and nobody else writes this branch.
+        files::remove(&repo.common.join(format!("refs/heads/{branch}.lock")))?;
+        record.restore_trees()?;
+        let context =
+            RunContext::new(repo, start, settings, record.bundle()?, Interrupt::listen()?)?;
+        let (secrets, elapsed_ms) = (context.checkouts.secrets(), context.files.live().elapsed_ms);
+        let journal = Journal::open(&context.repo, secrets, record, elapsed_ms)?;
+        Ok(Self::new(context, journal))
+    }
+
+    /// Goes on until the run ends, pauses or is interrupted. An error is why it paused. An error in
+    /// `agents` matters only to a step that needs one.
+    pub fn drive(&self, agents: &Result<Agents>) -> Result<()> {
+        let (Self { context, recorder, mirror, .. }, over) = (self, Cancel::default());
+        let stop = StopControl::new(context);
+        let result = std::thread::scope(|scope| {
+            scope.spawn(|| monitor::watch(context, recorder, &stop, &over));
+            scope.spawn(|| awake::keep(&context.repo, &over));
+            let result = mirror.claim(context, recorder).and_then(|()| {
+                scope.spawn(|| mirror.keep_pushed(context, recorder, &over));
+                self.take_steps(&stop, agents).map_err(|error| mirror.loss().unwrap_or(error))
+            });
+            over.set();
+            result
+        });
+        context.screen.clear();
+        if let Err(Error { message, hint, .. }) = result.clone() {
+            let event = match context.interrupt.signal() {
+                Some(signal) => Event::Interrupted { signal },
+                None => Event::Paused { message, hint },
+            };
+            // If the disk is full this fails too, and the run is as resumable without it.
+            recorder.record(event).or_log("record why the run ended");
+        }
+        result
+    }
+
+    pub fn land(&self, mode: LandMode) -> Result<()> {
+        land::land(&self.context, &self.recorder, &self.mirror, &self.committer, mode)
+    }
+
+    fn take_steps(&self, stop: &StopControl, agents: &Result<Agents>) -> Result<()> {
+        let Self { context, recorder, .. } = self;
+        let agents = agents.as_ref().map(|agents| RunAgents::new(context, recorder, stop, agents));
+        let agents = || agents.as_ref().map_err(|error| (*error).clone());
+        let agents_if = |wanted: bool| wanted.then(agents).transpose();
+        let mut lanes = WorkCheckout::for_jobs(context.settings.run.jobs);
+        loop {
+            stop.poll(recorder)?;
+            let step = policy::next(&recorder.state());
+            tracing::debug!(?step);
+            match step {
+                Step::End => {
+                    context.remove_checkouts();
+                    return Ok(());
+                }
+                _ if context.check_interrupt().is_err() => context.check_interrupt(),
+                Step::Plan { parent, open, architect } => {
+                    plan::plan(context, recorder, agents_if(architect)?, parent, &open)
+                }
+                Step::Build { tasks } => {
+                    build::build(context, recorder, agents()?, &mut lanes, &tasks)
+                }
+                Step::Check => check::check(context, recorder, agents()?, &mut lanes[0]),
+                Step::Judge { round, agents } => {
+                    judge::judge(context, recorder, agents_if(agents)?, round)
+                }
+                Step::GateChecks { round, agents } => {
+                    gate::check(context, recorder, agents_if(agents)?, round)
+                }
+                Step::GateRuling { round, by } => {
+                    gate::rule(context, recorder, agents()?, round, by)
+                }
+                Step::Polish(role) => {
+                    polish::polish(context, recorder, agents()?, &mut lanes[0], role)
+                }
+                Step::Conclude(conclusion) => recorder.record(Event::Concluded(conclusion)),
+                Step::Land => self.land(context.settings.run.land),
+            }?;
+        }
+    }
+}
+
+/// With one of its threads gone, a run would no longer heed `stop` or `--time`. The watchdogs end
+/// what it started, and the record is whole at every moment, so it can be resumed.
+fn exit_on_panic() {
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!("{panic}");
+        let error = Error::failed(format!("this is a bug in implement-loop: it {panic}"));
+        view::tell(&error.hint("`implement-loop resume` goes on").render());
+        std::process::exit(1);
+    }));
+}

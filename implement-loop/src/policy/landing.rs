@@ -1,0 +1,71 @@
+//! Whether a result lands, where, and what the exit code says about it.
+
+use donewhen_shared::record::{LandingResult, Outcome, State};
+use donewhen_shared::settings::{LandMode, RunSettings};
+
+/// What `implement-loop land` does with a run.
+#[derive(Debug, PartialEq)]
+pub enum LandCommand {
+    Land,
+    /// It has landed, or has nothing to land.
+    ShowResult,
+    RefuseUnfinished,
+}
+
+/// Why the result is not to land, if it is not.
+pub fn reason_to_skip(state: &State, mode: LandMode) -> Option<String> {
+    if !state.conclusion.is_some_and(|it| it.worth_landing) {
+        let to_beat =
+            if state.landings.is_empty() { "the starting one" } else { "what landed before" };
+        let broken = state.ids().filter(|id| state.is_guard(id) && !state.result().passes(id));
+        let broken = match broken.map(|id| id.as_str()).collect::<Vec<_>>().join(", ") {
+            ids if ids.is_empty() => ids,
+            ids => format!("; the last one breaks {ids}, which passed at the start"),
+        };
+        return Some(format!("no tree is better than {to_beat}{broken}"));
+    }
+    match mode {
+        LandMode::Never => Some("--land never".into()),
+        LandMode::Done if !is_done(state) => Some("--land done, and not everything passes".into()),
+        LandMode::Done | LandMode::Best => None,
+    }
+}
+
+pub fn on_land_command(state: &State) -> LandCommand {
+    match (state.conclusion, &state.landing_result) {
+        (None, _) => LandCommand::RefuseUnfinished,
+        (_, Some(LandingResult::Landed)) => LandCommand::ShowResult,
+        (Some(conclusion), Some(_)) if !conclusion.worth_landing => LandCommand::ShowResult,
+        _ => LandCommand::Land,
+    }
+}
+
+/// A committed brief that is met has done its job, so the commit removes it.
+pub fn removes_brief(state: &State, settings: &RunSettings) -> bool {
+    is_done(state) && state.start.brief_committed && !settings.keep_brief
+}
+
+/// The branch of the run's pull request. A run that has one stays with it.
+pub fn proposal_branch(state: &State, settings: &RunSettings) -> Option<String> {
+    let wanted = settings.pr && state.landings.is_empty();
+    let made = state.proposal.as_ref().map(|proposal| proposal.branch.clone());
+    made.or(wanted.then(|| format!("donewhen/{}", state.start.stamp)))
+}
+
+/// Whether the run has nothing left to do: it succeeded, and no landing is still to be tried.
+pub fn is_over(state: &State) -> bool {
+    exit_code(state) == 0
+}
+
+pub fn exit_code(state: &State) -> u8 {
+    match &state.landing_result {
+        None => 1,
+        Some(LandingResult::Refused(_)) => 4,
+        Some(_) if state.outcome(false).is_success() => 0,
+        Some(_) => 3,
+    }
+}
+
+fn is_done(state: &State) -> bool {
+    state.conclusion.is_some_and(|it| it.outcome == Outcome::Done)
+}

@@ -1,0 +1,208 @@
+//! What a run does next.
+
+use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::record::{
+    Conclusion, GateKind, Outcome, Polish, Progress, Round, RoundKind, SetAside, State, Status,
+};
+use donewhen_shared::role::Role;
+
+use super::halting::halted_at_once;
+
+const POLISHERS: [Role; 2] = [Role::Simplifier, Role::CodeReviewer];
+const REPAIR_ROUNDS: usize = 2;
+/// `auto` gives up after this many rounds with no new best.
+const ROUNDS_WITHOUT_PROGRESS: usize = 8;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    /// Opens a round for these definitions, on the tree of round `parent`.
+    Plan {
+        parent: u32,
+        open: Vec<DefinitionId>,
+        architect: bool,
+    },
+    /// Builds these tasks of the latest round, in parallel if `--jobs` allows.
+    Build {
+        tasks: Vec<usize>,
+    },
+    /// Checks the latest round's tree; the first time, that is the baseline.
+    Check,
+    /// Judges the captures that wait for a judge.
+    Judge {
+        round: u32,
+        agents: bool,
+    },
+    GateChecks {
+        round: u32,
+        agents: bool,
+    },
+    GateRuling {
+        round: u32,
+        by: GateKind,
+    },
+    Polish(Role),
+    Conclude(Conclusion),
+    Land,
+    End,
+}
+
+pub fn next(state: &State) -> Step {
+    if state.conclusion.is_some() {
+        return if state.landing_result.is_some() { Step::End } else { Step::Land };
+    }
+    if state.baseline().checks.is_none() {
+        return Step::Check;
+    }
+    if state.all_pass(state.baseline()) {
+        return conclude(Outcome::NothingToDo, state.baseline(), false, Polish::Skipped);
+    }
+    if let Some(step) = judge(state).or_else(|| finish_round(state)) {
+        return step;
+    }
+    let proven = |round: &&Round| round.ruled_by().is_some() && state.all_pass(round);
+    match state.each_round().find(proven) {
+        Some(passed) => polish(state, passed),
+        None => work_or_stop(state),
+    }
+}
+
+fn judge(state: &State) -> Option<Step> {
+    let round = &state.rounds[state.focus];
+    let waiting = round.verdicts()?.values().any(|verdict| verdict.status == Status::Pending);
+    // `stop` lets the round finish, but its gate calls no agent.
+    let barred = if round.gate.is_some() { state.halt.is_some() } else { halted_at_once(state) };
+    waiting.then_some(Step::Judge { round: round.number, agents: !barred })
+}
+
+fn finish_round(state: &State) -> Option<Step> {
+    let round = state.latest();
+    if round.kind == RoundKind::Polish || round.checks.is_some() {
+        return None;
+    }
+    if halted_at_once(state) {
+        return round.work().next().map(|_| Step::Check);
+    }
+    let tasks = |wanted: fn(&Progress) -> bool| -> Vec<usize> {
+        (0..round.tasks.len()).filter(|task| wanted(&round.tasks[*task].1)).collect()
+    };
+    let waiting = tasks(|it| matches!(it, Progress::Waiting));
+    // A task that conflicted is redone alone, so that it cannot conflict again.
+    let redo = tasks(|it| matches!(it, Progress::Conflicted { .. })).first().copied();
+    Some(match redo {
+        _ if !waiting.is_empty() => Step::Build { tasks: waiting },
+        Some(task) => Step::Build { tasks: vec![task] },
+        None => Step::Check,
+    })
+}
+
+/// The part of the gate that `round` has not been through yet.
+fn gate(state: &State, round: &Round) -> Option<Step> {
+    let (number, agents) = (round.number, state.halt.is_none());
+    let by = if agents { state.limits.gate } else { GateKind::Checks };
+    match &round.gate {
+        None => Some(Step::GateChecks { round: number, agents }),
+        Some(gate) => gate.ruled_by.is_none().then_some(Step::GateRuling { round: number, by }),
+    }
+}
+
+fn work_or_stop(state: &State) -> Step {
+    let (round, standings) = (state.last_checked(), state.standings());
+    if let Some(step) = gate(state, round).filter(|_| state.all_pass(round)) {
+        return step;
+    }
+    let unmet = || state.start.definitions.iter().filter(|it| !round.passes(&it.id));
+    let open: Vec<_> = unmet().filter(|it| standings[&it.id].aside.is_none()).collect();
+    let outcome = if let Some(halt) = state.halt {
+        halt.outcome
+    } else if open.is_empty() {
+        match unmet().filter_map(|it| standings[&it.id].aside).min() {
+            Some(SetAside::Impossible) => Outcome::Impossible,
+            Some(SetAside::Unverified) => Outcome::Unverified,
+            _ => Outcome::Stuck,
+        }
+    } else if state.limits.rounds.is_some_and(|most| state.played().count() >= most as usize) {
+        Outcome::RoundLimit
+    } else if state.start.goal.is_some() && rounds_since_best(state) >= ROUNDS_WITHOUT_PROGRESS {
+        Outcome::Stuck
+    } else {
+        let needs_new_approach = open.iter().any(|it| standings[&it.id].same_gap >= it.patience);
+        let architect = open.len() > 1 || needs_new_approach;
+        let open = open.iter().map(|it| it.id.clone()).collect();
+        return Step::Plan { parent: round.number, open, architect };
+    };
+    stop_short(state, outcome)
+}
+
+fn stop_short(state: &State, outcome: Outcome) -> Step {
+    let landed = state.landings.last().and_then(|landing| state.round(landing.round));
+    let to_beat = state.passing(landed.unwrap_or(state.baseline()));
+    // A gate may lower the best tree below one that it has not seen. That one gets a look too,
+    // but no third: each costs a call to the strongest model.
+    let is_candidate = |round: &Round| {
+        let seen = |other: &Round| other.tree == round.tree && other.ruled_by().is_some();
+        let unseen = !state.looked_back && !state.played().any(seen);
+        round.ruled_by().is_some() || round.number as usize == state.focus || unseen
+    };
+    let best = (state.played())
+        .filter(|round| score(state, round) > to_beat && is_candidate(round))
+        .max_by_key(|round| score(state, round));
+    match best {
+        Some(best) => gate(state, best).unwrap_or(conclude(outcome, best, true, Polish::Skipped)),
+        None => conclude(outcome, landed.unwrap_or(state.last_checked()), false, Polish::Skipped),
+    }
+}
+
+/// How many definitions a round's tree meets; none, if it breaks a guard.
+fn score(state: &State, round: &Round) -> usize {
+    let keeps_guards = state.ids().all(|id| round.passes(id) || !state.is_guard(id));
+    if keeps_guards { state.passing(round) } else { 0 }
+}
+
+fn rounds_since_best(state: &State) -> usize {
+    let (mut best, mut since) = (state.passing(state.baseline()), 0);
+    for round in state.played() {
+        since = if score(state, round) > best { 0 } else { since + 1 };
+        best = best.max(score(state, round));
+        if round.number as usize + 1 == state.fresh_from {
+            since = 0;
+        }
+    }
+    since
+}
+
+/// `passed` is the tree to go back to if polish does not survive the gate.
+fn polish(state: &State, passed: &Round) -> Step {
+    let done = |round, polish| conclude(Outcome::Done, round, true, polish);
+    let finished = state.polish().map_or(0, |round| round.polishers.len());
+    if let Some(role) =
+        POLISHERS.get(finished).filter(|_| state.limits.polish && state.halt.is_none())
+    {
+        return Step::Polish(*role);
+    }
+    let Some(polished) = state.polish() else { return done(passed, Polish::Skipped) };
+    let last = state.latest();
+    if polished.tree == passed.tree {
+        return done(passed, Polish::Unchanged);
+    }
+    if last.ruled_by().is_some() && state.all_pass(last) {
+        let kept = last.kind == RoundKind::Polish;
+        return done(last, if kept { Polish::Kept } else { Polish::Repaired });
+    }
+    if state.halt.is_some() {
+        return done(passed, Polish::Reverted);
+    }
+    if let Some(step) =
+        gate(state, last).filter(|_| last.verdicts().is_none() || state.all_pass(last))
+    {
+        return step;
+    }
+    if (last.number - polished.number) as usize >= REPAIR_ROUNDS {
+        return done(passed, Polish::Reverted);
+    }
+    let open = state.ids().filter(|id| !last.passes(id)).cloned().collect();
+    Step::Plan { parent: last.number, open, architect: false }
+}
+
+fn conclude(outcome: Outcome, round: &Round, worth_landing: bool, polish: Polish) -> Step {
+    Step::Conclude(Conclusion { outcome, round: round.number, worth_landing, polish })
+}

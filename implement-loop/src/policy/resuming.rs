@@ -1,0 +1,63 @@
+//! A run's limits, and what `resume` does with a run.
+
+use donewhen_shared::record::{LandingResult, Limits, State};
+use donewhen_shared::settings::{Name, Settings};
+
+#[derive(Debug, PartialEq)]
+pub enum Resumption {
+    /// The run has ended, and was given no higher limit.
+    ShowResult,
+    /// More of one thing is no use to a run that has also used up this one.
+    UsedUp(Name),
+    /// `extended` means that a run which stopped short gets more rounds.
+    Continue { limits: Limits, extended: bool },
+}
+
+/// `auto` has no limit on rounds unless it is given one.
+pub fn first_limits(settings: &Settings, is_auto: bool) -> Limits {
+    let run = &settings.run;
+    Limits {
+        rounds: Some(run.rounds).filter(|_| !is_auto || settings.is_flag(Name::Rounds)),
+        time_ms: run.time.map(|time| time.as_millis() as u64),
+        budget_usd: run.budget,
+        gate: run.gate,
+        polish: run.polish,
+    }
+}
+
+/// A limit given to `resume` is how much more the run may use.
+pub fn resume(state: &State, elapsed_ms: u64, settings: &Settings) -> Resumption {
+    let succeeded = state.conclusion.is_some_and(|it| it.outcome.is_success());
+    let stopped_short = !succeeded && (state.conclusion.is_some() || state.halt.is_some());
+    let given_more =
+        [Name::Rounds, Name::Time, Name::Budget].iter().any(|it| settings.is_flag(*it));
+    let extended = given_more && stopped_short;
+    let ended =
+        matches!(state.landing_result, Some(LandingResult::Landed | LandingResult::Skipped(_)));
+    if ended && !extended {
+        return Resumption::ShowResult;
+    }
+    let (asked, played) = (first_limits(settings, false), state.played().count() as u32);
+    let mut limits = Limits { gate: asked.gate, polish: asked.polish, ..state.limits };
+    if settings.is_flag(Name::Rounds) {
+        limits.rounds = asked.rounds.map(|more| played + more);
+    }
+    if settings.is_flag(Name::Time) {
+        limits.time_ms = asked.time_ms.map(|more| elapsed_ms + more);
+    }
+    if settings.is_flag(Name::Budget) {
+        limits.budget_usd = asked.budget_usd.map(|more| state.cost_usd().unwrap_or(0.0) + more);
+    }
+    let used_up = [
+        (Name::Rounds, limits.rounds.is_some_and(|most| played >= most)),
+        (Name::Time, limits.time_ms.is_some_and(|most| elapsed_ms >= most)),
+        (
+            Name::Budget,
+            limits.budget_usd.zip(state.cost_usd()).is_some_and(|(most, cost)| cost >= most),
+        ),
+    ];
+    match used_up.into_iter().find(|(_, used_up)| extended && *used_up) {
+        Some((name, _)) => Resumption::UsedUp(name),
+        None => Resumption::Continue { limits, extended },
+    }
+}

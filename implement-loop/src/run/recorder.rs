@@ -1,0 +1,145 @@
+//! The one owner of a run's state. A thread holds the journal, and others send it their changes.
+//! They read a copy of the state, so a slow commit holds up neither the clock nor the live table.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+use donewhen_shared::ids::CommitId;
+use donewhen_shared::record::{Event, State};
+use donewhen_shared::secrets::Secrets;
+use donewhen_shared::{Result, text};
+
+use crate::store::{Clock, Journal};
+use crate::view::{Screen, narrate};
+
+type Change = Box<dyn FnOnce(&mut Writer) + Send>;
+
+pub struct Recorder {
+    changes: mpsc::Sender<Change>,
+    latest: Arc<Mutex<(Arc<State>, Clock)>>,
+    pub secrets: Secrets,
+}
+
+/// The journal, as the thread that owns it sees it.
+pub struct Writer {
+    pub journal: Journal,
+    screen: Arc<Screen>,
+    latest: Arc<Mutex<(Arc<State>, Clock)>>,
+}
+
+impl Recorder {
+    pub fn start(journal: Journal, screen: Arc<Screen>) -> Self {
+        let (changes, received) = mpsc::channel::<Change>();
+        let latest = Arc::new(Mutex::new((journal.state.clone().into(), journal.clock)));
+        let recorder = Self { changes, latest: latest.clone(), secrets: journal.secrets.clone() };
+        let mut writer = Writer { journal, screen, latest };
+        std::thread::spawn(move || received.into_iter().for_each(|change| change(&mut writer)));
+        recorder
+    }
+
+    /// Does `work` on the journal with nothing else in between, and waits for it.
+    pub fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Writer) -> T + Send + 'static,
+    ) -> T {
+        let (sender, result) = mpsc::channel();
+        let change = move |writer: &mut Writer| {
+            let value = work(writer);
+            writer.publish();
+            sender.send(value).expect("the caller waits");
+        };
+        self.changes.send(Box::new(change)).expect("the thread lives as long as the recorder");
+        result.recv().expect("a panic there ends the process")
+    }
+
+    pub fn state(&self) -> Arc<State> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+    }
+
+    pub fn elapsed_ms(&self) -> u64 {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).1.elapsed_ms()
+    }
+
+    /// Commits an event, with all that was added before it.
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.with(|writer| writer.record(event))
+    }
+
+    /// Adds an event to the next commit.
+    pub fn add(&self, event: Event) -> Result<()> {
+        self.with(|writer| writer.add(event))
+    }
+
+    /// Tells the user something, once.
+    pub fn notice(&self, notice: &str) -> Result<()> {
+        let text = text::one_line(&self.secrets.mask(notice), 600);
+        self.with(|writer| {
+            if writer.journal.state.notices.iter().any(|(_, earlier)| *earlier == text) {
+                return Ok(());
+            }
+            writer.screen.above_table(&format!("! {text}"));
+            writer.add(Event::Noticed { text })
+        })
+    }
+
+    /// Adds a file of the record to the next commit, and returns its path.
+    pub fn attach(&self, path: String, bytes: Vec<u8>) -> String {
+        self.with(move |writer| {
+            writer.journal.attach(&path, &bytes);
+            path
+        })
+    }
+
+    /// Commits what was added, with no new event.
+    pub fn commit(&self, subject: &str) -> Result<()> {
+        let subject = subject.to_owned();
+        self.with(move |writer| writer.journal.commit(&subject, None))
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let path = path.to_owned();
+        self.with(move |writer| writer.journal.read(&path))
+    }
+
+    pub fn read_folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
+        let path = path.to_owned();
+        self.with(move |writer| writer.journal.read_folder(&path))
+    }
+
+    /// The run branch's last commit.
+    pub fn tip(&self) -> Option<CommitId> {
+        self.with(|writer| writer.journal.tip())
+    }
+}
+
+impl Writer {
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        // Work that conflicted is in no round's tree, so only its own commit can keep it.
+        let code = match &event {
+            Event::Conflicted { work, .. } => Some(work.tree.clone()),
+            _ => None,
+        };
+        let lines = self.apply(event)?;
+        self.journal.commit(lines.first().map_or("record", String::as_str), code.as_ref())?;
+        self.screen.log(&lines);
+        Ok(())
+    }
+
+    pub fn add(&mut self, event: Event) -> Result<()> {
+        self.apply(event).map(|lines| self.screen.log(&lines))
+    }
+
+    /// Returns the lines that tell of the event.
+    fn apply(&mut self, event: Event) -> Result<Vec<String>> {
+        let entry = self.journal.add(event)?;
+        self.publish();
+        let lines = narrate(&entry.event, &self.journal.state);
+        tracing::info!("{}", lines.join("; "));
+        Ok(lines)
+    }
+
+    fn publish(&self) {
+        let latest = (self.journal.state.clone().into(), self.journal.clock);
+        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = latest;
+    }
+}

@@ -1,0 +1,98 @@
+//! Lets a builder or a polisher edit a checkout, and collects what it left.
+
+use std::collections::BTreeMap;
+
+use donewhen_shared::agent::{self, AgentTask, Answered};
+use donewhen_shared::checkout::Checkout;
+use donewhen_shared::git::Change;
+use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::record::Work;
+use donewhen_shared::{Result, text};
+
+use crate::run::{Recorder, RunAgents, RunContext};
+use crate::store::notes;
+
+const MOST_PATHS: usize = 50;
+
+/// `None` if the run is stopping and there is nothing to collect.
+pub fn edit(
+    context: &RunContext,
+    recorder: &Recorder,
+    agents: &RunAgents,
+    checkout: &mut Checkout,
+    task: &AgentTask,
+) -> Result<Option<Work>> {
+    let from = checkout.tree().to_owned();
+    let mut changed_files = || Ok(!checkout.snapshot()?.changes.is_empty());
+    let answered = agents.guarding_the_stash(|| agent::call(agents, task, &mut changed_files))?;
+    let (answered, snapshot) = (answered?, checkout.snapshot()?);
+    let reply = match answered {
+        Answered::Reply(reply) => text::printable(&reply),
+        Answered::CutShort(why) => format!("(It was cut short: {why})"),
+        Answered::Halted if snapshot.changes.is_empty() => return Ok(None),
+        Answered::Halted => "(It was cut short.)".to_owned(),
+    };
+    let enforced = context.protection.enforce(&context.repo, &context.start, &snapshot.tree)?;
+    let changes = match enforced.put_back[..] {
+        [] => snapshot.changes,
+        _ => context.repo.changes(&from, &enforced.tree)?,
+    };
+    let (notes, impossible) = read_marked_lines(&reply, &task.definitions);
+    let first = |paths: Vec<String>| paths.into_iter().take(MOST_PATHS).collect();
+    let work = Work {
+        tree: enforced.tree,
+        summary: text::clip(reply.trim(), 2000),
+        changed_count: changes.len(),
+        changed: first(changes.iter().map(Change::name).collect()),
+        put_back: first(enforced.put_back),
+        left_out: first(snapshot.left_out),
+        notes,
+        impossible,
+    };
+    if !work.left_out.is_empty() {
+        recorder.notice(&format!("left out of every commit: {}", text::list(&work.left_out, 8)))?;
+    }
+    let masked: Vec<_> = work.notes.iter().map(|it| recorder.secrets.mask(it)).collect();
+    notes::share(&context.repo, &masked)?;
+    Ok(Some(work))
+}
+
+/// A reply's `NOTE:` lines, and its `IMPOSSIBLE D3:` lines on the builder's own definitions.
+fn read_marked_lines(
+    reply: &str,
+    own: &[DefinitionId],
+) -> (Vec<String>, BTreeMap<DefinitionId, String>) {
+    let (mut notes, mut impossible) = (Vec::new(), BTreeMap::new());
+    for (mark, words) in reply.lines().filter_map(|line| line.split_once(':')) {
+        let mark = mark.trim_matches([' ', '\t', '-', '*', '`']);
+        let words = text::one_line(words.trim_start_matches(['*', '`']), 400);
+        if mark == "NOTE" && !words.is_empty() && notes.len() < 10 {
+            notes.push(words);
+        } else if let Some(ids) = mark.strip_prefix("IMPOSSIBLE ") {
+            let named =
+                own.iter().filter(|id| ids.split([' ', ',']).any(|it| it.eq_ignore_ascii_case(id)));
+            impossible.extend(named.map(|id| (id.clone(), words.clone())));
+        }
+    }
+    (notes, impossible)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marked_lines_are_read_as_models_write_them() {
+        let reply = "Done.\n- **NOTE:** tests need make\nNote: chatter\n**IMPOSSIBLE D1**: no key\n\
+                     IMPOSSIBLE D9: not mine\nIt is not IMPOSSIBLE D2: at all";
+        let (notes, impossible) = read_marked_lines(reply, &["D1", "D2"].map(DefinitionId::new));
+        assert_eq!(notes, ["tests need make"]);
+        assert_eq!(impossible, [(DefinitionId::new("D1"), "no key".into())].into());
+    }
+
+    #[test]
+    fn an_echo_of_the_skill_claims_nothing() {
+        let echo = include_str!("../../skills/builder.md");
+        assert_eq!(read_marked_lines(echo, &[DefinitionId::new("D3")]), Default::default());
+    }
+}

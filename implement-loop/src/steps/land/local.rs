@@ -1,0 +1,219 @@
+//! The start branch on this machine: the tree that it is to get, and the fast-forward that gives it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use donewhen_shared::brief::Kind;
+use donewhen_shared::git::{Merge, Repo};
+use donewhen_shared::ids::{CommitId, TreeId};
+use donewhen_shared::record::State;
+use donewhen_shared::{Error, Result, text};
+
+use super::commit::{self, Committer};
+use crate::policy;
+use crate::run::{Recorder, RunContext};
+use crate::steps::checker::{Checker, Purpose};
+
+/// The user, or a tool of theirs, may move the branch or hold the index while we work.
+const ATTEMPTS: u32 = 4;
+
+pub struct LocalBranch<'a> {
+    pub context: &'a RunContext,
+    pub recorder: &'a Recorder,
+    pub committer: &'a Committer,
+    pub repo: &'a Repo,
+    pub state: Arc<State>,
+    /// The branch of a pull request, which takes the place of the start branch.
+    pub proposal: Option<String>,
+}
+
+impl<'a> LocalBranch<'a> {
+    pub fn new(context: &'a RunContext, recorder: &'a Recorder, committer: &'a Committer) -> Self {
+        let state = recorder.state();
+        let proposal = policy::landing::proposal_branch(&state, &context.settings.run);
+        Self { context, recorder, committer, repo: &context.repo, state, proposal }
+    }
+
+    pub fn name(&self) -> &str {
+        self.proposal.as_ref().unwrap_or(&self.context.start.start_branch)
+    }
+
+    pub fn tip(&self) -> Result<Option<CommitId>> {
+        self.repo.branch_tip(self.name())
+    }
+
+    /// The tree to commit on `parent`, or `None` if that has all of the work.
+    pub fn tree_to_land(
+        &self,
+        parent: Option<&CommitId>,
+        tip: Option<&CommitId>,
+    ) -> Result<Option<TreeId>> {
+        let parent_tree = self.repo.tree_of(parent)?;
+        let tree = self.without_brief(&self.merged(&parent_tree)?)?;
+        if tree == parent_tree {
+            return self.recheck(&tree).map(|()| None);
+        }
+        self.refuse_edits_in_the_way(&self.repo.tree_of(tip)?, &tree)?;
+        Ok(Some(tree))
+    }
+
+    /// The commit and its parent, if we died between moving the branch and recording it.
+    pub fn landed_unrecorded(
+        &self,
+        tip: Option<&CommitId>,
+    ) -> Result<Option<(CommitId, Option<CommitId>)>> {
+        let Some(tip) = tip else { return Ok(None) };
+        let mark = format!("--grep=^{}$", commit::trailer(&self.context.start.stamp));
+        let before = self.context.start.since();
+        let found = self.repo.git(&["rev-list", "--parents", &mark, tip]).args(before).text()?;
+        let newest =
+            found.lines().next().filter(|_| found.lines().count() > self.state.landings.len());
+        Ok(newest.map(|line| {
+            let mut commits = line.split(' ').map(CommitId::new);
+            (commits.next().unwrap_or_default(), commits.next())
+        }))
+    }
+
+    /// The branch's tree with the run's changes, or those since it last landed.
+    fn merged(&self, tip_tree: &TreeId) -> Result<TreeId> {
+        let mut from = &self.context.start.base;
+        if let Some(landing) = self.state.landings.last() {
+            let landed = &self.state.rounds[landing.round as usize].tree;
+            // After a revert or a reset, undoing it changes nothing, and all of the work is due.
+            let undone = self.repo.merge_trees(landed, tip_tree, from)?;
+            if !matches!(undone, Merge::Clean(tree) if tree == *tip_tree) {
+                from = landed;
+            }
+        }
+        match self.repo.merge_trees(from, tip_tree, &self.state.result().tree)? {
+            Merge::Clean(tree) => Ok(tree),
+            Merge::Conflicts(paths) => Err(Error::failed(format!(
+                "{} has moved, and conflicts with the run in {}",
+                self.name(),
+                text::list(&paths, 8)
+            ))),
+        }
+    }
+
+    /// Removes the brief if it is to go, unless the user has touched it since.
+    fn without_brief(&self, tree: &TreeId) -> Result<TreeId> {
+        let start = &self.context.start;
+        let removable = policy::landing::removes_brief(&self.state, &self.context.settings.run);
+        let Some(start_commit) = start.start_commit.as_ref().filter(|_| removable) else {
+            return Ok(tree.to_owned());
+        };
+        let (edited, mut removals) =
+            (self.uncommitted(&[&start.brief, &start.assets])?, Vec::new());
+        for path in [&start.brief, &start.assets] {
+            let now = self.repo.files(tree, Some(Path::new(path)))?;
+            let then = self.repo.files(start_commit, Some(Path::new(path)))?.into_iter();
+            let untouched =
+                then.filter(|(path, entry)| now.get(path) == Some(entry) && !edited.contains(path));
+            removals.extend(untouched.map(|(path, _)| (path, None)));
+            if removals.is_empty() {
+                break;
+            }
+        }
+        self.repo.edit_tree(tree, &removals)
+    }
+
+    fn uncommitted(&self, paths: &[&str]) -> Result<BTreeSet<std::path::PathBuf>> {
+        let Some(theirs) = self.their_checkout()? else { return Ok(BTreeSet::new()) };
+        Ok(theirs.uncommitted(paths)?.into_iter().map(|it| it.path).collect())
+    }
+
+    fn their_checkout(&self) -> Result<Option<Repo>> {
+        Ok(self.repo.checkout_of(self.name())?.map(|root| {
+            let mut theirs = self.repo.clone();
+            theirs.root = root;
+            theirs
+        }))
+    }
+
+    fn refuse_edits_in_the_way(&self, from: &TreeId, to: &TreeId) -> Result<()> {
+        let edited = self.uncommitted(&[])?;
+        let changes = self.repo.changes(from, to)?;
+        let clashes: Vec<_> =
+            changes.iter().filter(|it| edited.contains(&it.path)).map(|it| it.name()).collect();
+        if clashes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "your uncommitted changes are in the way: {}",
+            text::list(&clashes, 8)
+        ))
+        .hint("Commit or stash them first."))
+    }
+
+    /// If a merge or a hook made this a tree that the gate never saw, it must pass the hard checks.
+    pub fn recheck(&self, tree: &TreeId) -> Result<()> {
+        let (gated, code) =
+            (self.state.result(), self.repo.without(tree, &self.context.start.reserved())?);
+        if code == gated.tree {
+            return Ok(());
+        }
+        let definitions = self.context.brief().definitions.iter();
+        let due = definitions.filter(|it| it.check.kind() == Kind::Hard && gated.passes(&it.id));
+        let checker = Checker {
+            earlier: Some(gated),
+            ..Checker::new(self.context, self.recorder, gated.number, Purpose::Landing)
+        };
+        match checker
+            .check_clean(&code, &Vec::from_iter(due))?
+            .into_iter()
+            .find(|(_, verdict)| !verdict.passes())
+        {
+            None => Ok(()),
+            Some((id, verdict)) => Err(Error::failed(format!(
+                "{id} fails on the tree as it would land, after the merge and your hooks:\n{}",
+                text::clip(&verdict.gap, 1500)
+            ))),
+        }
+    }
+
+    /// Moves the branch, and the checkout that is on it. False if it has moved meanwhile.
+    pub fn advance(&self, tip: Option<&CommitId>, commit: &CommitId) -> Result<bool> {
+        let (branch, mut attempt) = (self.name(), 0);
+        let reflog = format!("implement-loop {}", self.context.start.stamp);
+        loop {
+            if self.tip()?.as_ref() != tip {
+                return Ok(false);
+            }
+            if self.repo.is_being_rebased(branch) {
+                return Err(
+                    Error::failed(format!("{branch} is being rebased")).hint("Finish that first.")
+                );
+            }
+            let theirs = self.their_checkout()?;
+            // Git would fast-forward under some of these, and then could not abort them.
+            if let Some(operation) = theirs.as_ref().map_or(Ok(None), Repo::unfinished_operation)? {
+                return Err(Error::failed(format!("a git {operation} is unfinished on {branch}"))
+                    .hint("Finish or abort that first."));
+            }
+            let git = match theirs {
+                Some(theirs) => (theirs.git(&["-c", &format!("branch.{branch}.mergeOptions=")]))
+                    .args([
+                        "merge",
+                        "--quiet",
+                        "--ff-only",
+                        "--no-autostash",
+                        "--no-overwrite-ignore",
+                    ])
+                    .args(["--no-verify-signatures", commit])
+                    .env("GIT_REFLOG_ACTION", &reflog),
+                None => {
+                    (self.repo.git(&["update-ref", "-m", &reflog, &format!("refs/heads/{branch}")]))
+                        .args([commit, &tip.cloned().unwrap_or_default()])
+                }
+            };
+            attempt += 1;
+            match git.envs(&self.committer.identity).to_the_end().run() {
+                Ok(()) => return Ok(true),
+                Err(error) if attempt >= ATTEMPTS => return Err(error),
+                Err(_) => std::thread::sleep(Duration::from_millis(100) * attempt),
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! What a run keeps: its record on the run branch, and its files on this machine.
+
+mod branch;
+mod files;
+mod journal;
+mod log;
+pub mod notes;
+
+pub use files::{PROJECT_POINTER, Request, RunFiles, checkouts_folder, remove_checkouts};
+pub use journal::{Clock, Journal};

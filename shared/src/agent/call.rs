@@ -1,0 +1,154 @@
+//! One call to an agent: what it is asked, and what comes back.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::cancel::Cancel;
+use crate::env::Env;
+use crate::ids::DefinitionId;
+use crate::process::{Ending, Job, Runner};
+use crate::record::{Failure, FailureKind, Usage};
+use crate::role::{Effort, Role};
+use crate::text;
+
+pub trait Agent: Send + Sync {
+    /// As `--agent` takes it; `command` for `--agent-command`.
+    fn name(&self) -> &str;
+
+    /// One call with a fresh context. `activity` is told what the agent is doing now.
+    fn call(&self, call: &Call, activity: &dyn Fn(&str)) -> Answer;
+}
+
+/// What a program wants of an agent. It may take several calls.
+#[derive(Debug, Clone)]
+pub struct AgentTask {
+    pub role: Role,
+    pub round: u32,
+    pub definitions: Vec<DefinitionId>,
+    /// With the role's skill at its start.
+    pub prompt: String,
+    pub folder: PathBuf,
+    /// The whole environment, with `$ASSETS`, `$PORT` and their like already in it.
+    pub env: Env,
+    /// Evidence in `folder`, by relative path. Images must reach the model as images.
+    pub attachments: Vec<String>,
+    /// Folders outside `folder` that the role must write to, such as `$CAPTURES`.
+    pub writable: Vec<PathBuf>,
+    /// Set when the reply must be JSON.
+    pub schema: Option<serde_json::Value>,
+    /// For a polisher, the run's commits: `BASE..HEAD`.
+    pub range: Option<String>,
+    /// How often builders have failed at its definitions, which raises the effort.
+    pub failures: u32,
+    /// Takes the place of `call-timeout`.
+    pub timeout: Option<Duration>,
+}
+
+/// One attempt at a task, by one model.
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub task: AgentTask,
+    pub model: Option<String>,
+    pub effort: Effort,
+    pub timeout: Duration,
+    pub idle_timeout: Duration,
+    pub dollars_left: Option<f64>,
+    pub cancel: Cancel,
+    pub runner: Runner,
+}
+
+impl AgentTask {
+    pub fn new(role: Role, folder: &Path, env: Env, prompt: String) -> Self {
+        Self {
+            role,
+            round: 0,
+            definitions: Vec::new(),
+            prompt,
+            folder: folder.to_owned(),
+            env: env.without(&["OLDPWD"]),
+            attachments: Vec::new(),
+            writable: Vec::new(),
+            schema: None,
+            range: None,
+            failures: 0,
+            timeout: None,
+        }
+    }
+}
+
+/// How a call went. One that failed may still have said something, and cost something.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Answer {
+    pub reply: String,
+    pub failure: Option<Failure>,
+    pub usage: Usage,
+    /// Tools that the agent was refused, such as `Bash (touch b.txt)`.
+    pub denied: Vec<String>,
+    /// What the user should hear once, such as a fall-back to another protocol.
+    pub notices: Vec<String>,
+}
+
+impl From<Failure> for Answer {
+    fn from(failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl Call {
+    /// A process in the call's folder, under its deadlines.
+    pub(super) fn job(&self, program: impl Into<PathBuf>) -> Job {
+        let job = Job::new(program, &self.task.folder, self.task.env.clone(), self.timeout);
+        Job { idle_timeout: Some(self.idle_timeout), cancel: self.cancel.clone(), ..job }
+    }
+
+    /// The failure, if it was we who ended the agent.
+    pub(super) fn cut_short(&self, ending: Ending) -> Option<Failure> {
+        match ending {
+            Ending::Cancelled => Some(Failure::cancelled()),
+            Ending::TimedOut => Some(self.timed_out()),
+            Ending::Idle => Some(self.fell_silent()),
+            Ending::Exited(_) | Ending::Lingered => None,
+        }
+    }
+
+    pub(super) fn timed_out(&self) -> Failure {
+        let message = format!("timed out after {}", text::duration(self.timeout));
+        Failure::new(FailureKind::Transient, &message).hint("--call-timeout gives it longer")
+    }
+
+    pub(super) fn fell_silent(&self) -> Failure {
+        let message = format!("was silent for {}", text::duration(self.idle_timeout));
+        Failure::new(FailureKind::Transient, &message).hint("--idle-timeout gives it longer")
+    }
+
+    /// For an agent that cannot be handed the schema any other way.
+    pub(super) fn schema_in_words(&self) -> String {
+        let words = |it| format!("\n\nReply with one JSON object that fits this schema:\n{it}\n");
+        self.task.schema.as_ref().map(words).unwrap_or_default()
+    }
+
+    /// A private folder outside the call's own, for the files that configure the agent.
+    pub(super) fn scratch(&self) -> crate::Result<tempfile::TempDir> {
+        use crate::Context;
+        tempfile::Builder::new().prefix("donewhen-").tempdir().context("make a temporary folder")
+    }
+}
+
+/// A string in an event, or nothing: streams gain and lose fields between versions.
+pub(super) fn str_of(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items of a list in an event, or none.
+pub(super) fn items_of(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// `Bash (npm test)`: a tool, and what it is aimed at.
+pub(super) fn describe_tool(name: &str, input: &serde_json::Value) -> String {
+    let aims = ["command", "pattern", "file_path", "filePath", "path", "url", "description"];
+    match aims.iter().find_map(|key| input[key].as_str()) {
+        Some(aim) => format!("{name} ({})", text::one_line(aim, 200)),
+        None => text::one_line(name, 200),
+    }
+}

@@ -1,0 +1,251 @@
+//! From an error's words or status to its cause. Only an error channel is ever read here: a reply
+//! may well talk about rate limits.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+use regex::Regex;
+
+use crate::record::Failure;
+use crate::record::FailureKind;
+use crate::text;
+
+fn pattern(source: &str) -> Regex {
+    text::pattern(&format!("(?i-u){source}"))
+}
+
+/// In order: the first that matches wins.
+static SIGNS: LazyLock<[(FailureKind, Regex); 5]> = LazyLock::new(|| {
+    let sign = |cause, phrases: &[&str]| (cause, pattern(&phrases.join("|")));
+    [
+        sign(
+            FailureKind::Overflow,
+            &[
+                "(prompt|input) is too long",
+                "maximum (context|prompt) length",
+                "context[ _](length|size|window)[ _](has been )?exceeded",
+                "exceeds? the (available |model's )?context",
+                "exceed_context_size",
+                "out of room in the model",
+                "exceeds the maximum (number of tokens|length)",
+                "request[ _](entity )?too[ _]large",
+                "reduce the length of the messages",
+            ],
+        ),
+        sign(
+            FailureKind::Credit,
+            &[
+                "credit[ _]balance",
+                "spend_limit_(exceeded|reached)|organization_usage_limit_exceeded",
+                "reached your (specified )?(workspace )?api usage limits",
+                "insufficient[ _](quota|credit|funds|balance)",
+                "(out of|no|not enough) credits?",
+                "check your plan and billing",
+                "payment required",
+                "billing_error",
+            ],
+        ),
+        sign(
+            FailureKind::Limit,
+            &[
+                "(usage|rate|session|weekly|daily)[ _-]?limit",
+                "(hit|reached) your (\\w+ )?limit",
+                "too many requests",
+                "daily quota|quota (exceeded|exhausted)|resource_exhausted",
+                "(status|error|http|code|rejected)[[:punct:] ]{1,3}429\\b",
+            ],
+        ),
+        sign(
+            FailureKind::Login,
+            &[
+                "not (logged|signed) in|not authenticated|unauthori[sz]ed",
+                "(invalid|incorrect|missing|no)[ _](x-)?api[ _-]key|api key (is )?not valid",
+                "authentication[ _](failed|error|required)|failed to authenticate",
+                "(login|session|token|credentials?) (has |have |is )?(expired|been revoked)",
+                "please (run /?)?(log|sign) ?in|(log|sign) ?in (again|required)",
+                "missing environment variable|set an auth method",
+                "(status|error|http|code)[[:punct:] ]{1,3}401\\b",
+            ],
+        ),
+        sign(
+            FailureKind::Rejected,
+            &[
+                "model[ _]?not[ _]?found|unknown model|issue with the selected model",
+                "model [!-~]+ (does not exist|not found|is not supported)",
+                "(unknown|unrecognized) (option|argument)|unexpected argument",
+                "cannot be used with",
+                "requires moderation|input was flagged",
+            ],
+        ),
+    ]
+});
+
+/// A failure known by its words alone.
+pub fn from_words(message: &str) -> Failure {
+    from_words_at(message, Timestamp::now(), &TimeZone::system())
+}
+
+fn from_words_at(message: &str, now: Timestamp, zone: &TimeZone) -> Failure {
+    let cause = SIGNS.iter().find(|(_, sign)| sign.is_match(message)).map(|(cause, _)| *cause);
+    let resets_at = reset_time(message, now, zone);
+    match cause.unwrap_or(FailureKind::Transient) {
+        // Google words a limit per minute as others word an empty account.
+        FailureKind::Credit if resets_at.is_none() => Failure::new(FailureKind::Credit, message),
+        FailureKind::Credit | FailureKind::Limit => {
+            Failure { resets_at, ..Failure::new(FailureKind::Limit, message) }
+        }
+        cause => Failure::new(cause, message),
+    }
+}
+
+/// A failure known by its HTTP status. `details` is the whole body, which holds the error's code.
+pub fn from_status(status: u16, message: &str, details: &str, retry_after: &str) -> Failure {
+    let worded = from_words(&format!("{message} {}", text::clip(details, 4000)));
+    let cause = match (status, worded.cause) {
+        (401, _) => FailureKind::Login,
+        // OpenRouter's word for too many requests under way at once.
+        (402, _) if !retry_after.is_empty() => FailureKind::Limit,
+        (402, _) | (_, FailureKind::Credit) => FailureKind::Credit,
+        // More tokens than a whole minute allows, so no wait would help.
+        (429, FailureKind::Overflow) if message.starts_with("Request too large") => {
+            FailureKind::Overflow
+        }
+        (429, _) => FailureKind::Limit,
+        (413, _) | (_, FailureKind::Overflow) => FailureKind::Overflow,
+        (408 | 409 | 425 | 498.., _) => FailureKind::Transient,
+        (403, FailureKind::Transient) => FailureKind::Login,
+        (_, FailureKind::Transient) => FailureKind::Rejected,
+        (_, cause) => cause,
+    };
+    let by_header = (text::parse_duration(&format!("{retry_after}s")))
+        .and_then(|wait| Timestamp::now().checked_add(wait).ok())
+        .or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(retry_after).ok());
+    let resets_at = by_header.or(worded.resets_at).filter(|_| cause == FailureKind::Limit);
+    Failure { resets_at, ..Failure::new(cause, &format!("HTTP {status}: {message}")) }
+}
+
+/// A failure known only by its exit code and stderr. The end of stderr is what counts: before it
+/// there may be a whole transcript.
+pub fn from_exit(code: i32, stderr: &str) -> Failure {
+    let says_something = |line: &&str| !line.trim().is_empty() && !line.starts_with("    at ");
+    let mut last: Vec<_> = stderr.lines().rev().filter(says_something).take(5).collect();
+    last.reverse();
+    let said = last.join("\n");
+    let end = &said[said.ceil_char_boundary(said.len().saturating_sub(450))..];
+    let colon = if said.is_empty() { "" } else { ": " };
+    let message = text::one_line(&format!("exit {code}{colon}{end}"), 500);
+    Failure { message, ..from_words(&text::clip(&said, 8000)) }
+}
+
+fn reset_time(message: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    const LEAD: &str = r"(?:reset\w*|retry|again|until|wait)\b";
+    static WAIT: LazyLock<Regex> = LazyLock::new(|| {
+        let unit = "milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d";
+        pattern(&format!(r"{LEAD}[ -](?:in|after|for)?:? ?((?:\d+(?:\.\d+)? ?(?:{unit}) ?)+)"))
+    });
+    static SECONDS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"retry[ _-]after[[:punct:] ]{1,3}(\d{1,6})\b"));
+    static EXACT: LazyLock<Regex> = LazyLock::new(|| {
+        let date = r"\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)";
+        pattern(&format!(
+            r"(?:{LEAD}[[:punct:] ]*(?:at|on|after)?[[:punct:] ]*|\|)(\d{{10}}\b|{date})"
+        ))
+    });
+    static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
+        let day = r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)[a-z]*,? (?:\d{4},? )?(?:at )?)?";
+        let time = r"(?<hour>\d\d?)(?::(?<minute>\d\d))? ?(?<half>[ap]m)?";
+        pattern(&format!(r"{LEAD} (?:at |on )?{day}{time}(?: ?\(?(?<zone>UTC|\w+/[\w/+-]+))?"))
+    });
+    if let Some(found) = EXACT.captures(message) {
+        let epoch = found[1].parse().ok().and_then(|it| Timestamp::from_second(it).ok());
+        return epoch.or_else(|| found[1].parse().ok());
+    }
+    let spelt = WAIT.captures(message).and_then(|found| text::parse_duration(&found[1]));
+    let bare = || Some(Duration::from_secs(SECONDS.captures(message)?[1].parse().ok()?));
+    match spelt.or_else(bare) {
+        Some(wait) => now.checked_add(wait).ok(),
+        None => next_on_the_clock(&CLOCK.captures(message)?, now, zone),
+    }
+}
+
+fn next_on_the_clock(time: &regex::Captures, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let part = |name| time.name(name).map(|it| it.as_str());
+    let number = |name| part(name)?.parse::<i8>().ok();
+    let hour = match part("half").map(|half| half.eq_ignore_ascii_case("pm")) {
+        Some(afternoon) => number("hour")? % 12 + if afternoon { 12 } else { 0 },
+        None => number("minute").and(number("hour"))?,
+    };
+    let zone = part("zone").map_or(Ok(zone.clone()), TimeZone::get).ok()?;
+    let today = zone.to_datetime(now).date();
+    let is_the_day = |date: &jiff::civil::Date| {
+        part("month").is_none_or(|month| {
+            date.strftime("%b").to_string().eq_ignore_ascii_case(month)
+                && number("day") == Some(date.day())
+        })
+    };
+    let time = jiff::civil::Time::new(hour, number("minute").unwrap_or(0), 0, 0).ok()?;
+    // A time that has only just gone by was rounded down, and does not mean tomorrow.
+    let earliest = now.checked_sub(10.minutes()).ok()?;
+    (today.series(1.day()).take(40).filter(is_the_day))
+        .filter_map(|date| zone.to_timestamp(date.to_datetime(time)).ok())
+        .find(|moment| *moment > earliest)
+}
+
+#[cfg(test)]
+mod tests {
+    use FailureKind::*;
+
+    use super::*;
+
+    #[test]
+    fn plain_messages_have_their_cause() {
+        for (message, cause) in [
+            ("Error: usage limit reached", Limit),
+            ("429 Too Many Requests", Limit),
+            ("You exceeded your current quota, check your plan and billing. Retry in 9s", Limit),
+            ("You exceeded your current quota, check your plan and billing details", Credit),
+            ("Credit balance is too low", Credit),
+            ("Your login has expired", Login),
+            ("Invalid API key · Please run /login", Login),
+            ("prompt is too long: 9 tokens > 8 maximum", Overflow),
+            ("error: unknown option '--fast'", Rejected),
+            ("File \"agent.py\", line 429, in main", Transient),
+            ("wrote 401 files, then crashed", Transient),
+        ] {
+            assert_eq!(from_words(message).cause, cause, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_reset_time_is_read_in_any_usual_form() {
+        let now: Timestamp = "2026-12-25T10:00:30Z".parse().unwrap();
+        let zone = TimeZone::fixed(jiff::tz::offset(1));
+        for (words, wanted) in [
+            ("retry after 2s.", Some("2026-12-25T10:00:32Z")),
+            ("Retry-After: 90", Some("2026-12-25T10:02:00Z")),
+            ("try again in 1m30s", Some("2026-12-25T10:02:00Z")),
+            ("resets in 2 hours 5 minutes", Some("2026-12-25T12:05:30Z")),
+            ("reached|1798200000", Some("2026-12-25T12:00:00Z")),
+            ("resets at 2026-12-26T01:00:00+01:00", Some("2026-12-26T00:00:00Z")),
+            ("resets 6:04am (UTC)", Some("2026-12-26T06:04:00Z")),
+            ("resets 12pm", Some("2026-12-25T11:00:00Z")),
+            ("try again at 11:00 AM.", Some("2026-12-25T10:00:00Z")),
+            ("resets at 17:45", Some("2026-12-25T16:45:00Z")),
+            ("try again at Jan 2nd, 2027 6:07 PM.", Some("2027-01-02T17:07:00Z")),
+            ("retry 3 of 5", None),
+            ("resets at 99:99", None),
+            ("try again later", None),
+        ] {
+            let found = from_words_at(&format!("usage limit {words}"), now, &zone).resets_at;
+            assert_eq!(found.map(|it| it.to_string()).as_deref(), wanted, "{words}");
+        }
+    }
+
+    #[test]
+    fn only_the_end_of_stderr_counts() {
+        let failure = from_exit(1, "adding a rate limit\n1\n2\n3\n4\nkilled\n");
+        assert_eq!(failure, Failure::new(Transient, "exit 1: 1 2 3 4 killed"));
+    }
+}

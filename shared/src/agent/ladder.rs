@@ -1,0 +1,42 @@
+//! How much model and how much thought each call gets, unless the settings say.
+
+use crate::role::{Effort, Role};
+
+/// An index into an agent's three models.
+#[derive(Debug, Clone, Copy)]
+pub enum Tier {
+    Cheap,
+    Mid,
+    Strong,
+}
+
+pub struct LadderStep {
+    pub tier: Tier,
+    pub effort: Effort,
+    pub reason: String,
+}
+
+pub fn step(role: Role, failures: u32) -> LadderStep {
+    use Effort::*;
+    use Role::*;
+    use Tier::*;
+    let (tier, effort, reason) = match role {
+        Builder if failures == 0 => (Strong, Low, "a first try"),
+        Builder => {
+            let effort = if failures == 1 { High } else { Xhigh };
+            let reason = format!("after {}", crate::text::count(failures as usize, "failure"));
+            return LadderStep { tier: Strong, effort, reason };
+        }
+        Interviewer => (Strong, Low, "someone is waiting for each question"),
+        Drafter => (Strong, High, "the whole run rests on the brief"),
+        BriefReviewer => (Mid, High, "a second reading of a short text"),
+        Architect => (Strong, Medium, "one short call steers a round"),
+        Capturer => (Cheap, Medium, "it follows written steps"),
+        Judge | Comparer => (Mid, Medium, "it scores one piece of evidence"),
+        Gate => (Strong, Xhigh, "it has the last word"),
+        Simplifier => (Strong, Medium, "it must keep the behaviour"),
+        CodeReviewer => (Strong, High, "it looks for what the checks missed"),
+        Retro => (Strong, Medium, "one call reads the whole run"),
+    };
+    LadderStep { tier, effort, reason: reason.into() }
+}

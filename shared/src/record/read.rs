@@ -1,0 +1,266 @@
+//! Finds runs, and reads one from its branch.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::event::{FOLDER, FORMAT, LogEntry, branch};
+use super::state::{Progress, State};
+use crate::brief::{self, Asset, Bundle};
+use crate::git::Repo;
+use crate::ids::{CommitId, Stamp, TreeId};
+use crate::role::Role;
+use crate::{Error, Result, text};
+
+pub const LOG: &str = "log.jsonl";
+pub const REPORT: &str = "report.md";
+/// The names that a capture's printed output and its files have in its folder.
+pub const CAPTURED_OUTPUT: &str = "output.txt";
+pub const CAPTURED_FILES: &str = "files/";
+/// Of the commits that a run makes on its branch.
+pub const COMMITTER: &str = "implement-loop <implement-loop@localhost>";
+
+pub fn skill_file(role: Role) -> String {
+    format!("skills/{role}.md")
+}
+
+/// A run branch, local or remote-tracking.
+#[derive(Debug, Clone)]
+pub struct RunRef {
+    pub stamp: Stamp,
+    pub commit: CommitId,
+}
+
+/// A run as its branch has it.
+#[derive(Clone)]
+pub struct Record {
+    repo: Repo,
+    /// The branch's tip.
+    pub commit: CommitId,
+    /// The commit that is read: the tip, unless that is the user's.
+    pub source: CommitId,
+    pub entries: Vec<LogEntry>,
+    pub state: State,
+}
+
+/// Every run that this clone knows of, newest first, each at its furthest commit.
+pub fn runs(repo: &Repo) -> Result<Vec<RunRef>> {
+    let patterns = ["refs/heads/implement-loop/*", "refs/remotes/*/implement-loop/*"];
+    let listing = repo.git(&["for-each-ref", "--format=%(objectname) %(refname:lstrip=-1)"]);
+    let mut found = BTreeMap::new();
+    for (commit, stamp) in
+        listing.args(patterns).text()?.lines().filter_map(|it| it.split_once(' '))
+    {
+        let (commit, stamp) = (CommitId::new(commit), Stamp::new(stamp));
+        let Some(order) = stamp.order() else { continue };
+        let further = match found.get(&order) {
+            Some(RunRef { commit: known, .. }) => {
+                *known != commit && repo.is_ancestor(known, &commit)?
+            }
+            None => true,
+        };
+        if further {
+            found.insert(order, RunRef { stamp, commit });
+        }
+    }
+    Ok(found.into_values().rev().collect())
+}
+
+impl Record {
+    /// The run of this stamp or branch name, or else the latest.
+    pub fn find(repo: &Repo, wanted: Option<&str>) -> Result<Self> {
+        let runs = runs(repo)?;
+        let stamp = wanted.map(|name| name.rsplit('/').next().unwrap_or(name));
+        match (runs.iter().find(|run| stamp.is_none_or(|it| it == &*run.stamp)), runs.first()) {
+            (Some(run), _) => Self::open(repo, run),
+            (None, None) => Err(Error::usage("this repository has no run")
+                .hint("start one with `implement-loop`, or fetch its branch")),
+            (None, Some(latest)) => {
+                let wanted = text::one_line(wanted.unwrap_or_default(), 60);
+                Err(Error::usage(format!("there is no run {wanted}")).hint(format!(
+                    "the latest is {}; `implement-loop history` lists them all",
+                    latest.stamp
+                )))
+            }
+        }
+    }
+
+    pub fn open(repo: &Repo, run: &RunRef) -> Result<Self> {
+        let (source, log) = furthest_log(repo, &run.commit)?;
+        let entries = parse_log(&log, &run.stamp, |path| read_file(repo, &source, path))?;
+        let state = State::fold(&entries);
+        Ok(Self { repo: repo.clone(), commit: run.commit.clone(), source, entries, state })
+    }
+
+    /// A file of the record, by a path as events give it.
+    pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        read_file(&self.repo, &self.source, path)
+    }
+
+    pub fn text(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.file(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// The files of one of the record's folders, by name.
+    pub fn folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
+        read_folder(&self.repo, &self.source, path)
+    }
+
+    /// The brief and all that was frozen with it.
+    pub fn bundle(&self) -> Result<Bundle> {
+        let (repo, start) = (&self.repo, &self.state.start);
+        let source = repo.read(&self.source, &start.brief)?.unwrap_or_default();
+        let brief = brief::parse(&source).brief;
+        if !brief.definitions.iter().map(|it| &it.id).eq(self.state.ids()) {
+            return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
+        }
+        let (mut assets, mut inputs) = (BTreeMap::new(), BTreeMap::new());
+        for (path, entry) in repo.files(&self.source, Some(start.assets.as_ref()))? {
+            let name = path.strip_prefix(&start.assets).unwrap_or(&path).to_string_lossy();
+            let asset = Asset { bytes: repo.blob(&entry.id)?, executable: entry.mode & 0o100 != 0 };
+            assets.insert(name.into_owned(), asset);
+        }
+        for (typed, copy) in &start.inputs {
+            inputs.extend(self.file(copy)?.map(|bytes| (typed.clone(), bytes)));
+        }
+        Ok(Bundle { source, brief, warnings: Vec::new(), assets, inputs })
+    }
+
+    /// Makes sure that the trees that events name exist here. The branch holds each of them with
+    /// the record added, so a fetch or a `git gc` leaves them to be made again.
+    pub fn restore_trees(&self) -> Result<()> {
+        let (repo, start) = (&self.repo, &self.state.start);
+        let conflicted =
+            self.state.latest().tasks.iter().flat_map(|(_, progress)| match progress {
+                Progress::Conflicted { from, work } => vec![from, &work.tree],
+                _ => Vec::new(),
+            });
+        let trees = self.state.each_round().map(|round| &round.tree).chain(conflicted);
+        let asked: String = trees.map(|tree| format!("{tree}\n")).collect();
+        let all_present = || -> Result<bool> {
+            let answer = repo.git(&["cat-file", "--batch-check"]).stdin(asked.clone()).text()?;
+            Ok(!answer.contains("missing"))
+        };
+        if all_present()? {
+            return Ok(());
+        }
+        // A shallow clone may lack even the starting commit.
+        let before = start.since();
+        for tree in repo
+            .git(&[
+                "rev-list",
+                "--no-commit-header",
+                "--format=%T",
+                "--ignore-missing",
+                &self.commit,
+            ])
+            .args(before)
+            .text()?
+            .lines()
+        {
+            repo.without(&TreeId::new(tree), &start.reserved())?;
+        }
+        if all_present()? {
+            Ok(())
+        } else if repo.common.join("shallow").exists() {
+            Err(Error::usage(format!("this shallow clone lacks the rounds of run {}", start.stamp))
+                .hint("`git fetch --unshallow` gets them"))
+        } else {
+            Err(damaged(&start.stamp, "a round's code is gone"))
+        }
+    }
+}
+
+fn read_file(repo: &Repo, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+    repo.read(commit, Path::new(FOLDER).join(path))
+}
+
+/// The files of one of the record's folders at a commit of the run branch, by name.
+pub fn read_folder(
+    repo: &Repo,
+    commit: &CommitId,
+    path: &str,
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let (folder, mut files) = (Path::new(FOLDER).join(path), BTreeMap::new());
+    for (path, entry) in repo.files(commit, Some(&folder))? {
+        let name = path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy().into_owned();
+        files.insert(name, repo.blob(&entry.id)?);
+    }
+    Ok(files)
+}
+
+/// The commit to read, and its log. A commit of the user's is passed over: it holds the record as
+/// it was when they switched to the branch, and may have changed the brief.
+fn furthest_log(repo: &Repo, tip: &CommitId) -> Result<(CommitId, Vec<u8>)> {
+    let log = read_file(repo, tip, LOG)?.unwrap_or_default();
+    let by_the_run = format!("--committer={COMMITTER}");
+    let own = repo.git(&["rev-list", "-1", "--fixed-strings", &by_the_run, tip, "--"]).text();
+    let own = CommitId::new(own?);
+    if !own.is_empty()
+        && own != *tip
+        && log.ends_with(b"\n")
+        && let Some(own_log) = read_file(repo, &own, LOG)?.filter(|it| it.starts_with(&log))
+    {
+        return Ok((own, own_log));
+    }
+    Ok((tip.to_owned(), log))
+}
+
+fn damaged(stamp: &Stamp, why: &str) -> Error {
+    Error::usage(format!("the record of run {stamp} is damaged: {why}"))
+        .hint(format!("`git reflog {}` shows its earlier states", branch(stamp)))
+}
+
+#[derive(Deserialize)]
+struct Line {
+    /// The record's file that has this event with its long texts, if the line lacks them.
+    whole: Option<String>,
+    #[serde(flatten)]
+    entry: LogEntry,
+}
+
+fn parse_log(
+    log: &[u8],
+    stamp: &Stamp,
+    read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
+) -> Result<Vec<LogEntry>> {
+    let lines = || log.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let first = lines().next().and_then(|it| serde_json::from_slice::<serde_json::Value>(it).ok());
+    match first.and_then(|first| first["format"].as_u64()) {
+        None => return Err(damaged(stamp, "its log has no start")),
+        Some(format) if format > u64::from(FORMAT) => {
+            return Err(Error::usage(format!(
+                "run {stamp} is in format {format}, and this release reads up to {FORMAT}"
+            ))
+            .hint("upgrade donewhen"));
+        }
+        Some(_) => {}
+    }
+    let parse = |(index, line)| {
+        let fault = |why: String| damaged(stamp, &format!("line {} of its log: {why}", index + 1));
+        let line: Line = serde_json::from_slice(line).map_err(|it| fault(it.to_string()))?;
+        let Some(path) = line.whole else { return Ok(line.entry) };
+        let name = text::one_line(&path, 80);
+        let whole = read(&path)?.ok_or_else(|| fault(format!("{name} is gone")))?;
+        serde_json::from_slice(&whole).map_err(|error| fault(format!("{name}: {error}")))
+    };
+    lines().enumerate().map(parse).collect()
+}
+
+#[test]
+fn a_line_that_names_its_whole_is_read_from_that_file() {
+    let line = |rest: &str| format!(r#"{{"at":"2026-01-01T00:00:00Z","elapsed_ms":0,{rest}}}"#);
+    let start = line(r#""event":"started","format":1"#);
+    let log = start + "\n" + &line(r#""event":"steered","text":"","whole":"events/1.json""#);
+    let parse = |file: Option<&str>| {
+        let read = |path: &str| Ok(file.filter(|_| path == "events/1.json").map(Vec::from));
+        parse_log(log.as_bytes(), &Stamp::new("STAMP"), read)
+    };
+    let entries = parse(Some(&line(r#""event":"steered","text":"All of it""#))).unwrap();
+    assert_eq!(entries[1].event, super::Event::Steered { text: "All of it".into() });
+    for (file, why) in [(None, "events/1.json is gone"), (Some("{"), "events/1.json: EOF")] {
+        let message = parse(file).unwrap_err().message;
+        assert!(message.contains(&format!("damaged: line 2 of its log: {why}")), "{message}");
+    }
+}

@@ -1,0 +1,80 @@
+//! The roles that agents play, and how hard they are asked to think.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray, VariantNames};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Role {
+    Interviewer,
+    Drafter,
+    BriefReviewer,
+    Architect,
+    Builder,
+    Capturer,
+    Judge,
+    Comparer,
+    Gate,
+    Simplifier,
+    CodeReviewer,
+    Retro,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+impl Role {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        Self::VARIANTS.iter().copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether the role may run commands and change files.
+    pub fn edits(self) -> bool {
+        use Role::*;
+        matches!(self, Drafter | Builder | Capturer | Simplifier | CodeReviewer)
+    }
+
+    /// Whether the role gets any tool. Those that do not have all they need in the prompt.
+    pub fn has_tools(self) -> bool {
+        !matches!(self, Self::Architect | Self::Retro)
+    }
+}
