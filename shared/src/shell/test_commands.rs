@@ -1,10 +1,10 @@
-//! What a check's shell does about tests, as far as reading it can tell.
+//! Finds out from a script's commands whether it runs tests, and which ones it names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use globset::GlobBuilder;
 
-use super::words::{self, Step};
+use super::script::Script;
 use crate::test_results::files::{among, file_name, is_test_file, is_test_folder};
 
 const RUNNERS: &str = "pytest py.test unittest nose2 nosetests tox nox jest vitest mocha ava tap \
@@ -16,15 +16,15 @@ const TASK_RUNNERS: &str = "npm pnpm yarn bun deno make gmake just task rake rai
 const INTERPRETERS: &str = "sh bash zsh dash ksh source . python pypy py node tsx ts-node bun deno \
     ruby perl php lua Rscript julia elixir pwsh";
 /// These start the command that follows them.
-const WRAPPERS: &str = "if then elif else while until do ! { time exec command env timeout nice \
-    nohup stdbuf xargs xvfb-run npx bunx pnpx uvx cross-env c8 nyc";
+const WRAPPERS: &str = "time exec command env timeout nice nohup stdbuf xargs xvfb-run npx bunx \
+    pnpx uvx cross-env c8 nyc";
 const TWO_WORD_WRAPPERS: &str = "uv:run poetry:run pipenv:run pdm:run hatch:run pipx:run \
     bundle:exec npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x coverage:run";
 /// Options of wrappers and task runners whose value is the next word.
 const VALUED_OPTIONS: &str = "-C -f -u -p --prefix --cwd --dir --directory --filter --workspace \
     --with --extra --group --python --project --package --signal --manifest-path";
 /// How often `sh -c` is followed into another `sh -c`.
-const DEEPEST: usize = 8;
+const MAX_NESTED_SHELLS: usize = 8;
 
 /// The tests that a command names, relative to the repository.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -34,7 +34,7 @@ pub struct NamedTests {
 }
 
 /// A simple command without its wrappers, and the folder that it starts in.
-struct Call {
+struct Invocation {
     folder: String,
     program: String,
     arguments: Vec<String>,
@@ -42,7 +42,7 @@ struct Call {
 
 /// Whether the script starts a test runner or executes a test file.
 pub fn runs_tests(script: &str) -> bool {
-    calls(script, "").iter().any(Call::runs_tests)
+    calls(script, "").iter().any(Invocation::runs_tests)
 }
 
 /// The tracked test files and test folders that the script names, when started in `folder`.
@@ -110,7 +110,7 @@ impl NamedTests {
     }
 }
 
-impl Call {
+impl Invocation {
     fn runs_tests(&self) -> bool {
         let program = file_name(&self.program);
         let has = |list| self.arguments.iter().any(|word| among(word, list));
@@ -172,55 +172,55 @@ fn is_shell(program: &str) -> bool {
     among(file_name(program), "sh bash zsh dash ksh")
 }
 
-fn calls(script: &str, folder: &str) -> Vec<Call> {
-    let mut walk = Walk::default();
-    walk.steps(&words::parse(script), resolve("", folder).unwrap_or_default(), 0);
-    walk.calls
+fn calls(script: &str, folder: &str) -> Vec<Invocation> {
+    let mut finder = InvocationFinder::default();
+    finder.read(script, &resolve("", folder).unwrap_or_default(), 0);
+    finder.calls
 }
 
 #[derive(Default)]
-struct Walk {
-    calls: Vec<Call>,
+struct InvocationFinder {
+    calls: Vec<Invocation>,
     /// Each variable's last value; for a loop's variable, the first of its list.
     variables: BTreeMap<String, String>,
 }
 
-impl Walk {
-    fn steps(&mut self, steps: &[Step], mut folder: String, depth: usize) {
-        for step in steps {
-            match step {
-                Step::Subshell(inner) => self.steps(inner, folder.clone(), depth),
-                Step::Command(words) => self.command(words, &mut folder, depth),
+impl InvocationFinder {
+    fn read(&mut self, script: &str, start_folder: &str, depth: usize) {
+        // Each `cd` holds until the byte at which its shell ends.
+        let mut folders: Vec<(usize, String)> = Vec::new();
+        for command in Script::parse(script).commands() {
+            while folders.pop_if(|(end, _)| *end <= command.start).is_some() {}
+            let folder = folders.last().map_or(start_folder, |(_, folder)| folder).to_owned();
+            let words: Vec<String> = command.words.iter().map(|word| self.expand(word)).collect();
+            if words.iter().all(|word| word.contains('=') || among(word, "export local")) {
+                let pairs = words.iter().filter_map(|word| word.split_once('='));
+                self.variables.extend(pairs.map(|(name, value)| (name.into(), value.into())));
+                continue;
             }
-        }
-    }
-
-    fn command(&mut self, words: &[String], folder: &mut String, depth: usize) {
-        let words: Vec<String> = words.iter().map(|word| self.expand(word)).collect();
-        if words.iter().all(|word| word.contains('=') || among(word, "export local")) {
-            let pairs = words.iter().filter_map(|word| word.split_once('='));
-            return self.variables.extend(pairs.map(|(name, value)| (name.into(), value.into())));
-        }
-        let Some((program, arguments)) = unwrapped(&words).split_first() else { return };
-        let is_inline =
-            |word: &String| word.starts_with('-') && !word.starts_with("--") && word.ends_with('c');
-        match (program.as_str(), arguments) {
-            ("cd" | "pushd", [.., target]) => {
-                return *folder = resolve(folder, target).unwrap_or_default();
+            if let [keyword, name, _, first, ..] = &words[..]
+                && keyword == "for"
+            {
+                self.variables.insert(name.clone(), first.clone());
             }
-            ("popd", _) => return folder.clear(),
-            ("for", [name, _, first, ..]) => {
-                drop(self.variables.insert(name.clone(), first.clone()))
-            }
-            _ if is_shell(program) && depth < DEEPEST => {
-                if let Some(pair) = arguments.windows(2).find(|pair| is_inline(&pair[0])) {
-                    return self.steps(&words::parse(&pair[1]), folder.clone(), depth + 1);
+            let Some((program, arguments)) = unwrapped(&words).split_first() else { continue };
+            let inline_script = arguments.array_windows().find(|[flag, _]| {
+                flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c')
+            });
+            match (program.as_str(), arguments, inline_script) {
+                ("cd" | "pushd", [.., target], _) => {
+                    folders.push((command.shell_end, resolve(&folder, target).unwrap_or_default()));
+                }
+                ("popd", ..) => folders.push((command.shell_end, String::new())),
+                (_, _, Some([_, inner])) if is_shell(program) && depth < MAX_NESTED_SHELLS => {
+                    self.read(inner, &folder, depth + 1);
+                }
+                _ => {
+                    let (program, arguments) = (program.clone(), arguments.to_vec());
+                    self.calls.push(Invocation { folder, program, arguments });
                 }
             }
-            _ => {}
         }
-        let (folder, program) = (folder.clone(), program.clone());
-        self.calls.push(Call { folder, program, arguments: arguments.to_vec() });
     }
 
     /// Expands a variable that is the whole word, or the first folder of a path.
@@ -235,7 +235,7 @@ impl Walk {
     }
 }
 
-/// The command that is left after assignments, keywords, wrappers and `python -m`.
+/// The command that is left after assignments, wrappers and `python -m`.
 fn unwrapped(mut words: &[String]) -> &[String] {
     while let [first, rest @ ..] = words {
         let name = file_name(first);
