@@ -1,4 +1,4 @@
-//! Small file operations. Those that give our own error name the path in it.
+//! Small file operations. Their errors name the path.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::cancel::Cancel;
-use crate::{Context, Error, Result, text};
+use crate::{Context, Error, OrLog, Result, text};
 
 /// A text file that the user may have written; `None` if there is none. `name` is for errors.
 pub fn read_optional(path: &Path, name: &str, limit: usize) -> Result<Option<String>> {
@@ -16,7 +16,7 @@ pub fn read_optional(path: &Path, name: &str, limit: usize) -> Result<Option<Str
         Ok(bytes) => bytes,
         Err(_) if !path.exists() && !path.is_symlink() => return Ok(None),
         Err(_) if !path.exists() => {
-            return Err(refuse("is a link that dangles or loops").hint("mend it, or remove it"));
+            return Err(refuse("is a link that dangles or loops").hint("fix it, or remove it"));
         }
         Err(_) if !path.is_file() => {
             return Err(refuse("is not an ordinary file").hint("put a text file in its place"));
@@ -90,7 +90,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 fn make_writable(folder: &Path) {
-    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).or_log("make a folder writable");
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_type().is_ok_and(|it| it.is_dir()) {
             make_writable(&entry.path());
@@ -129,7 +129,7 @@ pub fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// False if the lock was not to be had in time.
+/// Waits for a lock for at most `patience`, and says whether it got it.
 pub fn lock_within(file: &File, patience: Duration, cancel: &Cancel) -> bool {
     let started = Instant::now();
     while file.try_lock().is_err() {

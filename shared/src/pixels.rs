@@ -1,4 +1,4 @@
-//! Compares a capture with its target, pixel by pixel, and says where they differ.
+//! Compares a capture with its target, pixel by pixel, and phrase where they differ.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,11 +9,11 @@ use image::{DynamicImage, ExtendedColorType, ImageEncoder, ImageReader};
 
 /// A channel may be off by this much, as it is after JPEG compression.
 const NOISE: u8 = 16;
-const MOST_PIXELS: usize = 40_000_000;
+const MAX_PIXELS: usize = 40_000_000;
 /// Differences in touching squares of this side are one region.
 const CELL: usize = 16;
-const MOST_REGIONS: usize = 6;
-const FARTHEST_SHIFT: isize = 8;
+const MAX_REGIONS: usize = 6;
+const MAX_SHIFT: isize = 8;
 /// How many pixels of a region are looked at to explain it.
 const SAMPLES: usize = 300;
 
@@ -40,27 +40,28 @@ pub fn extension(image: &[u8]) -> Option<&'static str> {
 
 /// The pixels alone, without the format and metadata that could tell where an image came from.
 pub fn plain_png(image: &[u8]) -> Result<Vec<u8>, String> {
-    Picture::decode(image, "image")?.encode()
+    Bitmap::decode(image, "image")?.encode()
 }
 
 pub fn compare(capture: &[u8], target: &[u8]) -> Result<Comparison, String> {
-    let (got, wanted) = (Picture::decode(capture, "capture")?, Picture::decode(target, "target")?);
-    let (width, height) = (got.width.max(wanted.width), got.height.max(wanted.height));
-    let same_size = (got.width, got.height) == (wanted.width, wanted.height);
+    let (capture, target) =
+        (Bitmap::decode(capture, "capture")?, Bitmap::decode(target, "target")?);
+    let (width, height) = (capture.width.max(target.width), capture.height.max(target.height));
+    let same_size = (capture.width, capture.height) == (target.width, target.height);
     let sizes = format!(
         "The capture is {}x{} and the target is {}x{}",
-        got.width, got.height, wanted.width, wanted.height
+        capture.width, capture.height, target.width, target.height
     );
-    if width * height > MOST_PIXELS {
+    if width * height > MAX_PIXELS {
         return Err(format!("{sizes}: make the capture the target's size"));
     }
 
-    let mut diff = Picture { width, height, pixels: vec![[255; 3]; width * height] };
+    let mut diff = Bitmap { width, height, pixels: vec![[255; 3]; width * height] };
     let columns = width.div_ceil(CELL);
     let mut cells: Vec<Option<Region>> = vec![None; columns * height.div_ceil(CELL)];
     let (mut differing, mut covered) = (0, 0);
     for y in 0..height {
-        let (ours, theirs) = (got.row(y), wanted.row(y));
+        let (ours, theirs) = (capture.row(y), target.row(y));
         let (common, longest) = (ours.len().min(theirs.len()), ours.len().max(theirs.len()));
         let out = &mut diff.pixels[y * width..][..longest];
         let equal = ours.as_flattened() == theirs.as_flattened();
@@ -87,12 +88,12 @@ pub fn compare(capture: &[u8], target: &[u8]) -> Result<Comparison, String> {
         description += " Every pixel outside the area that they share counts as different.";
     }
     let regions = regions(cells, columns);
-    for region in regions.iter().take(MOST_REGIONS) {
-        description += &format!("\n- {}", region.describe(&got, &wanted));
+    for region in regions.iter().take(MAX_REGIONS) {
+        description += &format!("\n- {}", region.describe(&capture, &target));
         diff.frame(region);
     }
-    if regions.len() > MOST_REGIONS {
-        let more = crate::text::count(regions.len() - MOST_REGIONS, "smaller region");
+    if regions.len() > MAX_REGIONS {
+        let more = crate::text::count(regions.len() - MAX_REGIONS, "smaller region");
         description += &format!("\n- and {more}");
     }
     Ok(Comparison { share, same_size, description, diff_png: diff.encode()? })
@@ -113,13 +114,13 @@ fn percent(share: f64) -> String {
     }
 }
 
-struct Picture {
+struct Bitmap {
     width: usize,
     height: usize,
     pixels: Vec<Colour>,
 }
 
-impl Picture {
+impl Bitmap {
     /// Transparent pixels are laid on white, as a browser shows them.
     fn decode(bytes: &[u8], name: &str) -> Result<Self, String> {
         if !is_image(bytes) {
@@ -130,8 +131,8 @@ impl Picture {
         let reader = || ImageReader::with_format(Cursor::new(bytes), format);
         let (width, height) = reader().into_dimensions().map_err(broken)?;
         let (width, height) = (width as usize, height as usize);
-        if width.saturating_mul(height) > MOST_PIXELS {
-            let most = MOST_PIXELS / 1_000_000;
+        if width.saturating_mul(height) > MAX_PIXELS {
+            let most = MAX_PIXELS / 1_000_000;
             return Err(format!("the {name} is {width}x{height}; the limit is {most} megapixels"));
         }
         let on_white = |&[r, g, b, alpha]: &[u8; 4]| match alpha {
@@ -218,10 +219,11 @@ impl Region {
         }
     }
 
-    fn describe(&self, got: &Picture, wanted: &Picture) -> String {
+    fn describe(&self, capture: &Bitmap, target: &Bitmap) -> String {
         let (width, height) = (self.right - self.left + 1, self.bottom - self.top + 1);
-        let samples = self.samples(got, wanted);
-        let cause = shift(&samples, got, wanted).or_else(|| recolouring(&samples, got, wanted));
+        let samples = self.samples(capture, target);
+        let cause =
+            shift(&samples, capture, target).or_else(|| recolouring(&samples, capture, target));
         format!(
             "At x {}, y {}, width {width}, height {height}: {} of it differs{}.",
             self.left,
@@ -232,36 +234,26 @@ impl Region {
     }
 
     /// Differing pixels from all over the region.
-    fn samples(&self, got: &Picture, wanted: &Picture) -> Vec<(usize, usize)> {
-        // An odd step does not fall in with the even spacings of a layout.
+    fn samples(&self, capture: &Bitmap, target: &Bitmap) -> Vec<(usize, usize)> {
+        // Layouts use even spacings, so an even step could hit the same column every time.
         let step = (self.differing / SAMPLES) | 1;
-        let (mut samples, mut seen) = (Vec::new(), 0);
-        for y in self.top..=self.bottom {
-            let (ours, theirs) = (got.row(y), wanted.row(y));
-            for x in self.left..self.right + 1 {
-                if !alike(ours[x], theirs[x]) {
-                    if seen % step == 0 {
-                        samples.push((x, y));
-                    }
-                    seen += 1;
-                }
-            }
-        }
-        samples
+        let points =
+            (self.top..=self.bottom).flat_map(|y| (self.left..=self.right).map(move |x| (x, y)));
+        points.filter(|&(x, y)| !alike(capture.row(y)[x], target.row(y)[x])).step_by(step).collect()
     }
 }
 
-/// The smallest move that accounts best for nearly all the differences.
-fn shift(samples: &[(usize, usize)], got: &Picture, wanted: &Picture) -> Option<String> {
-    // Both ways round, or something that is missing would pass for background that has moved.
+/// Describes the smallest shift that explains nine in ten of the differences, if there is one.
+fn shift(samples: &[(usize, usize)], capture: &Bitmap, target: &Bitmap) -> Option<String> {
+    // Compare in both directions, or a missing element would look like background that moved.
     let misses = |(right, down): (isize, isize)| {
         let missed = samples.iter().filter(|&&at| {
-            !alike(got.near(at, (0, 0)), wanted.near(at, (-right, -down)))
-                || !alike(wanted.near(at, (0, 0)), got.near(at, (right, down)))
+            !alike(capture.near(at, (0, 0)), target.near(at, (-right, -down)))
+                || !alike(target.near(at, (0, 0)), capture.near(at, (right, down)))
         });
         missed.take(samples.len() / 10 + 1).count()
     };
-    let reach = || -FARTHEST_SHIFT..=FARTHEST_SHIFT;
+    let reach = || -MAX_SHIFT..=MAX_SHIFT;
     let moves = reach().flat_map(|right| reach().map(move |down| (right, down)));
     let (missed, _, (right, down)) =
         moves.map(|by| (misses(by), by.0.abs() + by.1.abs(), by)).min()?;
@@ -273,8 +265,8 @@ fn shift(samples: &[(usize, usize)], got: &Picture, wanted: &Picture) -> Option<
 }
 
 /// The change of colour that most of the differences share.
-fn recolouring(samples: &[(usize, usize)], got: &Picture, wanted: &Picture) -> Option<String> {
-    let pairs = || samples.iter().map(|&at| (got.near(at, (0, 0)), wanted.near(at, (0, 0))));
+fn recolouring(samples: &[(usize, usize)], capture: &Bitmap, target: &Bitmap) -> Option<String> {
+    let pairs = || samples.iter().map(|&at| (capture.near(at, (0, 0)), target.near(at, (0, 0))));
     let mut counts = BTreeMap::new();
     pairs().for_each(|pair| *counts.entry(pair).or_insert(0) += 1);
     let ((ours, theirs), _) = counts.into_iter().max_by_key(|(_, count)| *count)?;
@@ -294,13 +286,13 @@ mod tests {
     fn page(width: usize, (left, top): (usize, usize), colour: Colour) -> Vec<u8> {
         let mut pixels = vec![[255; 3]; width * 100];
         (top..top + 10).for_each(|y| pixels[y * width + left..][..40].fill(colour));
-        Picture { width, height: 100, pixels }.encode().unwrap()
+        Bitmap { width, height: 100, pixels }.encode().unwrap()
     }
 
     #[test]
     fn differences_are_measured_and_explained() {
         let target = page(100, (20, 30), NAVY);
-        for (capture, share, says) in [
+        for (capture, share, phrase) in [
             (page(100, (20, 30), [5, 5, 120]), 0.0, "0.00% of the pixels"),
             (page(100, (20, 30), RED), 0.04, "x 20, y 30, width 40, height 10: 100.00%"),
             (page(100, (20, 30), RED), 0.04, "#ff0000 where the target has #000080"),
@@ -309,16 +301,16 @@ mod tests {
             (page(100, (17, 30), NAVY), 0.006, "is 3 px further left than"),
             (page(200, (20, 30), NAVY), 0.5, "200x100 and the target is 100x100"),
         ] {
-            let found = compare(&capture, &target).unwrap();
-            assert_eq!((found.share, found.same_size), (share, share != 0.5), "{says}");
-            assert!(found.description.contains(says), "{}", found.description);
+            let comparison = compare(&capture, &target).unwrap();
+            assert_eq!((comparison.share, comparison.same_size), (share, share != 0.5), "{phrase}");
+            assert!(comparison.description.contains(phrase), "{}", comparison.description);
         }
     }
 
     #[test]
     fn the_diff_is_the_faded_target_with_marks() {
-        let found = compare(&page(100, (20, 32), NAVY), &page(100, (20, 30), NAVY)).unwrap();
-        let diff = Picture::decode(&found.diff_png, "diff").unwrap();
+        let comparison = compare(&page(100, (20, 32), NAVY), &page(100, (20, 30), NAVY)).unwrap();
+        let diff = Bitmap::decode(&comparison.diff_png, "diff").unwrap();
         assert_eq!([28, 30, 35].map(|y| diff.row(y)[30]), [BLUE, RED, [192, 192, 224]]);
     }
 

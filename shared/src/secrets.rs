@@ -8,7 +8,7 @@ use crate::env::Env;
 use crate::pixels;
 
 /// Shorter values are too likely to occur by chance.
-const SHORTEST: usize = 8;
+const MIN_LENGTH: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -32,9 +32,8 @@ impl Secrets {
         secrets
     }
 
-    /// Adds the secrets in the text of a `.env` file.
+    /// Adds the secrets in the decoded text of a `.env` file.
     pub fn add_dotenv(&mut self, text: &str) {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let mut offset = 0;
         for line in text.split_inclusive('\n') {
             let start = offset;
@@ -61,7 +60,7 @@ impl Secrets {
             let json = Value::from(secret).to_string();
             for spelling in [secret, &json[1..json.len() - 1]] {
                 let is_new = self.known.iter().all(|(known, _)| known != spelling);
-                if is_new && secret.chars().count() >= SHORTEST {
+                if is_new && secret.chars().count() >= MIN_LENGTH {
                     self.known.push((spelling.to_owned(), name.to_owned()));
                 }
             }
@@ -100,7 +99,7 @@ impl Secrets {
         let mut masked = Vec::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
             match chunk.valid() {
-                short if short.len() < SHORTEST => masked.extend_from_slice(short.as_bytes()),
+                short if short.len() < MIN_LENGTH => masked.extend_from_slice(short.as_bytes()),
                 text => masked.extend_from_slice(self.mask(text).as_bytes()),
             }
             masked.extend_from_slice(chunk.invalid());
@@ -171,8 +170,9 @@ fn cuts(text: &str) -> Vec<(usize, usize)> {
 /// The lengths of the longest pieces of the secret that end `before` and start `after`.
 fn pieces(secret: &str, before: &str, after: &str) -> (Option<usize>, Option<usize>) {
     let inside = |piece: &&str| secret.contains(*piece);
-    let tails = before.char_indices().rev().skip(SHORTEST - 1).map(|(at, _)| &before[at..]);
-    let heads = after.char_indices().skip(SHORTEST - 1).map(|(at, c)| &after[..at + c.len_utf8()]);
+    let tails = before.char_indices().rev().skip(MIN_LENGTH - 1).map(|(at, _)| &before[at..]);
+    let heads =
+        after.char_indices().skip(MIN_LENGTH - 1).map(|(at, c)| &after[..at + c.len_utf8()]);
     (tails.take_while(inside).last().map(str::len), heads.take_while(inside).last().map(str::len))
 }
 
@@ -201,7 +201,7 @@ mod tests {
     fn dotenv_values_are_masked() {
         let mut secrets = Secrets::default();
         secrets.add_dotenv(
-            "\u{feff}export A_KEY=aaaa1111 # note\r\nB_KEY = 'aaaa1111 more'\nC_KEY=short\n\
+            "export A_KEY=aaaa1111 # note\nB_KEY = 'aaaa1111 more'\nC_KEY=short\n\
              DB=postgres://me:hunter2222@db/x\nD_KEY=\"line one\nline two\"\n",
         );
         for (text, masked) in [

@@ -5,34 +5,18 @@ use std::time::Duration;
 
 use regex::Regex;
 
-/// Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, with
-/// any line ending. The error is the first line that is neither.
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, and makes every line end in `\n`. The error is
+/// the first line that cannot be read.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let zeros_at = |offset| bytes.iter().skip(offset).step_by(2).filter(|byte| **byte == 0).count();
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [1..=255, 0, ..] if zeros_at(1) * 8 > bytes.len() => utf16(bytes, u16::from_le_bytes)?,
-        [0, 1..=255, ..] if zeros_at(0) * 8 > bytes.len() => utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let valid = &bytes[..error.utf8_error().valid_up_to()];
-            1 + valid.iter().filter(|byte| **byte == b'\n').count()
-        })?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        (text, _, true) => Err(1 + text.lines().take_while(|it| !it.contains('\u{fffd}')).count()),
+    }
 }
 
 /// Like [`decode`], with a mark in place of whatever cannot be read.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
-    let mut text = String::new();
-    for decoded in char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| 1 + text.matches('\n').count())?);
-    }
-    Ok(text)
+    decode(bytes).unwrap_or_else(|_| encoding_rs::UTF_8.decode(bytes).0.into_owned())
 }
 
 /// A regular expression that is written in the source, and so known to be valid.
@@ -48,12 +32,7 @@ pub fn printable(text: &str) -> String {
     let text = if text.contains('\x1b') { ESCAPES.replace_all(text, "") } else { text.into() };
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let keep = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(*c));
-    let mut printable = String::with_capacity(text.len());
-    for piece in text.split_inclusive("\r\n") {
-        let piece = piece.strip_suffix('\n').filter(|it| it.ends_with('\r')).unwrap_or(piece);
-        printable.extend(piece.chars().map(|c| if c == '\r' { '\n' } else { c }).filter(keep));
-    }
-    printable
+    text.replace("\r\n", "\n").replace('\r', "\n").chars().filter(keep).collect()
 }
 
 /// The text on one printable line of at most `max` characters.
@@ -179,11 +158,10 @@ mod tests {
 
     #[test]
     fn every_encoding_reads_the_same() {
-        let units = || "# é\r\nb".encode_utf16();
+        let units = || "\u{feff}# é\r\nb".encode_utf16();
         let little: Vec<u8> = units().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = units().flat_map(u16::to_be_bytes).collect();
-        let marked = [[&[0xFF, 0xFE], &little[..]].concat(), [&[0xFE, 0xFF], &big[..]].concat()];
-        for bytes in marked.into_iter().chain([little, big, "\u{feff}# é\rb".into()]) {
+        for bytes in [little, big, "\u{feff}# é\rb".into()] {
             assert_eq!(decode(&bytes).as_deref(), Ok("# é\nb"));
         }
         assert_eq!(decode(b"a\nb\n\xE9"), Err(3));

@@ -23,22 +23,22 @@ const MONTHS: [&str; 12] = [
 ];
 
 #[derive(Debug, Clone, Copy)]
-struct Date {
+struct PartialDate {
     year: Option<u32>,
     month: u32,
     day: Option<u32>,
 }
 
 /// A date as it was written, and each date that it can mean.
-pub struct Mention {
+pub struct DateMention {
     pub text: String,
-    readings: Vec<Date>,
+    readings: Vec<PartialDate>,
 }
 
-impl Mention {
+impl DateMention {
     /// Whether `source` gives this date. It may leave the year to its context, but not the day.
     pub fn follows_from(&self, source: &Self) -> bool {
-        let follows = |ours: &Date, theirs: &Date| {
+        let follows = |ours: &PartialDate, theirs: &PartialDate| {
             ours.month == theirs.month
                 && (ours.day.is_none() || ours.day == theirs.day)
                 && ours.year.zip(theirs.year).is_none_or(|(a, b)| a == b)
@@ -63,7 +63,7 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
     text::pattern(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", forms.join("|")))
 });
 
-pub fn find(text: &str) -> Vec<Mention> {
+pub fn find(text: &str) -> Vec<DateMention> {
     let mut mentions = Vec::new();
     let mut from = 0;
     while let Some(found) = DATE.captures_at(text, from) {
@@ -78,8 +78,8 @@ pub fn find(text: &str) -> Vec<Mention> {
             vec![(named.map(|it| it.1).or(number(&["m1"])), number(&["d1", "d3", "d5"]))];
         let (either, or) = (number(&["either"]), number(&["or"]));
         pairs.extend([(either, or), (or, either)]);
-        let readings: Vec<Date> = (pairs.into_iter())
-            .filter_map(|(month, day)| Some(Date { year, month: month?, day }))
+        let readings: Vec<PartialDate> = (pairs.into_iter())
+            .filter_map(|(month, day)| Some(PartialDate { year, month: month?, day }))
             .filter(|it| (1..=12).contains(&it.month) && (1..=31).contains(&it.day.unwrap_or(1)))
             .collect();
         // "3 may fail" is no date, and in "1. March 5" the date starts at the month.
@@ -92,7 +92,7 @@ pub fn find(text: &str) -> Vec<Mention> {
             });
         from = found.name("m3").filter(|_| month_leads).map_or(whole.end(), |month| month.start());
         if !readings.is_empty() && !is_verb && !month_leads {
-            mentions.push(Mention { text: text::one_line(whole.as_str(), 60), readings });
+            mentions.push(DateMention { text: text::one_line(whole.as_str(), 60), readings });
         }
     }
     mentions

@@ -1,4 +1,4 @@
-//! Holds a document to the rules of a `document` block.
+//! Checks a document against the rules of a `document` block.
 
 mod dates;
 
@@ -104,9 +104,9 @@ fn section_gap(text: &str, wanted: &str) -> Option<String> {
 
 fn dates_gap(text: &str, source: &str, path: &str) -> Option<String> {
     let distinct = |text: &str| {
-        let (mut mentions, mut seen) =
+        let (mut mentions, mut spellings) =
             (dates::find(&composed(text).replace(['*', '_'], "")), BTreeSet::new());
-        mentions.retain(|mention| seen.insert(mention.text.clone()));
+        mentions.retain(|mention| spellings.insert(mention.text.clone()));
         mentions
     };
     let known = distinct(source);

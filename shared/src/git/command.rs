@@ -36,7 +36,7 @@ pub struct Git {
 enum Hooks {
     None,
     /// Wherever the user's settings put them.
-    Theirs,
+    Configured,
     In(PathBuf),
 }
 
@@ -106,7 +106,7 @@ impl Git {
 
     /// Runs the hooks that git itself would.
     pub fn usual_hooks(self) -> Self {
-        Self { hooks: Hooks::Theirs, ..self.supervised() }
+        Self { hooks: Hooks::Configured, ..self.supervised() }
     }
 
     pub fn within(mut self, timeout: Duration, cancel: &Cancel) -> Self {
@@ -125,7 +125,7 @@ impl Git {
         tracing::debug!("git {}", self.name());
         let hooks = match &self.hooks {
             Hooks::None => Some(OsStr::new("/dev/null")),
-            Hooks::Theirs => None,
+            Hooks::Configured => None,
             Hooks::In(folder) => Some(folder.as_os_str()),
         };
         let hooks = hooks.map(|folder| OsString::from_iter(["core.hooksPath=".as_ref(), folder]));

@@ -1,13 +1,46 @@
-//! Reading committed trees and blobs by id. git2 does it a hundred times faster than a process;
+//! Reads committed trees and blobs by id. git2 does it a hundred times faster than a process;
 //! git takes over for what git2 cannot open or find (reftable, SHA-256, a partial clone).
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::{Change, Repo, TreeEntry, path_from};
-use crate::Result;
-use crate::ids::TreeOrCommit;
+use super::command::path_from;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TreeEntry {
+    pub mode: u32,
+    pub id: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub path: PathBuf,
+    pub before: Option<TreeEntry>,
+    pub after: Option<TreeEntry>,
+}
+
+impl TreeEntry {
+    pub fn is_file(&self) -> bool {
+        self.mode & 0o100_000 != 0 && !self.is_submodule()
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == 0o160_000
+    }
+
+    pub(super) fn parse(mode: &str, id: &str) -> Option<Self> {
+        let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
+        Some(Self { mode, id: id.to_owned() })
+    }
+}
+
+impl Change {
+    /// The path, for matching and showing.
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+}
 
 pub(super) struct Objects(Option<Mutex<git2::Repository>>);
 
@@ -20,6 +53,24 @@ impl Objects {
 
     fn with<T>(&self, read: impl FnOnce(&git2::Repository) -> Option<T>) -> Option<T> {
         read(&*self.0.as_ref()?.lock().ok()?)
+    }
+
+    /// The outer `None` means that git2 cannot tell, and the inner one that nothing is at `path`.
+    pub fn entry(&self, tree: &str, path: &Path) -> Option<Option<TreeEntry>> {
+        self.with(|objects| {
+            let tree = objects.find_object(full_id(tree)?, None).ok()?.peel_to_tree().ok()?;
+            match tree.get_path(path) {
+                Ok(entry) => Some(Some(TreeEntry {
+                    mode: entry.filemode() as u32,
+                    id: entry.id().to_string(),
+                })),
+                Err(error) => (error.class() == git2::ErrorClass::Tree).then_some(None),
+            }
+        })
+    }
+
+    pub fn blob(&self, id: &str) -> Option<Vec<u8>> {
+        self.with(|objects| Some(objects.find_blob(full_id(id)?).ok()?.content().into()))
     }
 
     /// The files whose entries differ between two trees, in git's order.
@@ -61,42 +112,4 @@ fn compare(
 /// git2 would pad a short id, or a name that looks like one, with zeros.
 fn full_id(id: &str) -> Option<git2::Oid> {
     (id.len() == 40).then(|| id.parse().ok()).flatten()
-}
-
-impl Repo {
-    /// The file or folder at `path` in a tree or commit.
-    pub fn entry(
-        &self,
-        tree: &impl TreeOrCommit,
-        path: impl AsRef<Path>,
-    ) -> Result<Option<TreeEntry>> {
-        let path = path.as_ref();
-        let found = self.objects.with(|objects| {
-            let tree = objects.find_object(full_id(tree)?, None).ok()?.peel_to_tree().ok()?;
-            match tree.get_path(path) {
-                Ok(it) => {
-                    Some(Some(TreeEntry { mode: it.filemode() as u32, id: it.id().to_string() }))
-                }
-                Err(error) => (error.class() == git2::ErrorClass::Tree).then_some(None),
-            }
-        });
-        match found {
-            Some(entry) => Ok(entry),
-            None => Ok(self.list(&[tree, "--"], Some(path))?.into_values().next()),
-        }
-    }
-
-    pub fn blob(&self, id: &str) -> Result<Vec<u8>> {
-        let found = self.objects.with(|it| Some(it.find_blob(full_id(id)?).ok()?.content().into()));
-        found.map_or_else(|| self.git(&["cat-file", "blob", id]).supervised().bytes(), Ok)
-    }
-
-    /// The file at `path` in a tree or commit, as it is stored.
-    pub fn read(
-        &self,
-        tree: &impl TreeOrCommit,
-        path: impl AsRef<Path>,
-    ) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?.filter(TreeEntry::is_file).map(|it| self.blob(&it.id)).transpose()
-    }
 }

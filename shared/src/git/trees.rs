@@ -1,52 +1,19 @@
-//! Comparing, editing and merging trees, with no working tree involved.
+//! Reads, compares, edits and merges trees, with no working tree involved.
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Repo, fields, path_from};
+use super::command::{failure, fields, path_from};
+use super::objects::{Change, TreeEntry};
+use super::repo::Repo;
 use crate::ids::{CommitId, TreeId, TreeOrCommit};
 use crate::process::Ending;
 use crate::{Context, Result};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TreeEntry {
-    pub mode: u32,
-    pub id: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Change {
-    pub path: PathBuf,
-    pub before: Option<TreeEntry>,
-    pub after: Option<TreeEntry>,
-}
-
 pub enum Merge {
     Clean(TreeId),
     Conflicts(Vec<String>),
-}
-
-impl TreeEntry {
-    pub fn is_file(&self) -> bool {
-        self.mode & 0o100_000 != 0 && !self.is_submodule()
-    }
-
-    pub fn is_submodule(&self) -> bool {
-        self.mode == 0o160_000
-    }
-
-    fn parse(mode: &str, id: &str) -> Option<Self> {
-        let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
-        Some(Self { mode, id: id.to_owned() })
-    }
-}
-
-impl Change {
-    /// The path, for matching and showing.
-    pub fn name(&self) -> String {
-        self.path.to_string_lossy().into_owned()
-    }
 }
 
 impl Repo {
@@ -59,6 +26,30 @@ impl Repo {
         tree.map(TreeId::new)
     }
 
+    /// The file or folder at `path` in a tree or commit.
+    pub fn entry(
+        &self,
+        tree: &impl TreeOrCommit,
+        path: impl AsRef<Path>,
+    ) -> Result<Option<TreeEntry>> {
+        let ask_git = || Ok(self.list(&[tree, "--"], Some(path.as_ref()))?.into_values().next());
+        self.objects.entry(tree, path.as_ref()).map_or_else(ask_git, Ok)
+    }
+
+    pub fn blob(&self, id: &str) -> Result<Vec<u8>> {
+        let ask_git = || self.git(&["cat-file", "blob", id]).supervised().bytes();
+        self.objects.blob(id).map_or_else(ask_git, Ok)
+    }
+
+    /// The file at `path` in a tree or commit, as it is stored.
+    pub fn read(
+        &self,
+        tree: &impl TreeOrCommit,
+        path: impl AsRef<Path>,
+    ) -> Result<Option<Vec<u8>>> {
+        self.entry(tree, path)?.filter(TreeEntry::is_file).map(|it| self.blob(&it.id)).transpose()
+    }
+
     /// Every file of a tree or commit, or those at or below `path`.
     pub fn files(
         &self,
@@ -68,11 +59,7 @@ impl Repo {
         self.list(&["-r", tree, "--"], path)
     }
 
-    pub(super) fn list(
-        &self,
-        args: &[&str],
-        path: Option<&Path>,
-    ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
+    fn list(&self, args: &[&str], path: Option<&Path>) -> Result<BTreeMap<PathBuf, TreeEntry>> {
         let listing = self.git(&["ls-tree", "-z", "--full-tree"]).args(args).args(path).bytes()?;
         let parse = |field: &[u8]| {
             let tab = field.iter().position(|byte| *byte == b'\t')?;
@@ -187,7 +174,7 @@ impl Repo {
         match (output.ending, names.next()) {
             (Ending::Exited(0), Some(tree)) => Ok(Merge::Clean(TreeId::new(tree))),
             (Ending::Exited(1), Some(_)) => Ok(Merge::Conflicts(names.collect())),
-            _ => Err(super::command::failure("merge-tree", &output).into()),
+            _ => Err(failure("merge-tree", &output).into()),
         }
     }
 }
@@ -203,8 +190,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = ("PATH", std::env::var_os("PATH").unwrap_or_default());
         let (env, runner) = (Env::new([path]).with("HOME", folder.path()), Runner::default());
-        super::super::Git::new(&runner, &env, folder.path(), &["init", "-q"]).run().unwrap();
-        let repo = Repo::discover(folder.path(), &env, &runner).unwrap();
+        let repo = Repo::init(folder.path(), &env, &runner).unwrap();
         let tree = |files: &str| {
             let file = |typed: &str| {
                 let (path, mode) = typed.split_once('=').unwrap_or((typed, "100644"));

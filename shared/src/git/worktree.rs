@@ -3,7 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Repo, fields, path_from};
+use super::command::{Git, fields, path_from};
+use super::repo::Repo;
 use crate::ids::CommitId;
 use crate::{Result, files};
 
@@ -39,7 +40,7 @@ pub struct Dirty {
 }
 
 impl Dirty {
-    pub(super) fn parse(status: &[u8]) -> Vec<Self> {
+    fn parse(status: &[u8]) -> Vec<Self> {
         let line = |field: &[u8]| {
             let [index, _, _, path @ ..] = field else { return None };
             let (untracked, nested) = (*index == b'?', path.ends_with(b"/"));
@@ -70,7 +71,7 @@ impl Worktree {
         self.remove()?;
         self.path.parent().map(files::create_folder).transpose()?;
         {
-            let _alone = self.repo.lock_worktrees()?;
+            let _lock = self.repo.lock_worktrees()?;
             let add = self.repo.git(&["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
             add.args([self.path.as_os_str(), commit.as_ref()]).to_the_end().run()?;
         }
@@ -86,7 +87,7 @@ impl Worktree {
     /// disk that is not mounted.
     pub fn remove(&self) -> Result<()> {
         if self.admin.exists() {
-            let _alone = self.repo.lock_worktrees()?;
+            let _lock = self.repo.lock_worktrees()?;
             files::remove(&self.admin)?;
         }
         files::remove(&self.path)
@@ -143,6 +144,12 @@ impl Worktree {
 }
 
 impl Repo {
+    /// The user's uncommitted changes, under `paths` or anywhere.
+    pub fn uncommitted(&self, paths: &[&str]) -> Result<Vec<Dirty>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
+        Ok(Dirty::parse(&self.git(&status).args(paths).supervised().bytes()?))
+    }
+
     /// Git fails if it lists worktrees while another process has one half made.
     fn lock_worktrees(&self) -> Result<std::fs::File> {
         files::lock(&self.private_folder().join("worktrees.lock"))
@@ -150,7 +157,7 @@ impl Repo {
 
     /// The checkout, if any, that is on `branch`.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let _alone = self.lock_worktrees()?;
+        let _lock = self.lock_worktrees()?;
         let listing = self.git(&["worktree", "list", "--porcelain", "-z"]).bytes()?;
         let (wanted, mut path) = (format!("branch refs/heads/{branch}"), None);
         for field in fields(&listing) {

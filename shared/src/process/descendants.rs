@@ -1,4 +1,4 @@
-//! Finding every process that a command started, including those that left its group.
+//! Finds every process that a command started, including those that left its group.
 //!
 //! On Linux the watchdog adopts orphans, so they are all below it in the process tree. Elsewhere
 //! an orphan goes to init, and is known by a variable that it inherited, or by having been seen
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Signal};
 
+use crate::OrLog;
 use crate::env::Env;
 
 /// Makes Linux take the path that macOS does, so that tests can cover it.
@@ -18,24 +19,24 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A process stuck in the kernel cannot be killed; waiting longer would hang the run.
 const GIVE_UP: Duration = Duration::from_secs(10);
 
-pub(super) struct Finder {
+pub(super) struct DescendantFinder {
     /// The watchdog, while it lives.
     root: Option<i32>,
     adopts_orphans: bool,
     mark: String,
     ps: Option<std::path::PathBuf>,
-    /// With their start times, since an id can be used again.
-    seen: HashSet<(i32, String)>,
+    /// The descendants found so far, with their start times, since an id can be used again.
+    remembered: HashSet<(i32, String)>,
 }
 
-struct Process {
+struct ProcessRow {
     id: i32,
     parent: i32,
     started: String,
     marked: bool,
 }
 
-impl Finder {
+impl DescendantFinder {
     pub fn for_this_process(env: &Env) -> Self {
         let me = process::getpid();
         let adopts_orphans = env.get(PORTABLE).is_none() && adopt_orphans(me);
@@ -51,7 +52,7 @@ impl Finder {
             adopts_orphans: false,
             mark: mark(Some(process::getpid()), watchdog),
             ps: usual.into_iter().find(|path| path.exists()).or_else(|| env.which("ps")),
-            seen: HashSet::new(),
+            remembered: HashSet::new(),
         }
     }
 
@@ -61,7 +62,7 @@ impl Finder {
     }
 
     /// Notes the descendants of the moment, in case one later loses both parent and mark.
-    pub fn survey(&mut self) {
+    pub fn remember_living(&mut self) {
         if !self.adopts_orphans {
             self.living();
         }
@@ -76,11 +77,10 @@ impl Finder {
                 return;
             }
             for pid in living.into_iter().filter_map(Pid::from_raw) {
-                // An error means that it has gone since we looked.
                 if started.elapsed() >= GRACE {
-                    let _ = process::kill_process(pid, Signal::KILL);
+                    process::kill_process(pid, Signal::KILL).or_log("kill a leftover process");
                 } else if asked.insert(pid) {
-                    let _ = process::kill_process(pid, Signal::TERM);
+                    process::kill_process(pid, Signal::TERM).or_log("end a leftover process");
                 }
             }
             std::thread::sleep(Duration::from_millis(10));
@@ -92,7 +92,8 @@ impl Finder {
             return Vec::new();
         }
         let table = if self.adopts_orphans { read_proc() } else { self.ask_ps() };
-        let known = |it: &&Process| it.marked || self.seen.contains(&(it.id, it.started.clone()));
+        let known =
+            |it: &&ProcessRow| it.marked || self.remembered.contains(&(it.id, it.started.clone()));
         let mut ours: HashSet<i32> = table.iter().filter(known).map(|it| it.id).collect();
         ours.extend(self.root);
         loop {
@@ -107,11 +108,11 @@ impl Finder {
             }
         }
         let ours = table.into_iter().filter(|it| ours.contains(&it.id) && Some(it.id) != self.root);
-        self.seen = ours.map(|it| (it.id, it.started)).collect();
-        self.seen.iter().map(|(id, _)| *id).collect()
+        self.remembered = ours.map(|it| (it.id, it.started)).collect();
+        self.remembered.iter().map(|(id, _)| *id).collect()
     }
 
-    fn ask_ps(&self) -> Vec<Process> {
+    fn ask_ps(&self) -> Vec<ProcessRow> {
         let Some(ps) = &self.ps else { return Vec::new() };
         let with_environment = if cfg!(target_os = "macos") { "-E" } else { "e" };
         let mut command = Command::new(ps);
@@ -120,17 +121,22 @@ impl Finder {
         let Ok(mut child) = command.spawn() else { return Vec::new() };
         let mut listing = Vec::new();
         if let Some(mut stdout) = child.stdout.take() {
-            let _ = std::io::Read::read_to_end(&mut stdout, &mut listing);
+            std::io::Read::read_to_end(&mut stdout, &mut listing).or_log("read the output of ps");
         }
-        // The watchdog's reaper may have got there first.
-        let _ = child.wait();
+        // This fails if the watchdog's thread that waits for all children was faster.
+        child.wait().or_log("wait for ps");
         let mark = format!("{}=1", self.mark);
         let parse = |line: &str| {
             let mut words = line.split_whitespace();
             let (id, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
             let alive = !words.next()?.starts_with('Z') && id as u32 != child.id();
             let started = words.by_ref().take(5).collect();
-            alive.then(|| Process { id, parent, started, marked: words.any(|word| word == mark) })
+            alive.then(|| ProcessRow {
+                id,
+                parent,
+                started,
+                marked: words.any(|word| word == mark),
+            })
         };
         String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
     }
@@ -157,7 +163,7 @@ fn childless() -> bool {
     matches!(process::waitid(WaitId::All, peek), Err(rustix::io::Errno::CHILD))
 }
 
-fn read_proc() -> Vec<Process> {
+fn read_proc() -> Vec<ProcessRow> {
     let parse = |entry: std::fs::DirEntry| {
         let id = entry.file_name().to_str()?.parse().ok()?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
@@ -165,7 +171,7 @@ fn read_proc() -> Vec<Process> {
         // The name before these fields is in brackets, and may hold anything.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         let parent = fields.nth(1)?.parse().ok()?;
-        Some(Process { id, parent, started: fields.nth(17)?.to_owned(), marked: false })
+        Some(ProcessRow { id, parent, started: fields.nth(17)?.to_owned(), marked: false })
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parse).collect()
 }

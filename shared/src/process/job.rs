@@ -1,14 +1,19 @@
-//! A process to run, and what came of it.
+//! A process to run, and its result.
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Bounded;
+use super::output::Bounded;
 use crate::cancel::Cancel;
 use crate::env::Env;
+
+/// How often a waiting thread looks at deadlines and at requests to stop.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 #[derive(Debug, Clone)]
 pub struct Job {
@@ -101,4 +106,8 @@ impl Job {
         self.args.extend(args.into_iter().map(Into::into));
         self
     }
+}
+
+pub(super) fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }

@@ -1,4 +1,4 @@
-//! Reading output of any size in a fixed amount of memory.
+//! Reads output of any size in a fixed amount of memory.
 
 use std::collections::VecDeque;
 
@@ -90,11 +90,11 @@ mod tests {
 
     #[test]
     fn lines_span_chunks_and_are_bounded() {
-        let (mut lines, mut seen) = (Lines::new(4), Vec::new());
+        let (mut lines, mut received) = (Lines::new(4), Vec::new());
         for chunk in ["a", "b\r\nlong li", "ne\nc"] {
-            lines.push(chunk.as_bytes(), |line| seen.push(line.to_owned()));
+            lines.push(chunk.as_bytes(), |line| received.push(line.to_owned()));
         }
-        lines.finish(|line| seen.push(line.to_owned()));
-        assert_eq!(seen, ["ab", "long", "c"]);
+        lines.finish(|line| received.push(line.to_owned()));
+        assert_eq!(received, ["ab", "long", "c"]);
     }
 }

@@ -1,5 +1,5 @@
-//! Ctrl-C and its like. The first ends the agents and leaves the work resumable; the second exits
-//! at once, and leaves the clean-up to the watchdogs.
+//! Listens for signals. The first ends the agents and leaves the work resumable. A second Ctrl-C
+//! exits at once, and leaves the clean-up to the watchdogs.
 
 use std::sync::{Arc, OnceLock};
 
@@ -20,13 +20,13 @@ impl Interrupt {
         let wanted = [SIGINT, SIGTERM].into_iter().chain((!under_nohup()).then_some(SIGHUP));
         let mut signals = Signals::new(wanted).context("listen for signals")?;
         let interrupt = Self::default();
-        let heard = interrupt.clone();
+        let listener = interrupt.clone();
         std::thread::spawn(move || {
             for signal in signals.forever() {
-                if heard.signal.set(signal).is_err() && signal == SIGINT {
+                if listener.signal.set(signal).is_err() && signal == SIGINT {
                     std::process::exit(128 + signal);
                 }
-                heard.cancel.set();
+                listener.cancel.set();
             }
         });
         Ok(interrupt)

@@ -1,7 +1,7 @@
 //! The watchdog: a copy of the program that stands between it and one command. It ends all that
 //! the command started when the command exits, when told to, or when the program dies.
 //!
-//! This file is the edge of a process of its own, so it reads arguments and reports on stderr.
+//! It is a process of its own, so unlike the rest of this crate it reads arguments and prints.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -16,14 +16,15 @@ use std::time::{Duration, Instant};
 use rustix::process::{self, Pid, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::descendants::Finder;
-use super::{Supervision, TICK};
+use super::descendants::DescendantFinder;
+use super::job::{POLL_INTERVAL, Supervision, exit_code};
+use crate::OrLog;
 use crate::env::Env;
 
 /// Its own name keeps it alive through a `pkill implement-loop`.
 const NAME: &str = "donewhen-watchdog";
 const FLAG: &str = "--internal-watchdog";
-const SURVEY_EVERY: Duration = Duration::from_secs(1);
+const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) fn command(
     watchdog: &Path,
@@ -50,7 +51,7 @@ pub(crate) fn serve_as_watchdog_if_asked() -> Option<ExitCode> {
     command.args(args);
     let code = watch(command, mode == "finish", owner, Path::new(busy_lock));
     Some(ExitCode::from(code.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "could not start {}: {error}", program.display());
+        writeln!(io::stderr(), "could not start {}: {error}", program.display()).or_log("print");
         127
     })))
 }
@@ -68,15 +69,15 @@ fn watch(
         signal_hook::flag::register(signal, told_to_end.clone())?;
     }
     let _busy = File::open(busy_lock).and_then(|file| file.lock_shared().map(|()| file));
-    let unwanted = || told_to_end.load(Ordering::SeqCst) || process::getppid() != owner;
-    if unwanted() {
+    let must_end = || told_to_end.load(Ordering::SeqCst) || process::getppid() != owner;
+    if must_end() {
         return Ok(143);
     }
     if must_finish {
-        return Ok(super::exit_code(command.status()?) as u8);
+        return Ok(exit_code(command.status()?) as u8);
     }
 
-    let mut finder = Finder::for_this_process(&Env::new(std::env::vars_os()));
+    let mut finder = DescendantFinder::for_this_process(&Env::new(std::env::vars_os()));
     let child = Pid::from_child(&command.env(finder.mark(), "1").process_group(0).spawn()?);
     let (sender, exit) = mpsc::channel();
     // Adopted orphans are ours to reap too.
@@ -85,21 +86,22 @@ fn watch(
             match process::wait(WaitOptions::empty()) {
                 Ok(Some((pid, status))) if pid == child => {
                     let signalled = status.terminating_signal().map(|signal| 128 + signal);
-                    let _ = sender.send(status.exit_status().or(signalled).unwrap_or(1) as u8);
+                    let code = status.exit_status().or(signalled).unwrap_or(1) as u8;
+                    sender.send(code).or_log("report an exit that nobody waits for");
                 }
                 Ok(_) | Err(rustix::io::Errno::INTR) => {}
                 Err(_) => break,
             }
         }
     });
-    let mut surveyed = Instant::now();
+    let mut last_scan = Instant::now();
     let code = loop {
-        match exit.recv_timeout(TICK) {
+        match exit.recv_timeout(POLL_INTERVAL) {
             Ok(code) => break code,
-            Err(_) if unwanted() => break 143,
-            Err(_) if surveyed.elapsed() >= SURVEY_EVERY => {
-                finder.survey();
-                surveyed = Instant::now();
+            Err(_) if must_end() => break 143,
+            Err(_) if last_scan.elapsed() >= SCAN_INTERVAL => {
+                finder.remember_living();
+                last_scan = Instant::now();
             }
             Err(_) => {}
         }

@@ -1,0 +1,180 @@
+//! Finds the user's repository, and reads its refs and settings.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::command::{Git, GitFailureKind, path_from};
+use super::objects::Objects;
+use crate::env::Env;
+use crate::ids::CommitId;
+use crate::process::Runner;
+use crate::{Error, ErrorKind, Result, files};
+
+/// The first with `merge-tree --write-tree`.
+const OLDEST_GIT: (u32, u32) = (2, 38);
+
+/// The user's repository.
+#[derive(Clone)]
+pub struct Repo {
+    /// The top of the checkout that the program was started in.
+    pub root: PathBuf,
+    /// The `.git` folder that all worktrees share.
+    pub common: PathBuf,
+    pub env: Env,
+    pub runner: Runner,
+    pub(super) objects: Arc<Objects>,
+    /// For a throw-away clone, the repository that it was made from.
+    original: Option<Arc<Repo>>,
+}
+
+impl Repo {
+    /// Makes a repository of a folder.
+    pub fn init(folder: &Path, env: &Env, runner: &Runner) -> Result<Self> {
+        Git::new(runner, env, folder, &["init", "--quiet", "--template=", "-b", "main"]).run()?;
+        Self::discover(folder, env, runner)
+    }
+
+    pub fn discover(folder: &Path, env: &Env, runner: &Runner) -> Result<Self> {
+        if env.which("git").is_none() {
+            return Err(Error::usage("`git` is not on PATH").hint("install git 2.38 or later"));
+        }
+        let git = |args: &[&str]| Git::new(runner, env, folder, args);
+        check_version(&git(&["version"]).text()?)?;
+        let args = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
+        let answer = git(&args).attempt()?.map_err(|failure| {
+            if failure.kind == GitFailureKind::NotARepository {
+                Error::usage(format!("{} is not in a git repository", folder.display()))
+                    .hint("go to your project, or start one with `git init`")
+                    .with_kind(ErrorKind::NotARepository)
+            } else {
+                Error::from(failure).with_kind(ErrorKind::Usage)
+            }
+        })?;
+        let mut paths = answer.split(|byte| *byte == b'\n').map(path_from);
+        let (root, common) = (paths.next().unwrap_or_default(), paths.next().unwrap_or_default());
+        let objects = Arc::new(Objects::open(&common));
+        Ok(Self { root, common, env: env.clone(), runner: runner.clone(), objects, original: None })
+    }
+
+    /// A clone that borrows this repository's objects, for work that must leave no trace here.
+    pub fn throwaway_clone(&self, folder: &Path) -> Result<Self> {
+        let clone = self.git(&["clone", "--quiet", "--shared", "--no-checkout", "--template="]);
+        let no_push = ["--origin=origin", "--config=remote.origin.pushurl=/dev/null"];
+        clone.args(no_push).args([&self.common, folder]).supervised().run()?;
+        // From a shallow repository git copies the local branches instead, and borrows nothing.
+        if let Ok(boundary) = std::fs::read(self.common.join("shallow")) {
+            let objects = self.common.join("objects").into_os_string().into_encoded_bytes();
+            files::write(&folder.join(".git/objects/info/alternates"), objects)?;
+            files::write(&folder.join(".git/shallow"), boundary)?;
+        }
+        let clone = Self::discover(folder, &self.env, &self.runner)?;
+        Ok(Self { original: Some(Arc::new(self.clone())), ..clone })
+    }
+
+    /// The repository whose checkout has the user's ignored files and submodules.
+    pub fn original(&self) -> &Self {
+        self.original.as_deref().unwrap_or(self)
+    }
+
+    /// A git command in the user's checkout.
+    pub fn git(&self, args: &[&str]) -> Git {
+        self.git_in(&self.root, args)
+    }
+
+    pub fn git_in(&self, folder: &Path, args: &[&str]) -> Git {
+        Git::new(&self.runner, &self.env, folder, args)
+    }
+
+    /// Where locks and notes that all worktrees share are kept.
+    pub fn private_folder(&self) -> PathBuf {
+        self.common.join("donewhen")
+    }
+
+    /// This project's part of the user's state folder.
+    pub fn state_folder(&self) -> Result<PathBuf> {
+        let main = if self.common.ends_with(".git") { self.common.parent() } else { None };
+        let name = main.unwrap_or(&self.common).file_name().unwrap_or_default().to_string_lossy();
+        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
+        let digest = crate::text::digest(self.common.as_os_str().as_encoded_bytes());
+        Ok(self.env.state_folder()?.join("projects").join(format!("{name}-{}", &digest[8..])))
+    }
+
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let git = self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options", revision]);
+        Ok(git.optional()?.map(CommitId::new))
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    /// The branch that is checked out, which may have no commit yet.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git(&["symbolic-ref", "--quiet", "HEAD"]).optional()?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
+        Ok(self.git(&["merge-base", "--is-ancestor", ancestor, of]).optional()?.is_some())
+    }
+
+    /// A path inside this checkout's own git folder, such as `index`.
+    pub fn git_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.git(&["rev-parse", "--path-format=absolute", "--git-path", name]).text()?.into())
+    }
+
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        let args = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
+        Ok(self.git(&args).usual_hooks().text()?.into())
+    }
+
+    /// The user's name and address, as variables that carry them to any checkout.
+    pub fn identity(&self) -> Result<Vec<(String, String)>> {
+        let mut variables = Vec::new();
+        for who in ["AUTHOR", "COMMITTER"] {
+            // Without this, git would make an address up from the machine's name.
+            let guess = format!("user.useConfigOnly={}", self.env.get("EMAIL").is_none());
+            let ident = self.git(&["-c", &guess, "var", &format!("GIT_{who}_IDENT")]).text();
+            let ident = ident.unwrap_or_default();
+            let parts = ident.split_once(" <").and_then(|(a, b)| Some((a, b.split_once('>')?.0)));
+            let (name, email) = parts.ok_or_else(|| {
+                Error::usage("git does not know who you are, so no commit could be made").hint(
+                    "git config --global user.name NAME && git config --global user.email EMAIL",
+                )
+            })?;
+            variables.push((format!("GIT_{who}_NAME"), name.to_owned()));
+            variables.push((format!("GIT_{who}_EMAIL"), email.to_owned()));
+        }
+        Ok(variables)
+    }
+
+    /// The merge, rebase or the like that the user is in the middle of.
+    pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {
+        let folder = PathBuf::from(self.git(&["rev-parse", "--absolute-git-dir"]).text()?);
+        for (mark, operation) in [
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("MERGE_HEAD", "merge"),
+        ] {
+            // Under reftable some of these are refs, not files.
+            if self.resolve(mark)?.is_some() {
+                return Ok(Some(operation));
+            }
+        }
+        if folder.join("rebase-apply/applying").exists() {
+            return Ok(Some("am"));
+        }
+        let rebasing = ["rebase-merge", "rebase-apply"].iter().any(|it| folder.join(it).exists());
+        Ok(rebasing.then_some("rebase"))
+    }
+}
+
+fn check_version(version: &str) -> Result<()> {
+    let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    match (numbers.next(), numbers.next()) {
+        (Some(major), Some(minor)) if (major, minor) < OLDEST_GIT => {
+            Err(Error::usage(format!("{version} is too old")).hint("install git 2.38 or later"))
+        }
+        _ => Ok(()),
+    }
+}
