@@ -1,14 +1,14 @@
 //! Cuts a brief into fenced blocks and lines of prose, without comments and front matter.
 //!
-//! Fences are found here and not by the Markdown parser, which closes an open one without a word
+//! Fences are found here and not by the Markdown parser, which silently closes an open one
 //! and takes an indented one for plain code.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Problem;
-use super::headings::definition_heading;
+use super::label::definition_heading;
+use super::problem::Problem;
 use super::typed::{dedent, indent, is_rule, list_item, outdent, plain};
 use crate::text::pattern;
 
@@ -16,15 +16,15 @@ use crate::text::pattern;
 const MAX_UNCLOSED: usize = 20;
 
 #[derive(Debug)]
-pub(super) struct Block {
+pub(super) struct MarkdownBlock {
     pub line: usize,
     /// The Markdown as typed.
     pub raw: String,
-    pub shape: Shape,
+    pub kind: BlockKind,
 }
 
 #[derive(Debug)]
-pub(super) enum Shape {
+pub(super) enum BlockKind {
     /// One line, with plain spaces.
     Text(String),
     Heading {
@@ -38,18 +38,29 @@ pub(super) enum Shape {
     },
 }
 
-impl Block {
+impl MarkdownBlock {
     pub fn is_blank(&self) -> bool {
-        matches!(&self.shape, Shape::Text(text) if text.trim().is_empty())
+        self.text().is_some_and(|text| text.trim().is_empty())
+    }
+
+    /// The line, if this is prose.
+    pub fn text(&self) -> Option<&str> {
+        if let BlockKind::Text(text) = &self.kind { Some(text) } else { None }
+    }
+
+    /// The level and the text, if this is a heading.
+    pub fn heading(&self) -> Option<(usize, &str)> {
+        let BlockKind::Heading { level, text } = &self.kind else { return None };
+        Some((*level, text))
     }
 
     pub fn is_fence(&self) -> bool {
-        matches!(self.shape, Shape::Fence { .. })
+        matches!(self.kind, BlockKind::Fence { .. })
     }
 }
 
 /// The blocks as Markdown again, without the gaps that taking others out has left.
-pub(super) fn markdown<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
+pub(super) fn markdown<'a>(blocks: impl IntoIterator<Item = &'a MarkdownBlock>) -> String {
     let mut lines: Vec<&str> = Vec::new();
     for block in blocks {
         if !block.is_blank() {
@@ -62,18 +73,20 @@ pub(super) fn markdown<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Strin
     dedent(&lines.join("\n"))
 }
 
-pub(super) fn split(text: &str, problems: &mut Vec<Problem>) -> Vec<Block> {
+/// The blocks, and the problems of fences and comments that are not closed or hide a definition.
+pub(super) fn split(text: &str) -> (Vec<MarkdownBlock>, Vec<Problem>) {
+    let mut problems = Vec::new();
     let text = dedent(text);
     let mut lines: Vec<&str> = text.lines().collect();
     blank_wrapper(&mut lines);
     let mut at = front_matter_end(&lines);
-    let (mut blocks, mut unclosed, mut comments) = (Vec::new(), 0, Comments::default());
+    let (mut blocks, mut unclosed, mut comments) = (Vec::new(), 0, CommentStripper::default());
     while at < lines.len() {
         let line = at + 1;
-        let Some(fence) = Fence::on(lines[at]) else {
-            let (raw, next) = comments.strip(&lines, at, problems);
+        let Some(fence) = FenceLine::read(lines[at]) else {
+            let (raw, next) = comments.strip(&lines, at, &mut problems);
             if raw == lines[at] || !raw.trim().is_empty() {
-                blocks.push(Block { line, shape: Shape::Text(plain(&raw)), raw });
+                blocks.push(MarkdownBlock { line, kind: BlockKind::Text(plain(&raw)), raw });
             }
             at = next;
             continue;
@@ -90,21 +103,21 @@ pub(super) fn split(text: &str, problems: &mut Vec<Problem>) -> Vec<Block> {
         };
         let body: Vec<_> = rest[..length].iter().map(|line| outdent(line, fence.indent)).collect();
         let next = at + 1 + length + closing;
-        let shape = Shape::Fence { info: fence.info, body: body.join("\n") };
-        blocks.push(Block { line, raw: lines[at..next].join("\n"), shape });
+        let kind = BlockKind::Fence { info: fence.info, body: body.join("\n") };
+        blocks.push(MarkdownBlock { line, raw: lines[at..next].join("\n"), kind });
         at = next;
     }
-    blocks
+    (blocks, problems)
 }
 
-struct Fence {
+struct FenceLine {
     indent: usize,
     marks: String,
     info: String,
 }
 
-impl Fence {
-    fn on(line: &str) -> Option<Self> {
+impl FenceLine {
+    fn read(line: &str) -> Option<Self> {
         if !line.contains("```") && !line.contains("~~~") {
             return None;
         }
@@ -125,7 +138,7 @@ impl Fence {
     /// first, the error is a guess at it, so that what follows is still read.
     fn body_length(&self, lines: &[&str]) -> Result<usize, usize> {
         let next = lines.iter().enumerate().find_map(|(at, line)| {
-            let other = Self::on(line)?;
+            let other = Self::read(line)?;
             let is_peer = other.marks.starts_with(&self.marks) && other.indent < self.indent + 4;
             is_peer.then_some((at, other.info.is_empty()))
         });
@@ -142,11 +155,12 @@ impl Fence {
 
 /// Chat programs hand out a whole document inside a `markdown` fence.
 fn blank_wrapper(lines: &mut [&str]) {
-    let starts = |line: &&str| line.starts_with('#') || Fence::on(line).is_some();
+    let starts = |line: &&str| line.starts_with('#') || FenceLine::read(line).is_some();
     let Some(first) = lines.iter().position(starts) else { return };
-    let Some(open) = Fence::on(lines[first]) else { return };
+    let Some(open) = FenceLine::read(lines[first]) else { return };
     let closes = |line: &&str| {
-        Fence::on(line).is_some_and(|close| close.info.is_empty() && close.marks == open.marks)
+        FenceLine::read(line)
+            .is_some_and(|close| close.info.is_empty() && close.marks == open.marks)
     };
     let Some(last) = lines.iter().rposition(closes).filter(|last| *last > first) else { return };
     let holds_brief = match open.info.to_lowercase().as_str() {
@@ -155,7 +169,7 @@ fn blank_wrapper(lines: &mut [&str]) {
         _ => false,
     };
     let inner = lines[first + 1..].iter().find(|line| !line.trim().is_empty());
-    if holds_brief && inner.is_some_and(|line| Fence::on(line).is_none()) {
+    if holds_brief && inner.is_some_and(|line| FenceLine::read(line).is_none()) {
         (lines[first], lines[last]) = ("", "");
     }
 }
@@ -181,14 +195,14 @@ fn front_matter_end(lines: &[&str]) -> usize {
 }
 
 #[derive(Default)]
-struct Comments {
+struct CommentStripper {
     /// The line that ends the comment last looked for; it saves a search for each `<!--`.
     close: usize,
     /// The same for the next blank line.
     blank: usize,
 }
 
-impl Comments {
+impl CommentStripper {
     /// The line at `at` without HTML comments, and the line to go on with.
     fn strip(
         &mut self,

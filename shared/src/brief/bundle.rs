@@ -6,9 +6,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::parse::{MAX_BYTES, too_large};
-use super::problem::quote;
-use super::{Brief, Check, Parsed, Problem, parse};
+use super::model::{Brief, Check};
+use super::outline;
+use super::problem::{Problem, quote};
+use super::rules::{self, MAX_BYTES, too_large};
 use crate::document::Rule;
 use crate::{Context, files};
 
@@ -71,19 +72,19 @@ impl Bundle {
                 vec![Problem::error(0, format!("the brief {}", fault(&error)), fix)]
             }
         })?;
-        let Parsed { brief, mut problems } = parse(&source);
-        let mut walk = Walk::default();
+        let (brief, mut problems) = (outline::read(&source), rules::problems(&source));
+        let mut reader = AssetReader::default();
         let folder = assets_folder(brief_path);
         if folder.symlink_metadata().is_ok() {
-            walk.visit(&folder, "");
+            reader.visit(&folder, "");
         }
-        problems.append(&mut walk.problems);
+        problems.append(&mut reader.problems);
         let inputs = inputs(&brief, [brief_path, destination], project_root, &mut problems);
         problems.sort_by_key(|problem| problem.line);
         if problems.iter().any(Problem::is_error) {
             return Err(problems);
         }
-        Ok(Self { source, brief, warnings: problems, assets: walk.assets, inputs })
+        Ok(Self { source, brief, warnings: problems, assets: reader.assets, inputs })
     }
 }
 
@@ -149,14 +150,14 @@ fn date_sources(check: &Check) -> impl Iterator<Item = &str> {
 
 /// Reads the assets folder, following links.
 #[derive(Default)]
-struct Walk {
+struct AssetReader {
     assets: BTreeMap<String, Asset>,
     problems: Vec<Problem>,
     /// The real paths of the folders that are being read.
     open: Vec<PathBuf>,
 }
 
-impl Walk {
+impl AssetReader {
     fn visit(&mut self, path: &Path, relative: &str) {
         let Err(error) = self.try_visit(path, relative) else { return };
         let (fault, fix) = if path.is_symlink() && !path.exists() {

@@ -1,13 +1,13 @@
-//! A definition's check, in words for an agent.
+//! Describes a definition's check in words for an agent.
 
 use std::fmt;
 
-use super::{Capture, Check, Definition, Standard};
+use super::model::{Capture, Check, Definition, Standard};
 use crate::document::Rule;
 use crate::text::fenced;
 
 impl Definition {
-    /// The check, rubric, target and bar as Markdown. It does not heed `hidden`: callers do.
+    /// The check, rubric, target and bar as Markdown. The caller must respect `hidden`.
     pub fn describe_check(&self) -> String {
         let mut parts = Vec::new();
         match &self.check {

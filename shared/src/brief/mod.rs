@@ -1,143 +1,41 @@
 //! The brief, `deliverable.md`: what must be true, and the check for each statement.
+//!
+//! [`read`] gives a brief's values and refuses nothing. `rules` only finds problems. A run's stored
+//! brief therefore reads the same, whatever rules are added later.
 
 mod blocks;
 mod bundle;
 mod definition;
 mod describe;
+mod fence;
 mod headings;
+mod label;
+mod model;
 mod options;
-mod parse;
+mod outline;
 mod problem;
 mod protected;
-mod shell;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod typed;
 
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
 pub use bundle::{Asset, Bundle, MAX_ASSET_BYTES, assets_folder, is_hidden_asset};
-pub use parse::{Parsed, parse};
+pub use model::{Brief, Capture, Check, Definition, Kind, Standard};
+pub use outline::read;
 pub use problem::{Problem, Severity, render_problems};
 pub use protected::protected_set;
 
 pub use crate::document::Rule;
-use crate::ids::DefinitionId;
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Brief {
-    pub title: String,
-    /// Where commands run, relative to the repository's root, with `/` and no `..`.
-    pub folder: Option<String>,
-    /// All that is not a definition, as Markdown, for the agents.
-    pub context: String,
-    pub setup: Option<String>,
-    pub teardown: Option<String>,
-    pub serve: Option<String>,
-    /// Valid glob patterns, as typed.
-    pub protected: Vec<String>,
-    pub definitions: Vec<Definition>,
+pub struct Parsed {
+    /// What was understood. A new brief may run only if no problem is an error.
+    pub brief: Brief,
+    /// In the order of their lines.
+    pub problems: Vec<Problem>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Definition {
-    pub id: DefinitionId,
-    pub title: String,
-    /// The prose under the heading, without the options and the check.
-    pub statement: String,
-    pub line: usize,
-    pub check: Check,
-    pub timeout: Duration,
-    pub bar: f64,
-    pub patience: u32,
-    pub rubric: Option<String>,
-    pub hidden: bool,
-    pub tooling: bool,
-}
-
-/// Paths are as typed.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Check {
-    Shell {
-        script: String,
-    },
-    Document {
-        path: String,
-        rules: Vec<Rule>,
-    },
-    /// `tolerance` is a share of the pixels, from 0 to 1.
-    Pixels {
-        script: String,
-        target: String,
-        tolerance: f64,
-    },
-    Judged {
-        capture: Capture,
-        standard: Standard,
-    },
-}
-
-/// How evidence for a judge is made.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Capture {
-    Script(String),
-    Steps(String),
-}
-
-/// What a judge holds the evidence against.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Standard {
-    Statement,
-    Target(String),
-    Reference(String),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    Hard,
-    Soft,
-}
-
-impl Brief {
-    /// The scripts that are no definition's, by the name of their section.
-    pub fn sections(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let all = [("Setup", &self.setup), ("Serve", &self.serve), ("Teardown", &self.teardown)];
-        all.into_iter().filter_map(|(name, script)| Some((name, script.as_deref()?)))
-    }
-}
-
-impl Check {
-    pub fn kind(&self) -> Kind {
-        if matches!(self, Self::Judged { .. }) { Kind::Soft } else { Kind::Hard }
-    }
-
-    /// The shell that it runs, if any.
-    pub fn script(&self) -> Option<&str> {
-        match self {
-            Self::Shell { script }
-            | Self::Pixels { script, .. }
-            | Self::Judged { capture: Capture::Script(script), .. } => Some(script),
-            _ => None,
-        }
-    }
-
-    /// The `Target`, if any. Unlike a `Reference`, it is no secret from a judge which it is.
-    pub fn target(&self) -> Option<&str> {
-        self.compared_with()
-            .filter(|_| !matches!(self, Self::Judged { standard: Standard::Reference(_), .. }))
-    }
-
-    /// The `Target` or `Reference`, if any.
-    pub fn compared_with(&self) -> Option<&str> {
-        match self {
-            Self::Pixels { target: path, .. }
-            | Self::Judged {
-                standard: Standard::Target(path) | Standard::Reference(path), ..
-            } => Some(path),
-            _ => None,
-        }
-    }
+/// Reads a new brief, and applies the rules to it.
+pub fn parse(bytes: &[u8]) -> Parsed {
+    Parsed { brief: read(bytes), problems: rules::problems(bytes) }
 }

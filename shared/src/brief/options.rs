@@ -4,50 +4,47 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
+use strum::{Display, EnumIter, EnumMessage, EnumString, IntoEnumIterator};
 
-use super::Problem;
-use super::problem::quote;
-use super::typed::{self, is_slip, letters, list_item, unwrapped};
-use crate::text::parse_duration;
-use crate::text::pattern;
+use super::problem::{Problem, quote};
+use super::typed::{self, is_typo, letters, list_item, unwrapped};
+use crate::text::{parse_duration, pattern};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Name {
+/// Each message says what the option takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumIter, EnumMessage, EnumString)]
+#[strum(ascii_case_insensitive)]
+pub(super) enum OptionName {
+    #[strum(message = "a time with a unit, such as `Timeout: 30m`")]
     Timeout,
+    #[strum(message = "a score above 0 and up to 10, such as `Bar: 8`")]
     Bar,
+    #[strum(message = "a number of rounds from 1 up, such as `Patience: 3`")]
     Patience,
+    #[strum(message = "a file's path, such as `Target: deliverable.assets/page.png`")]
     Target,
+    #[strum(message = "a file's path, such as `Reference: deliverable.assets/a.png`")]
     Reference,
+    #[strum(message = "a percentage below 100, such as `Tolerance: 1%`")]
     Tolerance,
+    #[strum(message = "what the judge should look for")]
     Rubric,
+    #[strum(message = "`yes` or `no`")]
     Hidden,
+    #[strum(message = "`yes` or `no`")]
     Tooling,
+    #[strum(message = "a folder of the project, such as `Folder: apps/web`")]
     Folder,
 }
 
-/// Each option, its name in lower case, and what it takes.
-const NAMES: [(Name, &str, &str); 10] = [
-    (Name::Timeout, "timeout", "a time with a unit, such as `Timeout: 30m`"),
-    (Name::Bar, "bar", "a score above 0 and up to 10, such as `Bar: 8`"),
-    (Name::Patience, "patience", "a number of rounds from 1 up, such as `Patience: 3`"),
-    (Name::Target, "target", "a file's path, such as `Target: deliverable.assets/page.png`"),
-    (Name::Reference, "reference", "a file's path, such as `Reference: deliverable.assets/a.png`"),
-    (Name::Tolerance, "tolerance", "a percentage below 100, such as `Tolerance: 1%`"),
-    (Name::Rubric, "rubric", "what the judge should look for"),
-    (Name::Hidden, "hidden", "`yes` or `no`"),
-    (Name::Tooling, "tooling", "`yes` or `no`"),
-    (Name::Folder, "folder", "a folder of the project, such as `Folder: apps/web`"),
-];
-
 /// A line of the form `Name: value`, which may be an option or ordinary prose.
-pub(super) struct Entry<'a> {
+pub(super) struct OptionLine<'a> {
     name: &'a str,
     pub value: &'a str,
     in_list: bool,
     has_colon: bool,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> OptionLine<'a> {
     pub fn read(line: &'a str) -> Option<Self> {
         static WITH_COLON: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"^-?([*_`]*)(\p{L}+(?:[ -]\p{L}+)?)([*_`]*)\s*([:：=])(.*)$")
@@ -71,9 +68,8 @@ impl<'a> Entry<'a> {
         (in_list || &parts[4] != "=").then_some(Self { name, value, in_list, has_colon: true })
     }
 
-    pub fn option(&self) -> Option<Name> {
-        let typed = letters(self.name);
-        NAMES.iter().find(|(_, word, _)| self.has_colon && *word == typed).map(|(name, ..)| *name)
+    pub fn option(&self) -> Option<OptionName> {
+        letters(self.name).parse().ok().filter(|_| self.has_colon)
     }
 
     pub fn is_option(&self) -> bool {
@@ -82,35 +78,37 @@ impl<'a> Entry<'a> {
 
     /// The option that this nearly is. Unless a long name only lacks a letter, the value must fit
     /// too, or `- Bag: heavy` would be refused.
-    pub fn misspelt(&self) -> Option<Name> {
+    pub fn misspelt(&self) -> Option<OptionName> {
         let typed = letters(self.name);
-        let meant = |(name, word, _): &&(Name, &str, &str)| {
+        let meant = |name: &OptionName| {
+            let word = &name.to_string().to_lowercase();
             if self.has_colon {
                 let is_no_word = word.len() >= 7
                     && typed.len() + 1 == word.len()
                     && strsim::levenshtein(&typed, word) == 1;
-                return is_slip(&typed, word) && (is_no_word || name.fits(self.value));
+                return is_typo(&typed, word) && (is_no_word || name.fits(self.value));
             }
-            let is_switch = matches!(name, Name::Hidden | Name::Tooling) && self.value.is_empty();
-            let takes_words = matches!(name, Name::Rubric | Name::Folder);
+            let is_switch =
+                matches!(name, OptionName::Hidden | OptionName::Tooling) && self.value.is_empty();
+            let takes_words = matches!(name, OptionName::Rubric | OptionName::Folder);
             typed == *word && (is_switch || (!takes_words && name.fits(self.value)))
         };
         let is_apart = self.in_list || self.name.starts_with(char::is_uppercase);
-        NAMES.iter().find(meant).filter(|_| is_apart).map(|(name, ..)| *name)
+        OptionName::iter().find(meant).filter(|_| is_apart)
     }
 
-    pub fn misspelling(&self, line: usize, meant: Name) -> Problem {
+    pub fn misspelling(&self, line: usize, meant: OptionName) -> Problem {
         let value = if self.value.is_empty() { "yes" } else { self.value };
-        let fix = format!("write {}, or reword the line", quote(&format!("- {meant:?}: {value}")));
+        let fix = format!("write {}, or reword the line", quote(&format!("- {meant}: {value}")));
         let fault = if self.has_colon { "is not an option" } else { "lacks its colon" };
         Problem::error(line, format!("{} {fault}", quote(self.name)), fix)
     }
 }
 
-impl Name {
+impl OptionName {
     /// Whether the value looks meant for this option.
     pub fn fits(self, value: &str) -> bool {
-        let mut options = Options::default();
+        let mut options = DefinitionOptions::default();
         match self {
             Self::Rubric => true,
             Self::Folder => !unwrapped(value).contains(' '),
@@ -129,7 +127,7 @@ impl Name {
 }
 
 #[derive(Default)]
-pub(super) struct Options {
+pub(super) struct DefinitionOptions {
     pub timeout: Option<Duration>,
     pub bar: Option<f64>,
     pub patience: Option<u32>,
@@ -139,56 +137,50 @@ pub(super) struct Options {
     pub rubric: Option<String>,
     pub hidden: bool,
     pub tooling: bool,
-    lines: Vec<(Name, usize)>,
+    /// Every option as it was typed. Only the first of each name counts.
+    pub given: Vec<GivenOption>,
 }
 
-impl Options {
-    pub fn line(&self, name: Name) -> Option<usize> {
-        self.lines.iter().find(|(given, _)| *given == name).map(|(_, line)| *line)
+pub(super) struct GivenOption {
+    pub name: OptionName,
+    pub value: String,
+    pub line: usize,
+    pub is_read: bool,
+}
+
+impl DefinitionOptions {
+    pub fn line(&self, name: OptionName) -> Option<usize> {
+        self.given.iter().find(|given| given.name == name).map(|given| given.line)
     }
 
-    pub fn set(&mut self, name: Name, value: &str, line: usize) -> Result<(), Problem> {
-        if name == Name::Folder {
-            let message = "`Folder` is for the whole brief, not for one definition";
-            let fix = "move it under the title, or start this check with `cd`";
-            return Err(Problem::error(line, message, fix));
-        }
-        if let Some(first) = self.line(name) {
-            let message = format!("`{name:?}` is already given on line {first}");
-            return Err(Problem::error(line, message, "keep one of the two"));
-        }
-        self.lines.push((name, line));
-        self.read(name, value).ok_or_else(|| {
-            let takes = NAMES.iter().find(|row| row.0 == name).map_or("", |row| row.2);
-            let message = match value {
-                "" => format!("`{name:?}` has no value"),
-                _ => format!("`{name:?}` cannot be {}", quote(value)),
-            };
-            Problem::error(line, message, format!("give {takes}; if this is prose, reword it"))
-        })
+    pub fn set(&mut self, name: OptionName, value: String, line: usize) {
+        let is_read = self.line(name).is_none() && self.read(name, &value).is_some();
+        self.given.push(GivenOption { name, value, line, is_read });
     }
 
-    fn read(&mut self, name: Name, typed: &str) -> Option<()> {
+    fn read(&mut self, name: OptionName, typed: &str) -> Option<()> {
         let short = || unwrapped(unwrapped(typed).trim_end_matches(['.', ';'])).to_lowercase();
         let path = || Some(typed::path(typed)).filter(|path| !path.is_empty());
         match name {
-            Name::Timeout => {
+            OptionName::Timeout => {
                 let timeout = parse_duration(&decimal_point(&short()));
                 self.timeout = Some(timeout.filter(|timeout| !timeout.is_zero())?);
             }
-            Name::Bar => self.bar = Some(bar(&short())?),
-            Name::Patience => {
+            OptionName::Bar => self.bar = Some(bar(&short())?),
+            OptionName::Patience => {
                 let value = short();
                 let rounds = value.trim_end_matches("rounds").trim_end_matches("round").trim();
                 self.patience = Some(rounds.parse().ok().filter(|rounds| *rounds > 0)?);
             }
-            Name::Target => self.target = Some(path()?),
-            Name::Reference => self.reference = Some(path()?),
-            Name::Tolerance => self.tolerance = Some(tolerance(&short())?),
-            Name::Rubric => self.rubric = Some(Some(typed.to_owned()).filter(|t| !t.is_empty())?),
-            Name::Hidden => self.hidden = switch(&short())?,
-            Name::Tooling => self.tooling = switch(&short())?,
-            Name::Folder => return None,
+            OptionName::Target => self.target = Some(path()?),
+            OptionName::Reference => self.reference = Some(path()?),
+            OptionName::Tolerance => self.tolerance = Some(tolerance(&short())?),
+            OptionName::Rubric => {
+                self.rubric = Some(Some(typed.to_owned()).filter(|t| !t.is_empty())?)
+            }
+            OptionName::Hidden => self.hidden = switch(&short())?,
+            OptionName::Tooling => self.tooling = switch(&short())?,
+            OptionName::Folder => return None,
         }
         Some(())
     }

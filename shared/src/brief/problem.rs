@@ -1,7 +1,8 @@
-//! What is wrong with a brief, where, and how to mend it.
+//! What is wrong with a brief, where, and how to fix it.
 
 use serde::Serialize;
 
+use crate::ids::DefinitionId;
 use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -9,7 +10,7 @@ pub struct Problem {
     /// From 1; 0 means the whole file.
     pub line: usize,
     pub severity: Severity,
-    pub definition: Option<crate::ids::DefinitionId>,
+    pub definition: Option<DefinitionId>,
     pub message: String,
     pub fix: String,
 }
@@ -31,8 +32,8 @@ impl Problem {
         Self { severity: Severity::Warning, ..Self::error(line, message, fix) }
     }
 
-    pub fn in_definition(self, id: &str) -> Self {
-        Self { definition: Some(crate::ids::DefinitionId::new(id)), ..self }
+    pub fn in_definition(self, id: &DefinitionId) -> Self {
+        Self { definition: Some(id.clone()), ..self }
     }
 
     pub fn is_error(&self) -> bool {

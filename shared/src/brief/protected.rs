@@ -2,23 +2,17 @@
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::Problem;
-use super::blocks::{Block, Shape};
-use super::problem::quote;
+use super::blocks::{BlockKind, MarkdownBlock};
 use super::typed::{is_rule, list_item, says_none, unwrapped};
 
-/// Within these limits, the patterns always compile as a set.
-const MAX_PATTERNS: usize = 500;
-const MAX_LENGTH: usize = 300;
-
 /// Matches paths as `.gitignore` does: a folder covers its files, and a pattern with no `/` but a
-/// closing one matches at any depth. Patterns that `parse` would refuse match nothing.
+/// closing one matches at any depth. An invalid pattern matches nothing.
 pub fn protected_set(patterns: &[String]) -> GlobSet {
     let globs = patterns.iter().filter_map(|pattern| globs(pattern).ok()).flatten();
     GlobSet::new(globs).unwrap_or_else(|_| GlobSet::empty())
 }
 
-fn globs(pattern: &str) -> Result<Vec<Glob>, globset::Error> {
+pub(super) fn globs(pattern: &str) -> Result<Vec<Glob>, globset::Error> {
     let pattern = pattern.trim_end_matches('/');
     let depth = if pattern.contains('/') { "" } else { "**/" };
     let path = pattern.trim_start_matches("./").trim_start_matches('/');
@@ -32,59 +26,22 @@ fn globs(pattern: &str) -> Result<Vec<Glob>, globset::Error> {
     forms.map(|form| GlobBuilder::new(&form).literal_separator(true).build()).collect()
 }
 
-pub(super) fn read(line: usize, blocks: &[Block], problems: &mut Vec<Problem>) -> Vec<String> {
+/// The patterns in the section's blocks, each with its line.
+pub(super) fn patterns(blocks: &[MarkdownBlock]) -> Vec<(usize, String)> {
     let mut typed = Vec::new();
     for block in blocks {
-        match &block.shape {
-            Shape::Text(text) => typed.extend(on_line(text).into_iter().map(|p| (block.line, p))),
-            Shape::Fence { body, .. } => {
+        match &block.kind {
+            BlockKind::Text(text) => {
+                typed.extend(on_line(text).into_iter().map(|p| (block.line, p)))
+            }
+            BlockKind::Fence { body, .. } => {
                 let lines = (block.line + 1..).zip(body.lines().map(|text| text.trim().to_owned()));
                 typed.extend(lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#')));
             }
-            Shape::Heading { .. } => {}
+            BlockKind::Heading { .. } => {}
         }
     }
-    if typed.len() > MAX_PATTERNS {
-        let message = format!("`Protected` lists more than {MAX_PATTERNS} patterns");
-        problems.push(Problem::error(line, message, "name folders instead of their files"));
-        return Vec::new();
-    }
-    if typed.is_empty() && !blocks.iter().any(|block| says_none(&block.raw)) {
-        let fix = "list paths, such as `- tests/**`, or remove the section";
-        problems.push(Problem::warning(line, "`Protected` lists no path", fix));
-    }
-    let mut patterns = Vec::new();
-    for (line, pattern) in typed {
-        if let Some(fault) = fault(&pattern) {
-            let message = format!("{} is not a valid pattern: {fault}", quote(&pattern));
-            problems.push(Problem::error(
-                line,
-                message,
-                "write a path or a glob, such as `tests/**`",
-            ));
-            continue;
-        }
-        if pattern.contains(' ') && !blocks.iter().any(|b| b.line == line && b.raw.contains('`')) {
-            let message = format!("{} is read as one path, spaces and all", quote(&pattern));
-            problems.push(Problem::warning(line, message, "put each path in backticks"));
-        }
-        patterns.push(pattern);
-    }
-    patterns
-}
-
-fn fault(pattern: &str) -> Option<String> {
-    if pattern.len() > MAX_LENGTH {
-        Some(format!("it is over {MAX_LENGTH} bytes long"))
-    } else if pattern.starts_with('!') {
-        Some("there are no exceptions with `!`".to_owned())
-    } else if pattern.split('/').any(|part| part == "..") {
-        Some("it holds `..`".to_owned())
-    } else if pattern.matches('{').count() > 20 {
-        Some("it holds too many `{`".to_owned())
-    } else {
-        globs(pattern).err().map(|error| error.kind().to_string())
-    }
+    typed
 }
 
 /// The patterns on a line, without the remark that may follow them.

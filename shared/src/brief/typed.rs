@@ -19,8 +19,8 @@ pub(super) fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect()
 }
 
-/// Whether `typed` is a slip of the keys away from `word`. Both come from [`letters`].
-pub(super) fn is_slip(typed: &str, word: &str) -> bool {
+/// Whether `typed` is `word` with a typing mistake. Both come from [`letters`].
+pub(super) fn is_typo(typed: &str, word: &str) -> bool {
     let allowed = if word.len() >= 8 { 2 } else { 1 };
     typed.len().abs_diff(word.len()) <= 2 * allowed
         && typed.chars().next() == word.chars().next()
@@ -101,4 +101,15 @@ pub(super) fn is_rule(line: &str) -> bool {
     let line = line.trim();
     line.len() >= 3
         && ['-', '*', '_'].iter().any(|mark| line.chars().all(|c| c == *mark || c == ' '))
+}
+
+/// The script without the blank lines around it.
+pub(super) fn trimmed(script: &str) -> String {
+    let lines: Vec<_> =
+        script.trim_end().lines().skip_while(|line| line.trim().is_empty()).collect();
+    lines.join("\n")
+}
+
+pub(super) fn has_no_command(script: &str) -> bool {
+    script.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
 }

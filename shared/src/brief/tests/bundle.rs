@@ -1,3 +1,5 @@
+//! Tests of how a brief's assets and inputs are loaded.
+
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;

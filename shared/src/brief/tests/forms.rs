@@ -118,7 +118,8 @@ fn each_typed_form_reads_as_the_clean_one() {
 fn whole_file_forms_read_as_the_clean_one() {
     let bold = Regex::new(r"(?m)^#+ ([^D].*|D[^9].*)$").unwrap().replace_all(SAMPLE, "**$1**");
     let indented: String = SAMPLE.lines().map(|line| format!("    {line}\n")).collect();
-    let utf16: Vec<_> = SAMPLE.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> =
+        format!("\u{feff}{SAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for brief in [clean(&bold), clean(&indented), parse(&utf16).brief] {
         assert_eq!(meaning(brief), meaning(clean(SAMPLE)));
     }
@@ -200,7 +201,7 @@ proptest! {
         for input in [bytes, with_body(&soup).into(), in_check.into(), in_protected.into(), soup.into()] {
             let parsed = parse(&input);
             let is_usable = !parsed.brief.title.is_empty() && !parsed.brief.definitions.is_empty();
-            prop_assert!(is_usable || parsed.has_errors());
+            prop_assert!(is_usable || parsed.problems.iter().any(Problem::is_error));
             prop_assert!(parsed.problems.iter().all(|problem| !problem.fix.is_empty()));
         }
     }
@@ -224,6 +225,9 @@ fn a_lost_line_never_drops_a_definition_silently() {
         let mut lines: Vec<_> = SAMPLE.lines().collect();
         let line = lines.remove(lost);
         let parsed = parse(lines.join("\n").as_bytes());
-        assert!(parsed.brief.definitions.len() == 4 || parsed.has_errors(), "{line}");
+        assert!(
+            parsed.brief.definitions.len() == 4 || parsed.problems.iter().any(Problem::is_error),
+            "{line}"
+        );
     }
 }

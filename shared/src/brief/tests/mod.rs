@@ -1,8 +1,13 @@
+//! Tests of how a well-formed brief reads.
+
 mod bundle;
 mod forms;
 mod problems;
 
+use std::time::Duration;
+
 use super::*;
+use crate::ids::DefinitionId;
 
 const SAMPLE: &str = include_str!("sample.md");
 
@@ -29,7 +34,7 @@ fn the_whole_format() {
     assert_eq!(brief.serve.as_deref(), Some("npm run dev -- --port \"$PORT\""));
     assert_eq!(brief.protected, ["tests/**", "*.snap"]);
     let with_defaults = |id: &str, title: &str, line, check| Definition {
-        id: crate::ids::DefinitionId::new(id),
+        id: DefinitionId::new(id),
         title: title.into(),
         statement: String::new(),
         line,

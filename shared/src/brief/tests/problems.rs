@@ -1,3 +1,5 @@
+//! Tests of the rules that refuse a new brief, or warn about it.
+
 use super::*;
 
 const CHECK: &str = "```sh check\nrun\n```";
@@ -184,8 +186,21 @@ fn shell_warnings() {
 
 #[test]
 fn problems_are_printable() {
-    let problems =
-        [Problem::error(3, "a\n\x1b[2Jb", "c").in_definition("D1"), Problem::warning(0, "d", "e")];
+    let problems = [
+        Problem::error(3, "a\n\x1b[2Jb", "c").in_definition(&DefinitionId::new("D1")),
+        Problem::warning(0, "d", "e"),
+    ];
     let rendered = "x.md:3: error: D1: a b\n  fix: c\nx.md: warning: d\n  fix: e\n";
     assert_eq!(render_problems("x.md", &problems), rendered);
+}
+
+#[test]
+fn what_refuses_a_new_brief_does_not_change_a_stored_one() {
+    let definitions = (1..=201).map(|number| format!("### D{number}:\n- Bar: 9\n{CHECK}\n"));
+    let stored = format!("# T\n\0\n## Protected\n- !a\n{}", definitions.collect::<String>());
+    assert_problems(&stored, &["2: error: this line holds a NUL"]);
+    let brief = read(stored.as_bytes());
+    assert_eq!((brief.definitions.len(), brief.definitions[200].bar), (201, 9.0));
+    assert_eq!(brief.protected, ["!a"]);
+    assert_eq!(parse(stored.as_bytes()).brief, brief);
 }

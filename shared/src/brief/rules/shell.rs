@@ -1,27 +1,16 @@
 //! Turns the pitfalls of a script into warnings.
 
-use super::Problem;
+use crate::brief::fence::{CodeBlock, FenceKind};
+use crate::brief::problem::Problem;
 use crate::shell::{Pitfall, Script, ignored_failures, misleading_failures};
 
-/// The script without the blank lines around it.
-pub(super) fn trimmed(script: &str) -> String {
-    let lines: Vec<_> =
-        script.trim_end().lines().skip_while(|line| line.trim().is_empty()).collect();
-    lines.join("\n")
-}
-
-pub(super) fn is_empty(script: &str) -> bool {
-    script.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
-}
-
-pub(super) fn cannot_fail(script: &str, first_line: usize) -> Vec<Problem> {
-    let pitfalls = ignored_failures(&Script::parse(script)).into_iter();
-    pitfalls.map(|(line, pitfall)| warning(first_line + line, pitfall)).collect()
-}
-
-pub(super) fn hazards(script: &str, first_line: usize) -> Vec<Problem> {
-    let pitfalls = misleading_failures(&Script::parse(script)).into_iter();
-    pitfalls.map(|(line, pitfall)| warning(first_line + line, pitfall)).collect()
+pub(super) fn problems(code: &CodeBlock) -> Vec<Problem> {
+    let script = Script::parse(code.body);
+    let mut pitfalls = misleading_failures(&script);
+    if code.kind == FenceKind::Check {
+        pitfalls.extend(ignored_failures(&script));
+    }
+    pitfalls.into_iter().map(|(line, pitfall)| warning(code.line + 1 + line, pitfall)).collect()
 }
 
 fn warning(line: usize, pitfall: Pitfall) -> Problem {

@@ -1,0 +1,124 @@
+//! What a brief says, once it has been read.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::document::Rule;
+use crate::ids::DefinitionId;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Brief {
+    pub title: String,
+    /// Where commands run, relative to the repository's root, with `/` and no `..`.
+    pub folder: Option<String>,
+    /// All that is not a definition, as Markdown, for the agents.
+    pub context: String,
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub serve: Option<String>,
+    /// Glob patterns, as typed.
+    pub protected: Vec<String>,
+    pub definitions: Vec<Definition>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Definition {
+    pub id: DefinitionId,
+    pub title: String,
+    /// The prose under the heading, without the options and the check.
+    pub statement: String,
+    pub line: usize,
+    pub check: Check,
+    pub timeout: Duration,
+    pub bar: f64,
+    pub patience: u32,
+    pub rubric: Option<String>,
+    pub hidden: bool,
+    pub tooling: bool,
+}
+
+/// Paths are as typed.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Check {
+    Shell {
+        script: String,
+    },
+    Document {
+        path: String,
+        rules: Vec<Rule>,
+    },
+    /// `tolerance` is a share of the pixels, from 0 to 1.
+    Pixels {
+        script: String,
+        target: String,
+        tolerance: f64,
+    },
+    Judged {
+        capture: Capture,
+        standard: Standard,
+    },
+}
+
+/// How evidence for a judge is made.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Capture {
+    Script(String),
+    Steps(String),
+}
+
+/// What a judge compares the evidence with.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standard {
+    Statement,
+    Target(String),
+    Reference(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Hard,
+    Soft,
+}
+
+impl Brief {
+    /// The scripts that are no definition's, by the name of their section.
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [("Setup", &self.setup), ("Serve", &self.serve), ("Teardown", &self.teardown)];
+        all.into_iter().filter_map(|(name, script)| Some((name, script.as_deref()?)))
+    }
+}
+
+impl Check {
+    pub fn kind(&self) -> Kind {
+        if matches!(self, Self::Judged { .. }) { Kind::Soft } else { Kind::Hard }
+    }
+
+    /// The shell that it runs, if any.
+    pub fn script(&self) -> Option<&str> {
+        match self {
+            Self::Shell { script }
+            | Self::Pixels { script, .. }
+            | Self::Judged { capture: Capture::Script(script), .. } => Some(script),
+            _ => None,
+        }
+    }
+
+    /// The `Target`, if any. A judge is told which file it is, which is not so for a `Reference`.
+    pub fn target(&self) -> Option<&str> {
+        self.compared_with()
+            .filter(|_| !matches!(self, Self::Judged { standard: Standard::Reference(_), .. }))
+    }
+
+    /// The `Target` or `Reference`, if any.
+    pub fn compared_with(&self) -> Option<&str> {
+        match self {
+            Self::Pixels { target: path, .. }
+            | Self::Judged {
+                standard: Standard::Target(path) | Standard::Reference(path), ..
+            } => Some(path),
+            _ => None,
+        }
+    }
+}
