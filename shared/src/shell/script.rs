@@ -2,7 +2,11 @@
 
 use tree_sitter::{Node, Parser, Tree};
 
-/// A parsed script. Any text parses: what is not valid bash holds no commands.
+/// Later `|` are read as letters, because an unfinished pipeline takes quadratic time and memory.
+const MAX_PIPES: usize = 2000;
+
+/// A parsed script. Any text parses: what is not valid bash holds no commands. The grammar takes
+/// the `;` of `cat <<END; a` for part of `END`, and so all that follows for the here-document.
 pub struct Script<'a> {
     pub(super) source: &'a str,
     tree: Tree,
@@ -23,8 +27,9 @@ pub struct SimpleCommand {
 impl<'a> Script<'a> {
     pub fn parse(source: &'a str) -> Self {
         // The grammar's scanner passes characters to C's `isdigit`, which can crash beyond ASCII.
-        let ascii: Vec<u8> =
+        let mut ascii: Vec<u8> =
             source.bytes().map(|it| if it.is_ascii() { it } else { b'_' }).collect();
+        ascii.iter_mut().filter(|it| **it == b'|').skip(MAX_PIPES).for_each(|it| *it = b'_');
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("a compatible grammar");
         Self { source, tree: parser.parse(ascii, None).expect("a parse that nothing cancels") }
