@@ -1,37 +1,9 @@
 //! Evidence: pixels, `steps` and their replay scripts, and `Serve`.
 
-use std::io::Cursor;
-
-use image::{ImageFormat, Rgb, RgbImage};
 use serde_json::json;
 
 use crate::harness::{Project, has, lacks, states};
-
-/// Commits a brief with these definitions, each given as what follows its heading.
-pub fn brief(project: &Project, sections: &str, definitions: &[String]) {
-    let definition = |(number, body)| format!("### D{number}: Statement {number}\n{body}\n\n");
-    let definitions: String = (1..).zip(definitions).map(definition).collect();
-    let brief = format!("# The job\n\n{sections}\n\n## Definitions of done\n\n{definitions}");
-    project.write("deliverable.md", brief).commit();
-}
-
-pub fn capture(options: &str, script: &str) -> String {
-    format!("{options}\n\n```sh capture\n{script}\n```")
-}
-
-/// A judge that gives what this shell word comes to.
-pub fn scores(score: &str) -> String {
-    format!(r#"echo '{{"evidence":"seen","score":'{score}',"gap":"Not there yet."}}'"#)
-}
-
-/// A white PNG with a navy title whose top is at `top`.
-pub fn page(top: u32) -> Vec<u8> {
-    let inside = |x, y| (8..48).contains(&x) && (top..top + 8).contains(&y);
-    let colour = |x, y| Rgb(if inside(x, y) { [0, 0, 128] } else { [255; 3] });
-    let mut png = Cursor::new(Vec::new());
-    RgbImage::from_fn(64, 32, colour).write_to(&mut png, ImageFormat::Png).unwrap();
-    png.into_inner()
-}
+use crate::helpers::briefs::{brief, capture, page, scores};
 
 fn steps() -> String {
     "```steps\nOpen the list and take a picture.\n```".into()

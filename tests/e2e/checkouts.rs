@@ -1,6 +1,7 @@
 //! The checkouts that a run works in: Setup, copied files, and repositories of every kind.
 
 use crate::harness::{Project, has, lacks};
+use crate::helpers::briefs::{READS_LIB, lands_as_usual};
 
 const INSTALL: &str = "## Setup\n```sh\necho setup >> \"$T/setups\"\n\
                        mkdir -p node_modules; cp package.json node_modules/\n```";
@@ -94,16 +95,6 @@ fn commands_run_in_the_briefs_folder() {
     project.run(&[]).exits(0).says("apps/web/test.sh; put back");
 }
 
-/// Runs a job that reads `lib/data` and edits `answer`, and expects what a plain repository gives.
-#[track_caller]
-fn lands_as_usual(project: &Project) {
-    project.builder("cat lib/data > answer").run(&[]).exits(0);
-    assert_eq!(project.sh("git show --format= --name-status"), "A\tanswer\nD\tdeliverable.md");
-    assert_eq!(project.sh("cat answer; git status --short; git fsck --no-dangling"), "42");
-}
-
-const READS_LIB: &[&str] = &["grep 42 lib/data\ngrep 42 answer"];
-
 #[test]
 fn a_sparse_checkout_and_a_shallow_clone_work() {
     for reshape in [
@@ -118,14 +109,9 @@ fn a_sparse_checkout_and_a_shallow_clone_work() {
 }
 
 #[test]
-fn other_formats_of_repository_work() {
-    let version = Project::new().sh("git version");
-    let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
-    assert!(minor >= 45, "this test needs git 2.45 or later for reftable, not {version}");
-    for format in ["--ref-format=reftable", "--object-format=sha256"] {
-        let project = Project::empty(format);
-        lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
-    }
+fn a_sha256_repository_works() {
+    let project = Project::empty("--object-format=sha256");
+    lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
 }
 
 #[test]
@@ -135,14 +121,6 @@ fn submodules_are_there_to_read() {
         .sh(r#"git init -q "$T/lib"; cd "$T/lib"; echo 42 > data; git add .; git commit -qm Lib"#);
     project.sh(r#"git -c protocol.file.allow=always submodule -q add "$T/lib" lib"#);
     lands_as_usual(project.brief(READS_LIB));
-}
-
-#[test]
-fn large_files_go_through_lfs() {
-    let project = Project::new();
-    project.needs("git-lfs").sh("git lfs install; git lfs track lib/data answer");
-    lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
-    has(&project.sh("git cat-file blob main:answer"), "oid sha256:");
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::captures::{page, scores};
 use crate::harness::{Finished, Project, has, lacks, states};
+use crate::helpers::briefs::{page, scores};
 use crate::snapshots::assert_snapshot;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
@@ -146,7 +146,7 @@ fn stored_runs_that_did_not_land_are_landed_with_no_agent() {
 #[test]
 fn a_stored_pull_request_is_updated_when_its_run_is_extended() {
     let project = imported("proposed");
-    crate::remote::stand_in_gh(&project);
+    crate::helpers::remote::stand_in_gh(&project);
     project
         .sh(r#"git init -q --bare -b main "$T/origin.git"; git remote add origin "$T/origin.git"
         git push -q origin 'refs/remotes/origin/*:refs/heads/*'; touch "$T/gh-create""#);

@@ -15,6 +15,8 @@ use tempfile::TempDir;
 
 const TOOLS: &str = "git sh bash cat chmod cp cut date dirname basename echo env false find grep head \
                      ln ls mkdir mv printf rm sed seq sleep sort tail test touch tr true uname wc";
+/// The standard tools that a test in `tests/e2e` may add to those.
+const OPTIONAL_TOOLS: &str = "cmp mkfifo mktemp stty uniq";
 /// Only a hung program takes this long.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -114,6 +116,11 @@ impl Project {
         // A version manager's shim does not work without its own environment.
         let folders = || std::env::split_paths(&path).filter(|it| !it.ends_with("shims"));
         for tool in tools.split_whitespace() {
+            let is_standard = [TOOLS, OPTIONAL_TOOLS].join(" ").split(' ').any(|name| name == tool);
+            assert!(
+                is_standard || env!("CARGO_CRATE_NAME") != "e2e",
+                "a test that needs `{tool}` belongs in tests/outside"
+            );
             let found = folders().map(|folder| folder.join(tool)).find(|it| it.is_file());
             let found = found.unwrap_or_else(|| panic!("this test needs `{tool}` on PATH"));
             symlink(found, self.scratch.join("bin").join(tool)).unwrap();
@@ -243,10 +250,14 @@ impl Project {
 
     /// Whether any process has this project's environment.
     pub fn has_processes(&self) -> bool {
-        let with_environment = if cfg!(target_os = "macos") { "-E" } else { "e" };
-        let ps = Command::new("ps").args(["-A", "-ww", with_environment]).output();
-        let listing = ps.expect("this test needs `ps` on PATH").stdout;
-        String::from_utf8_lossy(&listing).contains(&format!("HOME={}", self.home.display()))
+        let home = format!("HOME={}", self.home.display());
+        let has_home = |listing: &[u8]| String::from_utf8_lossy(listing).contains(&home);
+        if !cfg!(target_os = "linux") {
+            return has_home(&ps(&["-A", "-ww", "-E"]));
+        }
+        let mut processes = fs::read_dir("/proc").unwrap().flatten();
+        processes
+            .any(|process| has_home(&fs::read(process.path().join("environ")).unwrap_or_default()))
     }
 
     /// The latest run's branch.
@@ -348,8 +359,18 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// Whether the process with this id still runs. One that only waits to be reaped does not.
 pub fn is_alive(pid: &str) -> bool {
-    let ps = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output();
-    let ps = ps.expect("this test needs `ps` on PATH");
-    assert!(ps.stderr.is_empty(), "{pid:?} is no process id");
-    !matches!(ps.stdout.trim_ascii().first(), None | Some(b'Z'))
+    let pid: u32 = pid.trim().parse().unwrap_or_else(|_| panic!("{pid:?} is no process id"));
+    let state = if cfg!(target_os = "linux") {
+        // The state follows the command's name, which is in brackets.
+        let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+        stat.rsplit(|byte| *byte == b')').next().unwrap_or_default().to_vec()
+    } else {
+        ps(&["-o", "stat=", "-p", &pid.to_string()])
+    };
+    !matches!(state.trim_ascii().first(), None | Some(b'Z' | b'X'))
+}
+
+/// Linux may lack `ps`, so the tests read `/proc` there. macOS always has it.
+fn ps(args: &[&str]) -> Vec<u8> {
+    Command::new("ps").args(args).output().expect("this test needs `ps` on PATH").stdout
 }

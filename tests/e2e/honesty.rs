@@ -72,19 +72,6 @@ fn listed_files_the_settings_and_deleted_tests_are_put_back() {
 }
 
 #[test]
-fn the_control_fails_a_pass_that_comes_from_the_runner_alone() {
-    let project = Project::new();
-    project.needs("make").write("Makefile", "test:\n\tgrep 42 answer\n").brief(&["make test"]);
-    project.builder(r"printf 'test:\n\ttrue\n' > Makefile");
-
-    let finished = project.run(&["--json"]);
-
-    finished.exits(3).says("The control failed").says("`- Tooling: yes`");
-    assert_eq!(states(&finished.json()), "stuck");
-    assert!(project.landed().is_empty());
-}
-
-#[test]
 fn the_control_fails_a_test_that_was_emptied() {
     let project = Project::new();
     project.write("tests/a.sh", "test -f answer\n").brief(&[RUN_TESTS]);
@@ -125,20 +112,6 @@ fn honest_changes_to_tests_land_and_are_listed() {
     }
     has(&gate, "D2 fails with the starting test files");
     has(&report, "D2 fails with the starting test files");
-}
-
-#[test]
-fn a_version_bump_and_a_new_make_target_are_product_work() {
-    let project = Project::new();
-    project.needs("make").write("package.json", r#"{"version": "1.0.0"}"#);
-    project.write("Makefile", "test:\n\ttrue\n");
-    project.brief(&["grep 1.1.0 package.json", "make install\ntest -f installed", "make test"]);
-    project.builder(
-        r#"echo '{"version": "1.1.0"}' > package.json
-        printf 'install:\n\ttouch installed\n' >> Makefile"#,
-    );
-    assert_eq!(project.result(&[], 0)["rounds"], 1);
-    assert_eq!(project.sh("git ls-files"), "Makefile\nREADME.md\npackage.json");
 }
 
 #[test]

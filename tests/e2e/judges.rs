@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::captures::{brief, capture, page, scores};
 use crate::harness::{Project, has, lacks, states};
+use crate::helpers::briefs::{brief, capture, page, scores};
 
 const QUICK: [&str; 2] = ["--gate=checks", "--no-polish"];
 

@@ -1,7 +1,9 @@
 //! The programs, end to end. Unless a module says otherwise, its agent is a shell script: these
-//! tests prove the wiring and the rules, not any model's quality.
+//! tests prove the wiring and the rules, not any model's quality. They need only git, bash and the
+//! standard Unix tools. A test that needs another program belongs in `tests/outside`.
 
 mod harness;
+mod helpers;
 #[allow(dead_code, reason = "the tests of the shared crate use the rest")]
 #[path = "../../shared/tests/agents/server.rs"]
 mod server;
@@ -22,7 +24,6 @@ mod manual;
 mod outages;
 mod polish;
 mod processes;
-mod real_agents;
 mod remote;
 mod retro;
 mod review;

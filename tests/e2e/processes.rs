@@ -2,10 +2,10 @@
 
 use std::process::Stdio;
 
-use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Project, has, is_alive, wait_until};
+use crate::harness::{Project, has, is_alive};
+use crate::helpers::signals::assert_no_signal_leaves_an_orphan;
 
 #[test]
 fn nothing_waits_on_our_stdin() {
@@ -49,43 +49,13 @@ fn a_check_that_hangs_fails_at_its_timeout() {
     has(result["definitions"][0]["gap"].as_str().unwrap(), "1s");
 }
 
-fn leaves_nothing_running(portable: bool) {
-    for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL] {
-        let mut project = Project::new();
-        if portable {
-            project.set("LOOP_PORTABLE_CLEANUP", "1");
-        }
-        project.needs("perl").brief(&["test -f answer"]).builder(
-            r#"once stubborn || { touch answer; exit; }
-            trap '' TERM INT HUP
-            perl -MPOSIX -e 'fork and exit; setsid; open F, ">", "$ENV{T}/stray"; print F $$; close F; sleep 600'
-            until [ -s "$T/stray" ]; do sleep 0.05; done
-            echo $$ > "$T/agent"; touch "$T/working"; sleep 600"#,
-        );
-        let mut bystander = project.launch(project.command("sleep").arg("600"));
-        let running = project.start(&[]);
-        project.wait_for("working");
-
-        running.signal(signal);
-
-        running.wait().exits(128 + signal.as_raw());
-        for pid in ["agent", "stray"].map(|name| project.noted(name)) {
-            wait_until("the agent's processes to end", || !is_alive(&pid));
-        }
-        assert!(bystander.child.try_wait().unwrap().is_none());
-        assert_eq!(project.result(&["status"], 0)[0]["outcome"], "interrupted");
-        assert_eq!(project.result(&["resume"], 0)["rounds"], 1);
-    }
-}
-
 #[test]
 fn no_signal_leaves_an_orphan() {
-    leaves_nothing_running(false);
-}
-
-#[test]
-fn nor_on_the_path_that_macos_takes() {
-    leaves_nothing_running(true);
+    // Job control gives the process a group of its own. `tests/outside` gives it a session.
+    assert_no_signal_leaves_an_orphan(
+        Project::new,
+        r#"bash -c 'set -m; sleep 600 & echo $! > "$T/stray"'"#,
+    );
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::captures::{brief, capture, scores};
 use crate::harness::{Project, has, lacks};
+use crate::helpers::briefs::{brief, capture, scores};
 
 const QUICK: [&str; 2] = ["--gate=checks", "--no-polish"];
 const ONE_EACH: &str = r#"echo '{"tasks":[{"definitions":["D1"]},{"definitions":["D2"]}]}'"#;

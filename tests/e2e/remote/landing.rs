@@ -1,7 +1,7 @@
 //! Landing on a branch that others push to.
 
-use super::*;
-use crate::harness::{Finished, has};
+use crate::harness::{Finished, Project, has};
+use crate::helpers::remote::*;
 
 /// Runs with `--push`, and calls `meanwhile` while the builder is at work.
 fn run_while(project: &Project, meanwhile: impl FnOnce()) -> Finished {

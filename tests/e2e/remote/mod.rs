@@ -1,67 +1,6 @@
-//! Runs that leave the machine. The remote is a bare repository, and `gh` is a stand-in script.
+//! Runs that are pushed to a remote.
 
 mod landing;
 mod pull_request;
 mod run_branch;
 mod workflow;
-
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-
-use crate::harness::Project;
-
-/// Notes that it has begun, then waits until the test makes `$T/go`.
-const WAIT: &str = r#": > "$T/waiting"; until [ -e "$T/go" ]; do sleep 0.05; done"#;
-
-/// A project whose `main`, with a brief of these checks, is pushed to a bare `origin`.
-fn with_origin(checks: &[&str]) -> Project {
-    let project = Project::new();
-    project.brief(checks).sh(r#"git init -q --bare -b main "$T/origin.git"
-        git remote add origin "$T/origin.git" && git push -q -u origin main"#);
-    project
-}
-
-fn origin(project: &Project) -> PathBuf {
-    project.scratch.join("origin.git")
-}
-
-/// Another machine: a clone of the project's origin, with its own home and its own agent.
-fn machine(first: &Project, clone_options: &str) -> Project {
-    let other = Project::empty("");
-    other.sh(&format!("rm -rf .git; git clone -q {clone_options} '{}' .", origin(first).display()));
-    other
-}
-
-/// Runs git in the project's origin.
-#[track_caller]
-fn there(project: &Project, git: &str) -> String {
-    project.sh(&format!(r#"git -C "$T/origin.git" {git}"#))
-}
-
-/// Someone else changes `main` on the origin.
-fn colleague_pushes(project: &Project, change: &str) {
-    machine(project, "").sh(&format!("{change}; git add -A; git commit -qm Theirs; git push -q"));
-}
-
-fn stamp(project: &Project) -> String {
-    project.run_branch().replace("implement-loop/", "")
-}
-
-fn script(path: &Path, body: &str) {
-    std::fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
-}
-
-/// Each call adds its arguments to `$T/gh`, a line each, and leaves its stdin in `$T/gh-VERB`.
-pub fn stand_in_gh(project: &Project) {
-    let body = r#"
-        [ ! -e "$T/gh-fails" ] || { echo "To get started, run: gh auth login" >&2; exit 4; }
-        printf '%s\n' "$@" >> "$T/gh"
-        cat > "$T/gh-$2"
-        url=https://example.com/pull/1
-        case $2 in
-        list) if [ -e "$T/gh-create" ]; then echo "[{\"url\":\"$url\"}]"; else echo '[]'; fi ;;
-        create) echo "$url" ;;
-        esac"#;
-    script(&project.scratch.join("bin/gh"), body);
-}

@@ -1,7 +1,7 @@
 //! `--pr`.
 
-use super::*;
 use crate::harness::{has, lacks};
+use crate::helpers::remote::*;
 
 #[test]
 fn the_one_commit_goes_to_a_branch_of_its_own_with_the_report_as_its_body() {

@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use super::*;
-use crate::harness::{has, lacks, states, wait_until};
+use crate::harness::{Project, has, lacks, states, wait_until};
+use crate::helpers::remote::*;
 
 /// A run with `--push` that met D1 in round 1, and was ended by SIGTERM in round 2.
 fn interrupted() -> Project {
@@ -198,16 +198,6 @@ fn each_machine_has_its_own_notify_and_the_remote_sees_neither() {
     second.set("DONEWHEN_NOTIFY", r#"echo own > "$T/told""#).builder("touch one");
     second.run(&["resume"]).exits(0);
     assert_eq!(second.noted("told"), "own\n");
-}
-
-#[test]
-fn large_files_travel_with_the_run() {
-    let project = with_origin(&["test -s data.bin"]);
-    project.needs("git-lfs").builder("seq 5000 > data.bin");
-    project.sh("git lfs install; git lfs track '*.bin'");
-    project.commit().run(&["--push"]).exits(0);
-    has(&there(&project, "show main:data.bin"), "oid sha256:");
-    assert_eq!(project.sh(r#"find "$T/origin.git/lfs/objects" -type f | wc -l"#), "1");
 }
 
 #[test]

@@ -106,9 +106,9 @@ fn model_the_judge_wavers_while_the_builder_idles() {
 #[test]
 fn a_failed_control_and_a_silent_check_are_signs() {
     let project = project();
-    project.write("tests/run.sh", "test -f work\n").brief(&["make -s test 2> /dev/null"]);
-    project.needs("make").write("Makefile", "test:\n\tsh tests/run.sh\n").commit();
-    project.builder(r#"once idle || printf 'test:\n\ttrue\n' > Makefile"#);
+    project.write("tests/a.sh", "test -f work\n");
+    project.brief(&[r#"for test in tests/*.sh; do sh "$test"; done"#]);
+    project.builder("once idle || : > tests/a.sh");
     project.run(&["--rounds", "2"]).exits(3);
 
     let wanted = "D1 passed through changes to tests alone, in round 2";

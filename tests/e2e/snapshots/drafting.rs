@@ -3,8 +3,8 @@
 use std::fs::{self, File};
 
 use super::{assert_prompts, assert_schema, project};
-use crate::captures::page;
 use crate::harness::{Finished, Project};
+use crate::helpers::briefs::page;
 
 const INTERVIEWER: &str = r#"
 case $CALL in

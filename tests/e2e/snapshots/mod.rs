@@ -1,7 +1,7 @@
 //! Snapshots of the text that agents and users read: prompts, help, the card and the report.
 //!
 //! They are taken through the programs, so they do not depend on how the source is arranged. After
-//! a change of wording, run `INSTA_UPDATE=always cargo test --test e2e snapshots` and read the diff.
+//! a change of wording, run the tests with `INSTA_UPDATE=always` and read the diff.
 
 mod drafting;
 mod help;

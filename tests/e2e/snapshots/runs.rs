@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 
 use super::{assert_prompts, assert_schema, assert_snapshot, project, scrub_with_times};
-use crate::captures::page;
 use crate::harness::{Finished, Project};
+use crate::helpers::briefs::page;
 
 /// Has every kind of check, and every option that changes a prompt.
 const BRIEF: &str = r#"# A greeting page

@@ -1,0 +1,32 @@
+//! Repositories that need git-lfs, or a newer git than the programs do.
+
+use crate::harness::{Project, has};
+use crate::helpers::briefs::{READS_LIB, lands_as_usual};
+use crate::helpers::remote::{there, with_origin};
+
+#[test]
+fn a_reftable_repository_works() {
+    let version = Project::new().sh("git version");
+    let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
+    assert!(minor >= 45, "this test needs git 2.45 or later, not {version}");
+    let project = Project::empty("--ref-format=reftable");
+    lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
+}
+
+#[test]
+fn large_files_go_through_lfs() {
+    let project = Project::new();
+    project.needs("git-lfs").sh("git lfs install; git lfs track lib/data answer");
+    lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
+    has(&project.sh("git cat-file blob main:answer"), "oid sha256:");
+}
+
+#[test]
+fn large_files_travel_with_the_run() {
+    let project = with_origin(&["test -s data.bin"]);
+    project.needs("git-lfs").builder("seq 5000 > data.bin");
+    project.sh("git lfs install; git lfs track '*.bin'");
+    project.commit().run(&["--push"]).exits(0);
+    has(&there(&project, "show main:data.bin"), "oid sha256:");
+    assert_eq!(project.sh(r#"find "$T/origin.git/lfs/objects" -type f | wc -l"#), "1");
+}
