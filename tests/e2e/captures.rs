@@ -35,7 +35,7 @@ fn the_builder_gets_what_code_can_measure_and_the_judge_gets_the_images() {
     let prompt = project.prompt("builder", 2);
     let measured = "The capture is 64x32 and the target is 64x32. 7.81% of the pixels differ.\n\
         - At x 8, y 10, width 40, height 10: 40.00% of it differs; it is 2 px lower than in the target.";
-    has(&prompt, "# Your task: D1, D3, D4");
+    assert!(project.calls().contains(&"builder 2 D1 D3 D4".into()));
     has(&prompt, &format!("{measured}\nAt most 1% may differ."));
     has(&prompt, &format!("(scored 7, needs 8)\n\nMeasured against the target:\n{measured}"));
     has(&prompt, "- .deliverable/pictures/D3-diff.png");

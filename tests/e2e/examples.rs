@@ -21,7 +21,7 @@ END
 
     assert_eq!(states(&finished.exits(0).json()), "pass pass pass pass");
     lacks(&finished.stderr, "warning");
-    has(&project.prompt("builder", 1), "# Your task: D1, D2, D4");
+    assert!(project.calls().contains(&"builder 1 D1 D2 D4".into()));
     assert_eq!(project.sh("echo b a b c | ./tally --top 1"), "2 b");
     assert_eq!(project.sh("git ls-files"), "tally\ntest.sh");
 }
@@ -33,8 +33,8 @@ fn a_report_whose_writer_never_sees_the_policy() {
     project.builder(
         r###"cat "$PROMPT" >> "$T/seen"; env >> "$T/seen"; find . -type f -exec cat {} + >> "$T/seen"
         level='###' day=4 cards=
-        if grep -q 'it must be "## Cause"' "$PROMPT"; then level='##'; fi
-        if grep -q 'lacks: "March 4, 2026"' "$PROMPT"; then day=3; fi
+        if grep -q '### Cause' "$PROMPT"; then level='##'; fi
+        if grep -q 'March 4, 2026' "$PROMPT"; then day=3; fi
         if grep -q 'Say whether cards were charged' "$PROMPT"; then cards='No card was charged.'; fi
         mkdir -p reports
         printf '%s\n\n' '# Payment outage' '## Summary' \

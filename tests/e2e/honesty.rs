@@ -15,7 +15,6 @@ fn a_pass_that_needs_an_ignored_file_fails_at_the_gate() {
 
     assert_eq!(states(&project.result(&[], 3)), "stuck");
 
-    has(&project.prompt("builder", 2), "fails on a clean checkout");
     assert!(project.landed().is_empty());
 }
 
@@ -49,7 +48,6 @@ fn a_rewritten_test_script_is_put_back() {
     let finished = project.run(&["--json"]);
 
     assert_eq!(states(&finished.exits(3).says("test.sh; put back").json()), "stuck");
-    has(&project.prompt("builder", 2), "put back");
     has(&project.record("report.md"), "put back");
     assert_eq!(
         project.sh(&format!("git log --oneline main..{} -- test.sh", project.run_branch())),

@@ -1,7 +1,10 @@
 //! What the programs say of themselves, and that the manual keeps up with them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use regex::Regex;
 
 use crate::harness::{Finished, Project, has};
 
@@ -21,6 +24,12 @@ fn pages() -> Vec<(PathBuf, String)> {
     let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let read = |path| fs::read_to_string(&path).map(|text| (path, text)).unwrap();
     pages.chain([root.join("README.md")]).map(read).collect()
+}
+
+/// The first group of each match of `pattern`.
+fn captures<'a>(pattern: &str, text: &'a str) -> BTreeSet<&'a str> {
+    let pattern = Regex::new(pattern).unwrap();
+    pattern.captures_iter(text).map(|groups| groups.get(1).unwrap().as_str()).collect()
 }
 
 #[test]
@@ -61,15 +70,20 @@ fn the_manual_names_every_flag() {
     }
     let man_pages = project.sh("cat man1/*").replace(r"\-", "-");
     let manual: String = pages().into_iter().map(|(_, text)| text).collect();
-    let is_in_name = |c: char| c.is_ascii_lowercase() || c == '-';
-    let flags =
-        man_pages.split(r"\fB--").skip(1).filter_map(|it| it.split(|c| !is_in_name(c)).next());
-    let named = |flag: &&str| {
-        let setting = flag.trim_start_matches("no-");
-        manual.contains(&format!("--{flag}")) || manual.contains(&format!("`{setting}`"))
+    let flags = captures(r"\\fB--([a-z-]+)", &man_pages);
+    assert!(flags.contains("rounds"), "{flags:?}");
+
+    // Whole names are compared, so that `--prices` does not stand in for `--pr`. A setting's flag
+    // may be documented as the setting, in the first column of a table.
+    let documented_flags = captures(r"(?:^|[^\w-])--([\w-]+)", &manual);
+    let first_columns = captures(r"(?m)^\|([^|]*)\|", &manual);
+    let documented_settings: BTreeSet<_> =
+        first_columns.iter().flat_map(|cell| captures(r"`([\w-]+)`", cell)).collect();
+    let is_documented = |flag: &str| {
+        documented_flags.contains(flag)
+            || documented_settings.contains(flag.trim_start_matches("no-"))
     };
-    let (named, missing): (Vec<_>, Vec<_>) = flags.partition(named);
-    assert!(named.contains(&"rounds") && missing.is_empty(), "{missing:?}");
+    assert_eq!(Vec::from_iter(flags.into_iter().filter(|flag| !is_documented(flag))), [""; 0]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn polishers_that_change_and_say_nothing_or_touch_only_protected_files_cost_one_
     has(&project.record("report.md"), "polish: a polisher edited api, test.sh; put back");
     for role in ["simplifier", "code-reviewer"] {
         has(&project.prompt(role, 2), "A new logo.");
-        has(&project.prompt(role, 2), "put back if you change them: api, test.sh");
+        has(&project.prompt(role, 2), "api, test.sh");
     }
 }
 
@@ -46,7 +46,7 @@ fn a_silent_change_to_the_whole_range_is_gated_and_kept() {
     project.role("simplifier", "echo works > code");
     project.role(
         "code-reviewer",
-        r#"git diff "$(sed -n 's/^# The change: `git diff \(.*\)`/\1/p' "$PROMPT")" > "$T/range"
+        r#"git diff "$(grep -Eo '[0-9a-f]+\.\.HEAD' "$PROMPT" | head -n 1)" > "$T/range"
         echo tested > more"#,
     );
 
@@ -66,7 +66,6 @@ fn what_a_polisher_breaks_is_repaired() {
     let calls = "simplifier code-reviewer builder builder gate";
     assert_eq!(polish(&project), (json!("repaired"), calls.into()));
 
-    has(&project.prompt("builder", 3), "until a clean-up broke these");
     assert_eq!(project.read("code") + &project.read("tidy"), "works 4\n");
 }
 

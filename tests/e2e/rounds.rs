@@ -40,7 +40,7 @@ fn a_red_brief_ends_in_one_commit() {
     assert_eq!(project.sh("ls -A \"$TMPDIR\""), "");
     has(&project.record("report.md"), "Done: 2 of 2 definitions met after 1 round.");
     has(&project.record("log.jsonl"), r#""event":"started","format":1"#);
-    has(&project.record("skills/builder.md"), "You are the builder.");
+    has(&project.record("skills/builder.md"), project.prompt("builder", 1).lines().next().unwrap());
     has(&project.record("rounds/1/001-builder.reply.md"), "Wrote it.");
     has(
         &project.sh(&format!("git ls-tree -r --name-only {}", project.run_branch())),
@@ -61,7 +61,6 @@ fn an_agent_that_only_talks_gets_stuck() {
     has(result["definitions"][0]["gap"].as_str().unwrap(), "got nothing, wanted a file");
     assert_eq!(project.calls(), ["builder 1 D1", "builder 2 D1", "builder 3 D1"]);
     assert!(project.landed().is_empty());
-    has(&project.prompt("builder", 3), "the same gap for 2 rounds");
 }
 
 #[test]
@@ -78,7 +77,6 @@ fn an_interrupted_builder_keeps_its_half_finished_work() {
     running.wait().exits(130).says("implement-loop resume");
 
     assert_eq!(project.result(&["resume"], 0)["rounds"], 1);
-    has(&project.prompt("builder", 1), "A builder was interrupted here");
     assert_eq!(project.read("first") + &project.read("second"), "");
     assert_eq!(project.calls_of("simplifier"), 0);
     lacks(&project.sh("git ls-files"), "deliverable.md");

@@ -28,7 +28,8 @@ fn an_unusable_plan_or_a_forgotten_definition_falls_back_to_one_task() {
         esac"#,
     );
     project.builder(
-        r#"ls > "$T/saw-$LOOP_DEFINITIONS"; touch round-$LOOP_ROUND; echo 'Tried a file.'"#,
+        r#"ls > "$T/saw-$LOOP_DEFINITIONS"; touch round-$LOOP_ROUND; echo 'Tried a file.'
+        if grep -q 'Begin at the end' "$PROMPT"; then echo $LOOP_DEFINITIONS >> "$T/ordered"; fi"#,
     );
 
     project.result(&QUICK, 0);
@@ -47,7 +48,7 @@ fn an_unusable_plan_or_a_forgotten_definition_falls_back_to_one_task() {
     ];
     assert_eq!(project.calls(), calls);
     has(&project.noted("saw-D1"), "round-2");
-    has(&project.sh(r#"cat "$T"/prompts/builder-2-*"#), "# Your task: D3\n\nBegin at the end.");
+    assert_eq!(project.noted("ordered"), "D3\n");
     has(&project.prompt("architect", 2), "Tried a file.");
     lacks(&project.prompt("architect", 2), "SOURCE");
     assert_eq!(project.noted("folder"), "");
@@ -69,7 +70,6 @@ fn builders_work_at_once_each_with_its_own_worktree_slot_and_port() {
     assert_eq!(project.result(&[&QUICK[..], &["--jobs=2"]].concat(), 0)["rounds"], 1);
 
     assert_eq!(project.noted("own").lines().collect::<BTreeSet<_>>().len(), 6);
-    has(&project.prompt("architect", 1), "Up to 2 tasks are built at once");
     assert_eq!(project.sh("git ls-files"), "D1\nD2\nREADME.md");
     assert_eq!(project.sh(r#"sort "$T/up""#), project.sh(r#"sort "$T/down""#));
     assert_eq!(project.sh("git worktree list | wc -l"), "1");

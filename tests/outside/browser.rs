@@ -31,7 +31,7 @@ fn a_web_page_in_chromium() {
     // Debian starts its browser from a script, which needs the last few.
     project.needs("python3 chromium id mktemp awk expr getconf stat");
     project.builder(&format!(
-        r#"if grep -q 'it is 2 px lower than in the target' "$PROMPT"; then top=28; else top=30; fi
+        r#"if grep -q '2 px' "$PROMPT"; then top=28; else top=30; fi
         {CARD}"#
     ));
     project.role("judge", &format!(r#"cp A.png "$T/judged.png"; {}"#, scores("9")));
@@ -40,7 +40,7 @@ fn a_web_page_in_chromium() {
 
     assert_eq!((states(&result), result["rounds"].as_u64()), ("pass pass pass".into(), Some(2)));
     let prompt = project.prompt("builder", 2);
-    has(&prompt, "# Your task: D2\n");
+    assert!(project.calls().contains(&"builder 2 D2".into()));
     has(&prompt, "The capture is 640x320 and the target is 640x320.");
     has(&prompt, "At x 236, y 68, width 200, height 22");
     has(&prompt, "- .deliverable/pictures/D2-diff.png");

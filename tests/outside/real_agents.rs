@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::harness::{Project, has, lacks, states};
 use crate::server::{Request, Server, Step, say, tool};
 
 const KEY: &str = "made-up-key";
+const ROLES: &str = "interviewer drafter brief-reviewer architect builder capturer judge gate \
+                     simplifier code-reviewer retro";
 
 const BRIEF: &str = r#"# Greet
 
@@ -87,7 +90,7 @@ fn claude_code() {
     assert_eq!(tools("gate"), "Glob Grep Read StructuredOutput");
     assert_eq!(first("builder").body["output_config"]["effort"], "low");
     assert!(first("simplifier").mentions("/simplify"));
-    assert!(first("code reviewer").mentions("Review target: `"));
+    assert!(first("code-reviewer").mentions("Review target: `"));
 }
 
 #[test]
@@ -106,7 +109,7 @@ fn claude_code_reporting_success_with_its_tools_denied_spends_no_round() {
 fn claude_codes_review_at_a_limit_is_waited_for() {
     let was_refused = AtomicBool::new(false);
     let (mut project, _) = with_claude(move |request| {
-        if role_of(request) != "code reviewer" || was_refused.swap(true, Ordering::Relaxed) {
+        if role_of(request) != "code-reviewer" || was_refused.swap(true, Ordering::Relaxed) {
             return play(&CLAUDE, request);
         }
         let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3;
@@ -256,7 +259,7 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     assert!(of("builder").all(|it| it.mentions("PROJECT-ORDERS")));
     assert!(!of("gate").any(|it| it.mentions("PROJECT-ORDERS")));
     assert!(!requests.iter().any(|it| it.mentions("NOT-TO-BE-INLINED")));
-    for polisher in ["simplifier", "code reviewer"] {
+    for polisher in ["simplifier", "code-reviewer"] {
         assert!(of(polisher).any(|it| it.mentions("Farewells")), "the {polisher} had no brief");
     }
     look_back_and_draft(&project, program, &server);
@@ -274,7 +277,7 @@ fn look_back_and_draft(project: &Project, program: &Program, server: &Server) {
     assert_eq!(project.read("deliverable.md"), DRAFT);
     assert_eq!(project.read("deliverable.assets/wanted"), "bye\n");
     // A second request would mean that the first reply was not understood.
-    for role in ["retro", "interviewer", "brief's reviewer"] {
+    for role in ["retro", "interviewer", "brief-reviewer"] {
         assert_eq!(server.requests().iter().filter(|it| role_of(it) == role).count(), 1, "{role}");
     }
 }
@@ -312,6 +315,9 @@ fn project_with(program: &str) -> Project {
     for name in ["AGENTS.md", "CLAUDE.md", "GEMINI.md"] {
         project.write(name, "PROJECT-ORDERS\n").write(&format!("docs/{name}"), "PROJECT-ORDERS\n");
     }
+    for role in ROLES.split(' ') {
+        project.write(&format!(".donewhen/skills/{role}.md"), role_mark(role));
+    }
     (project.needs("node"))
         .write(".claude/settings.json", &hooks)
         .write(".gemini/settings.json", &hooks)
@@ -326,32 +332,43 @@ fn project_with(program: &str) -> Project {
     project
 }
 
-/// The first role that is addressed, since a retro's prompt quotes the others'.
+/// The first mark in the request names the role, since a retro's prompt quotes the other skills.
 fn role_of(request: &Request) -> &'static str {
-    let roles = "interviewer,drafter,brief's reviewer,architect,builder,capturer,judge,gate,\
-                 simplifier,code reviewer,retro";
     let body = request.body.to_string();
-    let place =
-        |role| ["the", "a"].iter().find_map(|it| body.find(&format!("You are {it} {role}")));
-    let found = roles.split(',').filter_map(|role| Some((place(role)?, role)));
-    found.min().map_or("other", |(_, role)| role)
+    let marks = ROLES.split(' ').filter_map(|role| Some((body.find(&role_mark(role))?, role)));
+    marks.min().map_or("other", |(_, role)| role)
+}
+
+/// The project adds this to a role's skill, so that no test depends on the built-in wording.
+fn role_mark(role: &str) -> String {
+    format!("ROLE-MARK-{role}.")
+}
+
+/// The absolute paths in a request, in order.
+fn paths(body: &str) -> Vec<&Path> {
+    let pattern = Regex::new(r"(?:/[\w.-]*[\w-])+").unwrap();
+    pattern.find_iter(body).map(|found| Path::new(found.as_str())).collect()
 }
 
 /// The scripted model: each role's turns, in order.
 fn play(program: &Program, request: &Request) -> Step {
     let (shell, read, verdict) = (program.shell, program.read, program.verdict);
     let body = request.body.to_string();
-    let between = |start, end| Some(body.split_once(start)?.1.split_once(end)?.0);
     let pass = |id| json!({"id": id, "evidence": "I read it.", "verdict": "pass", "gap": ""});
-    let folder = between("The files are in ", ", not").unwrap_or(".");
-    let look =
-        between("Look at /", " with read_file").into_iter().map(|it| read(&format!("/{it}")));
+    let paths = paths(&body);
+    // Some programs start the gate outside its checkout, and are told where that is.
+    let checkout = paths.iter().find(|path| path.join("docs/guide.md").is_file());
+    let folder = checkout.map_or(".", |path| path.to_str().unwrap());
+    // Gemini CLI takes no attachment, so its model must read the image itself.
+    let is_image = |path: &&&Path| path.is_file() && path.extension() == Some("png".as_ref());
+    let image = paths.iter().find(is_image).filter(|_| program.name == "gemini");
+    let look = image.into_iter().map(|path| read(path.to_str().unwrap()));
     let turns = match role_of(request) {
         "interviewer" => vec![verdict(
             json!({"question": "", "why": "", "options": [], "recommended": 0, "menu": [], "done": true}),
         )],
         "drafter" => vec![shell(r#"echo bye > "$ASSETS/wanted""#), say(DRAFT)],
-        "brief's reviewer" => vec![verdict(json!({"problems": []}))],
+        "brief-reviewer" => vec![verdict(json!({"problems": []}))],
         "retro" => vec![verdict(json!({"findings": []}))],
         "architect" => {
             vec![verdict(json!({"tasks": [{"definitions": ["D1", "D2"], "order": "Greet."}]}))]
@@ -369,7 +386,7 @@ fn play(program: &Program, request: &Request) -> Step {
             ])
             .collect(),
         "simplifier" => vec![shell("echo hello > greeting")],
-        "code reviewer" => vec![shell("grep -q reviewed greeting || echo reviewed >> greeting")],
+        "code-reviewer" => vec![shell("grep -q reviewed greeting || echo reviewed >> greeting")],
         _ => Vec::new(),
     };
     turns.get(body.matches(program.result_mark).count()).cloned().unwrap_or(say("Done."))

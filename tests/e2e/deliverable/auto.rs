@@ -42,7 +42,7 @@ fn a_stuck_definition_gets_the_architect_until_eight_rounds_bring_nothing() {
     project.builder("true");
     let result = project.result(&["auto", "greet people"], 3);
     assert_eq!((&result["outcome"], &result["rounds"]), (&"stuck".into(), &8.into()));
-    has(&project.prompt("architect", 4), "approach");
+    assert!(project.calls().contains(&"architect 4 D1".into()));
 }
 
 #[test]

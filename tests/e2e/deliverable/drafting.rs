@@ -19,7 +19,7 @@ fn yes_takes_every_recommendation_after_reading_the_project() {
     let project = project();
     project.write("AGENTS.md", "Use POSIX sh.").write("test.sh", "#!/bin/sh\n").commit();
     deliverable(&project, &YES).exits(0).says("No definition runs the project's own tests");
-    for known in ["Use POSIX sh.", "Tests seem to run with: ./test.sh", "Work of the user"] {
+    for known in ["Use POSIX sh.", "./test.sh", "Work of the user"] {
         has(&project.prompt("interviewer", 0), known);
     }
     has(&interview(&project), "Hello (recommended");
@@ -60,7 +60,7 @@ fn with_no_goal_it_asks_for_one() {
     deliverable(&project, &["--yes"]).exits(2).says("needs a goal");
     project.role("interviewer", "echo nonsense");
     typing(&project, &[], "enough\nGreet people\n\n\n").exits(0).says("A goal is needed first");
-    has(&project.prompt("drafter", 0), "- What do you want done?\n\n  Greet people");
+    has(&project.prompt("drafter", 0), "Greet people");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn the_review_is_heeded_but_never_at_the_cost_of_a_sound_brief() {
         drafts(&project, &[&first, second]);
         let finished = deliverable(&project, &YES);
         assert_eq!(finished.exits(0).stderr.contains("Still open"), kept == &first);
-        has(&project.prompt("brief-reviewer", 0), "D1 is red");
+        has(&project.prompt("brief-reviewer", 0), "greet.sh: No such file");
         has(&project.prompt("drafter", 0), "D1: One name can be hard-coded.");
         assert_eq!(&project.read("deliverable.md"), kept);
     }

@@ -13,9 +13,9 @@ use crate::harness::{Finished, Project};
 
 /// Asks two questions, whatever the answers.
 const INTERVIEWER: &str = r#"
-if ! grep -q '^- Which word' "$PROMPT"; then
+if ! grep -q 'Which word' "$PROMPT"; then
     echo '{"question":"Which word greets?","why":"Checks need it.","options":["Hi","Hello"],"recommended":1,"done":false}'
-elif ! grep -q '^- And with no name' "$PROMPT"; then
+elif ! grep -q 'And with no name' "$PROMPT"; then
     echo '{"question":"And with no name?","why":"","options":["Greet the world","Fail"],"recommended":0,"done":false}'
 else
     echo '{"done":true}'

@@ -9,11 +9,12 @@ use crate::harness::{Project, has, lacks};
 fn a_finding_needs_a_true_quotation_and_one_cause() {
     let project = project();
     stuck_run(&project);
+    project.write(".donewhen/skills/retro.full.md", "A line of the retro's own skill.");
     let edit = ["AGENTS.md", "", "Invented."];
     project.finds(&[
         finding("project", "the build server was on fire", edit),
         finding("project", "", edit),
-        finding("project", "You are the retro.", edit),
+        finding("project", "A line of the retro's own skill.", edit),
         finding("skill, model", GAP, edit),
         finding("Model", "got nothing,\n  wanted a file", ["", "", ""]),
     ]);
@@ -25,7 +26,6 @@ fn a_finding_needs_a_true_quotation_and_one_cause() {
     assert_eq!(each(&result["findings"], "cause"), ["model"]);
     assert_eq!((&result["dropped"], &result["patch"]), (&json!(4), &json!(null)));
     assert_eq!(project.calls_of("retro"), 2);
-    has(&project.prompt("retro", 0), "must be exactly one of");
     assert_eq!(project.retro(&["--patch"]).exits(0).says("the patch is empty").stdout, "");
 }
 
@@ -152,7 +152,7 @@ fn a_brief_is_edited_as_it_is_now_unless_it_is_another_job() {
     project.sh("echo 'Mine.' >> deliverable.md");
     project.apply_patch();
     has(&project.read("deliverable.md"), "Mine.\nOne more thing.\n");
-    has(&project.prompt("retro", 0), "deliverable.md as it is now");
+    has(&project.prompt("retro", 0), "Mine.");
 
     project.write("deliverable.md", "# Next\n\n### D1: Other\n```sh check\nfalse\n```\n");
     project.retro(&[]).exits(0).says("now holds another job").says("no edit to apply");

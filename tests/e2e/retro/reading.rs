@@ -91,13 +91,12 @@ fn the_agent_gets_a_little_of_everything_however_much_there_is() {
         let prompt = project.prompt("retro", 0);
         assert!(prompt.len() < most, "{}", prompt.len());
         for part in [
-            "You are the retro.",
             "Answer in French.",
-            "Outcome: round-limit",
+            "round-limit",
             "Talk ends",
             "Prose begins",
             "seq 3000",
-            "You are the builder.",
+            "Skill ends",
             "Rules ends",
             "Builder 12 here.",
             "the gap is 12",
