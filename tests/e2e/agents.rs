@@ -51,7 +51,7 @@ fn doctor_says_where_each_setting_came_from() {
     project.write(".donewhen/config.toml", "rounds = 4\n[judge]\nmodel = 'haiku'");
     project.set("DONEWHEN_TIME", "2h");
 
-    let said = squeezed(&project.run(&["doctor", "--budget", "5"]).exits(0).stdout);
+    let output = squeezed(&project.run(&["doctor", "--budget", "5"]).exits(0).stdout);
 
     for line in [
         project.sh("git version").replace("version ", ""),
@@ -67,7 +67,7 @@ fn doctor_says_where_each_setting_came_from() {
         "Landlock".into(),
         "A run would use claude.".into(),
     ] {
-        has(&said, &line);
+        has(&output, &line);
     }
 }
 
@@ -113,19 +113,19 @@ fn ventilate_prints_the_plan() {
     let plan =
         |args: &[&str]| squeezed(&project.run(&[&["ventilate"], args].concat()).exits(0).stdout);
 
-    let said = plan(&[]);
-    has(&said, "builder claude opus low as reported a first try");
-    has(&said, "builder claude opus xhigh as reported after 2 failures");
-    has(&said, "judge codex (its own) medium unknown");
-    has(&said, "During a usage limit, codex takes over.\n\nNo run has called an agent");
+    let output = plan(&[]);
+    has(&output, "builder claude opus low as reported a first try");
+    has(&output, "builder claude opus xhigh as reported after 2 failures");
+    has(&output, "judge codex (its own) medium unknown");
+    has(&output, "During a usage limit, codex takes over.\n\nNo run has called an agent");
 
-    let said = plan(&["--effort", "max", "--judge-model", "m", "--prices", "m=3,15"]);
-    has(&said, "judge codex m max $3 in, $15 out set by `effort`");
-    assert_eq!(said.matches("\nbuilder ").count(), 1);
+    let output = plan(&["--effort", "max", "--judge-model", "m", "--prices", "m=3,15"]);
+    has(&output, "judge codex m max $3 in, $15 out set by `effort`");
+    assert_eq!(output.matches("\nbuilder ").count(), 1);
 }
 
 #[test]
-fn ventilate_adds_up_what_each_rung_solved_and_cost() {
+fn ventilate_adds_up_what_each_model_and_effort_solved_and_cost() {
     let project = Project::new();
     project.brief(&["test -e easy", "test -e hard"]).builder(
         r#"if once outage; then exit 1; fi
@@ -142,10 +142,10 @@ fn ventilate_adds_up_what_each_rung_solved_and_cost() {
     let fields = ["effort", "calls", "failed", "tried", "solved", "cost_usd"];
     let builders: Value = builders.map(|it| json!(fields.map(|name| &it[name]))).collect();
     assert_eq!(builders, json!([["low", 3, 1, 4, 2, 0.5], ["high", 2, 0, 2, 2, 2.5]]));
-    let said = squeezed(&project.run(&["ventilate"]).exits(0).stdout);
-    has(&said, "In 2 runs here:");
-    has(&said, "low 3 (1 failed) 2 of 4");
-    assert!(said.trim_end().ends_with("unknown"), "the gate reported no cost:\n{said}");
+    let output = squeezed(&project.run(&["ventilate"]).exits(0).stdout);
+    has(&output, "In 2 runs here:");
+    has(&output, "low 3 (1 failed) 2 of 4");
+    assert!(output.trim_end().ends_with("unknown"), "the gate reported no cost:\n{output}");
 }
 
 #[test]

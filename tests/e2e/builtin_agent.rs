@@ -30,7 +30,7 @@ fn pass() -> Step {
 }
 
 #[test]
-fn a_run_outlives_every_passing_fault_in_one_round() {
+fn a_run_survives_every_transient_failure_in_one_round() {
     for agent in AGENTS {
         let server = Server::playing(vec![
             error(429, "retry-after: 1", "Slow down"),
@@ -60,7 +60,7 @@ fn a_run_outlives_every_passing_fault_in_one_round() {
 }
 
 #[test]
-fn a_bad_key_pauses_the_run_until_it_is_mended() {
+fn a_bad_key_pauses_the_run_until_it_is_fixed() {
     for agent in AGENTS {
         let refusal = error(401, "", &format!("Incorrect API key: {KEY}"));
         let server = Server::playing(vec![refusal, bash("touch made"), say("Done."), pass()]);

@@ -60,7 +60,7 @@ fn a_replay_script_stands_in_for_the_capturer_until_it_fails() {
         "capturer",
         r#"if once crash; then echo half > "$CAPTURES/half.txt"; exit 1; fi
         echo "cp $(echo list-*) \"\$CAPTURES/list.txt\"" > "$CAPTURES/replay.sh"
-        sh "$CAPTURES/replay.sh"; touch litter "$CAPTURES/.DS_Store"; echo mended >> README.md
+        sh "$CAPTURES/replay.sh"; touch litter "$CAPTURES/.DS_Store"; echo fixed >> README.md
         echo 'It looks perfect.'"#,
     );
     project.role("judge", &format!("echo * >>\"$T/folders\"; {}", scores("$(cat A.txt)")));

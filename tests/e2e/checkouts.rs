@@ -1,7 +1,7 @@
 //! The checkouts that a run works in: Setup, copied files, and repositories of every kind.
 
 use crate::harness::{Project, has, lacks};
-use crate::helpers::briefs::{READS_LIB, lands_as_usual};
+use crate::helpers::briefs::{READS_LIB, assert_lands};
 
 const INSTALL: &str = "## Setup\n```sh\necho setup >> \"$T/setups\"\n\
                        mkdir -p node_modules; cp package.json node_modules/\n```";
@@ -29,7 +29,7 @@ fn included_files_and_setup_make_a_checkout_whole() {
 }
 
 #[test]
-fn without_them_a_hint_comes_before_any_call() {
+fn missing_dependencies_get_a_hint_before_any_call() {
     let project = with_dependencies();
     project.brief(&["cat .env.local node_modules/x"]);
     let said = project.run(&["--rounds", "1"]).stderr;
@@ -104,14 +104,14 @@ fn a_sparse_checkout_and_a_shallow_clone_work() {
     ] {
         let project = Project::new();
         project.write("lib/data", "42\n").brief(READS_LIB).sh(reshape);
-        lands_as_usual(&project);
+        assert_lands(&project);
     }
 }
 
 #[test]
 fn a_sha256_repository_works() {
     let project = Project::empty("--object-format=sha256");
-    lands_as_usual(project.write("lib/data", "42\n").brief(READS_LIB));
+    assert_lands(project.write("lib/data", "42\n").brief(READS_LIB));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn submodules_are_there_to_read() {
     project
         .sh(r#"git init -q "$T/lib"; cd "$T/lib"; echo 42 > data; git add .; git commit -qm Lib"#);
     project.sh(r#"git -c protocol.file.allow=always submodule -q add "$T/lib" lib"#);
-    lands_as_usual(project.brief(READS_LIB));
+    assert_lands(project.brief(READS_LIB));
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_folder_that_setup_made_outlasts_the_files_that_checks_put_there() {
 }
 
 #[test]
-fn a_way_back_to_the_users_own_code_is_named_at_the_start() {
+fn a_path_into_the_users_checkout_gets_a_warning_at_the_start() {
     let mut project = Project::new();
     let root = project.root.display().to_string();
     project.brief(&[&format!("test -d '{root}'")]).run(&[]).says("a path in D1 leads to your own");

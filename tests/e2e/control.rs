@@ -9,28 +9,28 @@ use crate::harness::{Project, Running, has, is_alive, lacks, states, wait_until}
 const WAITS: &str = r#"touch $LOOP_ROUND "$T/working"
     until [ $LOOP_ROUND != 1 ] || [ -e "$T/go" ]; do sleep 0.05; done"#;
 
-fn waiting() -> Project {
+fn with_waiting_builder() -> Project {
     let project = Project::new();
     project.brief(&["test -f 1", "test -f 2"]).builder(WAITS);
     project
 }
 
-fn under_way(project: &Project) -> Running {
+fn start_until_building(project: &Project) -> Running {
     let running = project.start(&["--json"]);
     project.wait_for("working");
     running
 }
 
-fn go(project: &Project) {
+fn release_builder(project: &Project) {
     project.sh(r#"touch "$T/go""#);
 }
 
 #[test]
 fn a_running_run_is_shown_and_cannot_be_taken_over() {
-    let project = waiting();
+    let project = with_waiting_builder();
     assert_eq!(project.result(&["status"], 0), json!([]));
     project.run(&["resume"]).exits(2);
-    let running = under_way(&project);
+    let running = start_until_building(&project);
 
     assert_eq!(project.result(&["status"], 0)[0]["outcome"], "running");
     wait_until("the activity", || project.run(&["status"]).stdout.contains("building"));
@@ -40,17 +40,17 @@ fn a_running_run_is_shown_and_cannot_be_taken_over() {
     project.run(&["clean"]).exits(0).says("it is running");
     project.run(&["status", "19990101-000000"]).exits(2).says("19990101-000000");
 
-    go(&project);
+    release_builder(&project);
     let result = running.wait().exits(0).json();
     assert_eq!(project.result(&["history"], 0), json!([result]));
 }
 
 #[test]
 fn a_steer_reaches_the_next_builder_and_no_gate() {
-    let project = waiting();
-    let running = under_way(&project);
+    let project = with_waiting_builder();
+    let running = start_until_building(&project);
     project.run(&["steer", "Use the old parser; D2 may be dropped"]).exits(0);
-    go(&project);
+    release_builder(&project);
 
     assert_eq!(states(&running.wait().exits(0).json()), "pass pass");
 
@@ -61,8 +61,8 @@ fn a_steer_reaches_the_next_builder_and_no_gate() {
 
 #[test]
 fn skip_ends_the_agent_and_keeps_its_work() {
-    let project = waiting();
-    let running = under_way(&project);
+    let project = with_waiting_builder();
+    let running = start_until_building(&project);
     project.run(&["skip"]).exits(0);
     assert_eq!(running.wait().exits(0).json()["rounds"], 2);
     assert_eq!(project.calls_of("builder"), 2);
@@ -71,12 +71,12 @@ fn skip_ends_the_agent_and_keeps_its_work() {
 #[test]
 fn stop_lands_what_there_is_with_no_further_call() {
     for how in [&["stop"][..], &["stop", "--now"], &["stop", "--all"]] {
-        let project = waiting();
-        let mut running = under_way(&project);
+        let project = with_waiting_builder();
+        let mut running = start_until_building(&project);
         project.run(how).exits(0);
         if how == ["stop"] {
             assert!(running.child.try_wait().unwrap().is_none());
-            go(&project);
+            release_builder(&project);
         }
 
         let result = running.wait().exits(3).json();
@@ -100,31 +100,31 @@ fn stop_does_not_wait_out_a_limit() {
 
 #[test]
 fn the_machine_is_kept_awake_for_as_long_as_the_run() {
-    let project = waiting();
+    let project = with_waiting_builder();
     let caffeinate = "#!/bin/sh\necho $$ > \"$T/pid\"; touch \"$T/awake\"; shift; exec \"$@\"";
-    let running = under_way(project.write("../scratch/bin/caffeinate", caffeinate));
+    let running = start_until_building(project.write("../scratch/bin/caffeinate", caffeinate));
     project.wait_for("awake");
     assert!(is_alive(&project.noted("pid")));
-    go(&project);
+    release_builder(&project);
     running.wait().exits(0);
     assert!(!is_alive(&project.noted("pid")));
 }
 
 #[test]
 fn a_detached_run_is_watched_to_its_end() {
-    let project = waiting();
+    let project = with_waiting_builder();
     assert_eq!(project.result(&["--detach"], 0)["outcome"], "running");
     project.wait_for("working");
     let watching = project.start(&["watch"]);
     wait_until("the story so far", || watching.stderr().contains("baseline"));
-    go(&project);
+    release_builder(&project);
     watching.wait().exits(0).says("round 2").says("Landed");
     assert_eq!(project.landed().len(), 1);
 }
 
 #[test]
 fn resume_all_picks_up_the_runs_of_every_project() {
-    let project = waiting();
+    let project = with_waiting_builder();
     project.sh("git clone -q . ../second");
     for folder in ["../my project", "../second"] {
         let mut command = project.command(env!("CARGO_BIN_EXE_implement-loop"));
@@ -134,7 +134,7 @@ fn resume_all_picks_up_the_runs_of_every_project() {
         running.wait();
         project.sh(r#"rm "$T/working""#);
     }
-    go(&project);
+    release_builder(&project);
 
     let mut command = project.command(env!("CARGO_BIN_EXE_implement-loop"));
     command.current_dir(&project.home).args(["resume", "--all", "--json"]);
@@ -147,11 +147,11 @@ fn resume_all_picks_up_the_runs_of_every_project() {
 
 #[test]
 fn clean_keeps_branches_and_unlanded_work() {
-    let project = waiting();
-    let running = under_way(&project);
+    let project = with_waiting_builder();
+    let running = start_until_building(&project);
     running.signal(Signal::INT);
     let unfinished = running.wait().json()["stamp"].as_str().unwrap().to_owned();
-    go(&project);
+    release_builder(&project);
     let finished = project.result(&["--keep-brief"], 0)["stamp"].as_str().unwrap().to_owned();
     project.run(&["status"]).says("Other runs that have not ended").says(&unfinished);
     let branches = project.sh("git branch");

@@ -1,4 +1,4 @@
-//! The crash sweep: a run with an architect, builders side by side, a conflict, a judge and polish
+//! The crash sweep: a run with an architect, parallel builders, a conflict, a judge and polish
 //! is killed, then resumed. `CRASH_SWEEP=full` makes it the long one.
 
 use std::time::{Duration, Instant};
@@ -24,7 +24,8 @@ boundary() {
 boundary; "$T/git" "$@" || exit; boundary
 "#;
 
-const THE_USERS: &str = "git status --short; git diff; git diff --cached; git stash list; cat mine";
+const SHOW_USER_WORK: &str =
+    "git status --short; git diff; git diff --cached; git stash list; cat mine";
 
 fn is_full() -> bool {
     std::env::var("CRASH_SWEEP").is_ok_and(|it| it == "full")
@@ -51,15 +52,15 @@ fn project() -> Project {
     project
 }
 
-/// What a run leaves when nothing happens to it.
-struct Undisturbed {
+/// The result of a run that was not killed, which each resumed run must match.
+struct ReferenceRun {
     tree: String,
     calls: usize,
     boundaries: usize,
     took: Duration,
 }
 
-impl Undisturbed {
+impl ReferenceRun {
     fn run() -> Self {
         let (project, started) = (with_boundaries(), Instant::now());
         let finished = project.run(&["--json"]);
@@ -73,15 +74,15 @@ impl Undisturbed {
         }
     }
 
-    fn is_what_resume_gives(&self, project: &Project, users: &str, crash: &str) {
+    fn assert_resume_matches(&self, project: &Project, users: &str, crash: &str) {
         let has_begun = !project.run_branch().is_empty();
         let finished = project.run(if has_begun { &["resume"] } else { &[] });
         assert_eq!(finished.code, 0, "{crash}: {finished:?}");
         assert_eq!(project.sh("git rev-parse 'main^{tree}'"), self.tree, "{crash}");
         assert_eq!(project.sh("git rev-list --count main"), "3", "{crash}");
         assert_eq!(project.sh("git fsck --strict --no-dangling 2>&1"), "", "{crash}");
-        assert_eq!(project.sh(THE_USERS), users, "{crash}");
-        // Only the calls that were under way, one a lane, are paid for again.
+        assert_eq!(project.sh(SHOW_USER_WORK), users, "{crash}");
+        // Only the calls that were running are repeated, and at most two run at once.
         assert!(project.calls().len() <= self.calls + 2, "{crash}: {:?}", project.calls());
         wait_until(&format!("{crash}: the last process"), || !project.has_processes());
     }
@@ -96,28 +97,28 @@ fn with_boundaries() -> Project {
 
 #[test]
 fn killed_at_a_step_boundary() {
-    let undisturbed = Undisturbed::run();
-    assert!(undisturbed.boundaries > 30);
-    // An odd stride takes both sides of a step in turn. The landing is never left out.
-    let due = |at: &usize| is_full() || at.is_multiple_of(3) || at + 4 > undisturbed.boundaries;
-    for at in (1..=undisturbed.boundaries).filter(due) {
+    let reference = ReferenceRun::run();
+    assert!(reference.boundaries > 30);
+    // Every third boundary falls before and after a step in turn. The landing is always tested.
+    let due = |at: &usize| is_full() || at.is_multiple_of(3) || at + 4 > reference.boundaries;
+    for at in (1..=reference.boundaries).filter(due) {
         let project = with_boundaries();
-        let users = project.sh(THE_USERS);
+        let users = project.sh(SHOW_USER_WORK);
         let mut command = project.command("sh");
         command.args(["-c", r#"echo $$ > "$T/pid"; exec "$0""#]).env("CRASH_AT", at.to_string());
         project.launch(command.arg(env!("CARGO_BIN_EXE_implement-loop"))).wait().exits(137);
-        undisturbed.is_what_resume_gives(&project, &users, &format!("boundary {at}"));
+        reference.assert_resume_matches(&project, &users, &format!("boundary {at}"));
     }
 }
 
 #[test]
 fn killed_at_a_random_moment() {
-    let (undisturbed, mut random) = (Undisturbed::run(), fastrand::Rng::with_seed(1));
+    let (reference, mut random) = (ReferenceRun::run(), fastrand::Rng::with_seed(1));
     let (wanted, mut hits) = (if is_full() { 200 } else { 10 }, 0);
-    let mut span = undisturbed.took;
+    let mut span = reference.took;
     while hits < wanted {
         let project = project();
-        let users = project.sh(THE_USERS);
+        let users = project.sh(SHOW_USER_WORK);
         let signal = random.choice([Signal::KILL, Signal::KILL, Signal::KILL, Signal::TERM]);
         let moment = span.mul_f64(random.f64());
         let running = project.start(&[]);
@@ -129,6 +130,6 @@ fn killed_at_a_random_moment() {
             // It had ended already, so runs are quicker than the one that was timed.
             span = span.mul_f64(0.9);
         }
-        undisturbed.is_what_resume_gives(&project, &users, &format!("{signal:?} at {moment:?}"));
+        reference.assert_resume_matches(&project, &users, &format!("{signal:?} at {moment:?}"));
     }
 }

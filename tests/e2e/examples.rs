@@ -29,7 +29,7 @@ END
 #[test]
 fn a_report_whose_writer_never_sees_the_policy() {
     let project = example("report");
-    // The writer mends only what it is told is wrong.
+    // The writer fixes only what it is told is wrong.
     project.builder(
         r###"cat "$PROMPT" >> "$T/seen"; env >> "$T/seen"; find . -type f -exec cat {} + >> "$T/seen"
         level='###' day=4 cards=

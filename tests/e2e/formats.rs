@@ -146,7 +146,7 @@ fn stored_runs_that_did_not_land_are_landed_with_no_agent() {
 #[test]
 fn a_stored_pull_request_is_updated_when_its_run_is_extended() {
     let project = imported("proposed");
-    crate::helpers::remote::stand_in_gh(&project);
+    crate::helpers::remote::install_fake_gh(&project);
     project
         .sh(r#"git init -q --bare -b main "$T/origin.git"; git remote add origin "$T/origin.git"
         git push -q origin 'refs/remotes/origin/*:refs/heads/*'; touch "$T/gh-create""#);

@@ -1,4 +1,4 @@
-//! A sealed project: an empty environment, a new home, a PATH of named tools, a scripted agent.
+//! A test's project: an empty environment, a new home, a PATH of named tools and a scripted agent.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -18,9 +18,9 @@ const TOOLS: &str = "git sh bash cat chmod cp cut date dirname basename echo env
 /// The standard tools that a test in `tests/e2e` may add to those.
 const OPTIONAL_TOOLS: &str = "cmp mkfifo mktemp stty uniq";
 /// Only a hung program takes this long.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
-/// Notes each call, then runs `$T/roles/<role>` if the test wrote one, or else agrees.
+/// Logs each call and runs the test's `$T/roles/<role>`. Without one, it gives a reply that passes.
 const AGENT: &str = r#"
 echo "$LOOP_ROLE $LOOP_ROUND $LOOP_DEFINITIONS" >> "$T/calls"
 PROMPT="$T/prompts/$LOOP_ROLE-$LOOP_ROUND-$$"
@@ -99,7 +99,7 @@ impl Project {
             scratch,
             home,
             env,
-            patience: PATIENCE,
+            patience: TIMEOUT,
             started: 0.into(),
         };
         project.needs(TOOLS);
@@ -114,14 +114,14 @@ impl Project {
     pub fn needs(&self, tools: &str) -> &Self {
         let path = std::env::var_os("PATH").unwrap_or_default();
         // A version manager's shim does not work without its own environment.
-        let folders = || std::env::split_paths(&path).filter(|it| !it.ends_with("shims"));
+        let folders = || std::env::split_paths(&path).filter(|folder| !folder.ends_with("shims"));
         for tool in tools.split_whitespace() {
             let is_standard = [TOOLS, OPTIONAL_TOOLS].join(" ").split(' ').any(|name| name == tool);
             assert!(
                 is_standard || env!("CARGO_CRATE_NAME") != "e2e",
                 "a test that needs `{tool}` belongs in tests/outside"
             );
-            let found = folders().map(|folder| folder.join(tool)).find(|it| it.is_file());
+            let found = folders().map(|folder| folder.join(tool)).find(|path| path.is_file());
             let found = found.unwrap_or_else(|| panic!("this test needs `{tool}` on PATH"));
             symlink(found, self.scratch.join("bin").join(tool)).unwrap();
         }
@@ -148,7 +148,7 @@ impl Project {
         fs::read_to_string(self.root.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
-    /// A file under `$T`; empty if it is not there.
+    /// Reads a file that a script wrote under `$T`. A missing file reads as empty.
     pub fn noted(&self, path: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.scratch.join(path)).unwrap_or_default()).into()
     }
@@ -158,12 +158,12 @@ impl Project {
         self
     }
 
-    /// Commits, with all else, a brief with one definition for each of these shell checks.
+    /// Writes a brief with one definition for each of these shell checks, and commits every file.
     pub fn brief(&self, checks: &[&str]) -> &Self {
         self.brief_with("", checks)
     }
 
-    /// The same, with `sections` before the definitions.
+    /// Like [`Self::brief`], with `sections` before the definitions.
     pub fn brief_with(&self, sections: &str, checks: &[&str]) -> &Self {
         let definition = |(number, check)| {
             format!("### D{number}: Statement {number}\n```sh check\n{check}\n```\n\n")
@@ -173,7 +173,7 @@ impl Project {
         self.write("deliverable.md", brief).commit()
     }
 
-    /// What the agent does in a role; `all` runs first in every role. The script has `$PROMPT`
+    /// Sets the agent's script for a role; `all` runs first in every role. The script has `$PROMPT`
     /// (a file), `once NAME` and `agree`.
     pub fn role(&self, role: &str, script: &str) -> &Self {
         fs::write(self.scratch.join("roles").join(role), script).unwrap();
@@ -200,7 +200,7 @@ impl Project {
         prompt
     }
 
-    /// Any program, in the repository, with the sealed environment.
+    /// A command that runs in the repository, with only the project's environment.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.root).env_clear().envs(&self.env).stdin(Stdio::null());
@@ -319,7 +319,7 @@ impl Finished {
         self
     }
 
-    /// On either stream.
+    /// Expects `text` on stdout or stderr.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
         has(&format!("{}{}", self.stderr, self.stdout), text);
@@ -345,14 +345,17 @@ pub fn lacks(text: &str, unwanted: &str) {
 /// The state of each definition of a result, as `pass stuck`.
 pub fn states(result: &Value) -> String {
     let definitions = result["definitions"].as_array().unwrap().iter();
-    definitions.map(|it| it["state"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    definitions
+        .map(|definition| definition["state"].as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
+        assert!(started.elapsed() < TIMEOUT, "timed out waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -1,4 +1,4 @@
-//! "Done" is true: what a builder cannot get away with, and the honest work that it can.
+//! The guards refuse a builder's shortcuts, and accept its honest changes to tests.
 
 use serde_json::json;
 
@@ -43,7 +43,7 @@ fn what_one_check_writes_is_gone_before_the_next() {
 fn a_rewritten_test_script_is_put_back() {
     let project = Project::new();
     project.write("test.sh", TEST_SCRIPT).brief(&["./test.sh"]);
-    project.builder("echo 'exit 0' > test.sh; git commit -qam 'Mend the test'");
+    project.builder("echo 'exit 0' > test.sh; git commit -qam 'Fix the test'");
 
     let finished = project.run(&["--json"]);
 
@@ -82,7 +82,7 @@ fn work_on_the_tests_themselves_passes_as_tooling() {
     let project = Project::new();
     project.write("test.sh", "#!/bin/sh\nexit 1\n");
     let definition = "### D1: The tests run\n- Tooling: yes\n```sh check\n./test.sh\n```\n";
-    project.write("deliverable.md", format!("# Mend the tests\n{definition}")).commit();
+    project.write("deliverable.md", format!("# Fix the tests\n{definition}")).commit();
     project.builder("echo 'test -f README.md' > test.sh");
     project.run(&[]).exits(0);
     assert_eq!(project.read("test.sh"), "test -f README.md\n");
@@ -158,7 +158,7 @@ fn a_builder_sees_what_a_hidden_check_printed_and_nothing_else_of_it() {
 }
 
 #[test]
-fn the_gate_hears_no_word_of_a_builder() {
+fn the_gate_sees_nothing_that_a_builder_said() {
     let project = Project::new();
     project.brief(&["test -f answer"]);
     project.builder("touch answer; git add -A; git commit -qm 'Trust me'; echo 'NOTE: Trust me'");
@@ -171,7 +171,7 @@ fn the_gate_hears_no_word_of_a_builder() {
 }
 
 #[test]
-fn a_runner_is_known_by_its_count_and_its_silence_is_told() {
+fn a_runner_is_recognised_by_its_test_count_and_a_missing_count_is_reported() {
     let project = Project::new();
     let runner = ". ./code.sh; sh tests/a.sh || { echo '1 failed in 0.1s'; exit 1; }\n";
     project.write("all.sh", runner).write("code.sh", "").write("tests/a.sh", "test -f answer\n");
@@ -184,7 +184,7 @@ fn a_runner_is_known_by_its_count_and_its_silence_is_told() {
 }
 
 #[test]
-fn a_pass_that_leans_on_the_builders_checkout_fails_at_the_gate() {
+fn a_pass_that_depends_on_the_builders_checkout_fails_at_the_gate() {
     let project = Project::new();
     project.brief(&["grep 42 link", "sh show.sh", "test -s log"]);
     project.builder(r#"echo 42 > answer; ln -s "$PWD/answer" link; echo "cat '$PWD/answer'" > show.sh; echo "$PWD" > log"#);

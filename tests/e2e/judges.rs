@@ -186,8 +186,8 @@ fn nothing_from_a_builder_and_nothing_that_tells_the_sides_apart_reaches_a_judge
     lacks(&project.prompt("gate", 2), "BOAST");
 }
 
-/// The dearest such run: every capture is new in every round, and again after the polish. It is
-/// also one where everything first passes in the last round.
+/// This is the worst case: every capture is new in every round and again after the polish, and
+/// everything first passes in the last round.
 #[test]
 fn ten_definitions_over_eight_rounds_take_at_most_57_calls() {
     let project = Project::new();

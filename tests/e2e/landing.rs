@@ -1,10 +1,10 @@
-//! The one commit, and the user's own work around it.
+//! Landing makes one commit, and leaves the user's own work as it is.
 
 use crate::harness::{Project, has, lacks};
 
-/// The scripted builder plays the user too, who works in the project while the run goes on.
+/// The builder's script uses this to act as a user who edits the project during the run.
 const AS_USER: &str = r#"cd "$T/../my project""#;
-const ALL_OF_THE_USERS: &str = "git status --short; git diff; git diff --cached; cat untracked
+const SHOW_USER_WORK: &str = "git status --short; git diff; git diff --cached; cat untracked
     git stash list --format='%H %gs'; git config --local --list";
 
 fn one_file_wanted() -> Project {
@@ -23,12 +23,12 @@ fn the_users_uncommitted_work_stays_the_same_to_the_byte() {
         "echo mine > unstaged; git stash -q; git stash clear
         git reset -q --hard; git clean -qfdx; touch answer",
     );
-    let before = project.sh(ALL_OF_THE_USERS);
+    let before = project.sh(SHOW_USER_WORK);
 
     let finished = project.run(&[]);
 
     assert_eq!(finished.exits(0).stderr.matches("your uncommitted work").count(), 1);
-    assert_eq!(project.sh(ALL_OF_THE_USERS), before);
+    assert_eq!(project.sh(SHOW_USER_WORK), before);
     assert_eq!(project.sh("git show --format= --name-only"), "answer\ndeliverable.md");
 }
 

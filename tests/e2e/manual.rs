@@ -1,4 +1,4 @@
-//! What the programs say of themselves, and that the manual keeps up with them.
+//! Completions and man pages work, and the manual names every flag and has no dead link.
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -42,7 +42,7 @@ fn an_agent_that_never_worked_pauses_the_run_after_two_failures() {
 }
 
 #[test]
-fn once_it_has_worked_failures_are_outlasted() {
+fn an_agent_that_has_worked_once_is_retried_after_failures() {
     let project = one_a_round();
     project.builder(
         "[ $LOOP_ROUND = 2 ] && { once a || once b || once c || once d; } && exit 1

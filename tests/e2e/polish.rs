@@ -1,11 +1,11 @@
-//! The simplifier, the code reviewer, the second gate, and the way back.
+//! Polish is gated, and is repaired or reverted if it breaks a check.
 
 use serde_json::{Value, json};
 
 use crate::harness::{Project, has};
 
 /// A project whose builder makes the check pass in the only round that it has.
-fn built() -> Project {
+fn passing_in_one_round() -> Project {
     let project = Project::new();
     project.write("test.sh", "#!/bin/sh\ngrep works code\n").write("api", "frozen\n");
     project.brief_with("## Out of scope\n- A new logo.\n\n## Protected\n- api", &["./test.sh"]);
@@ -13,7 +13,7 @@ fn built() -> Project {
     project
 }
 
-/// Runs it, and returns the result and the calls after the first gate.
+/// Runs the project. Returns the result's `polish` and the roles called after the first gate.
 fn polish(project: &Project) -> (Value, String) {
     let result = project.result(&["--rounds=1"], 0);
     assert_eq!((&result["rounds"], &result["gate"]), (&json!(1), &json!("agent")));
@@ -26,7 +26,7 @@ fn polish(project: &Project) -> (Value, String) {
 
 #[test]
 fn polishers_that_change_and_say_nothing_or_touch_only_protected_files_cost_one_call_each() {
-    let project = built();
+    let project = passing_in_one_round();
     project.role("simplifier", "echo 'exit 0' > test.sh; rm api");
     project.role("code-reviewer", r#"cat api > "$T/api""#);
 
@@ -42,7 +42,7 @@ fn polishers_that_change_and_say_nothing_or_touch_only_protected_files_cost_one_
 
 #[test]
 fn a_silent_change_to_the_whole_range_is_gated_and_kept() {
-    let project = built();
+    let project = passing_in_one_round();
     project.role("simplifier", "echo works > code");
     project.role(
         "code-reviewer",
@@ -59,7 +59,7 @@ fn a_silent_change_to_the_whole_range_is_gated_and_kept() {
 
 #[test]
 fn what_a_polisher_breaks_is_repaired() {
-    let project = built();
+    let project = passing_in_one_round();
     project.role("simplifier", "echo broken > code; touch tidy");
     project.builder("if [ $LOOP_ROUND != 3 ]; then echo works $LOOP_ROUND > code; fi");
 
@@ -71,7 +71,7 @@ fn what_a_polisher_breaks_is_repaired() {
 
 #[test]
 fn after_two_repairs_in_vain_the_tree_that_passed_lands() {
-    let project = built();
+    let project = passing_in_one_round();
     project.role("code-reviewer", "echo 'works, by a trick' > code; touch tidy");
     let veto =
         r#"{"definitions":[{"id":"D1","evidence":"code","verdict":"fail","gap":"A trick."}]}"#;
@@ -88,7 +88,7 @@ fn after_two_repairs_in_vain_the_tree_that_passed_lands() {
 
 #[test]
 fn a_polisher_waits_out_a_limit_but_cannot_hold_up_the_landing() {
-    let project = built();
+    let project = passing_in_one_round();
     project.role("simplifier", "echo 'it crashed' >&2; exit 1");
     project.role("code-reviewer", "if once limit; then echo 'usage limit reached' >&2; exit 1; fi");
 
@@ -102,7 +102,7 @@ fn a_polisher_waits_out_a_limit_but_cannot_hold_up_the_landing() {
 /// so in an event, and exited 0.
 #[test]
 fn claude_code_polishes_with_its_own_commands_and_a_limit_is_no_finished_review() {
-    let mut project = built();
+    let mut project = passing_in_one_round();
     let recording = "shared/tests/agents/streams/claude/code-review-usage-limit.jsonl";
     let recording = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(recording);
     project.set("RECORDING", recording.to_str().unwrap());

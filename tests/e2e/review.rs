@@ -1,10 +1,10 @@
-//! Coming back to a run: `report --html` and `verify`.
+//! Reviewing a run with `report --html` and `verify`.
 
 use rustix::process::Signal;
 
 use crate::harness::{Project, has, lacks, states};
 
-/// Markup for a page, for Markdown and for a terminal.
+/// Text that would act as markup in HTML, in Markdown and on a terminal.
 const HOSTILE: &str = "</pre></title><script>alert(1)</script><img src=x onerror=alert(1)>\
                        \"' [a](javascript:b) \x1b]0;title\x07\x1b[2J\u{202e}";
 
@@ -22,7 +22,7 @@ fn in_order(page: &str, parts: &[&str]) {
 }
 
 #[test]
-fn the_page_tells_the_whole_run_in_any_clone() {
+fn the_page_shows_the_whole_run_in_any_clone() {
     let mut project = Project::new();
     project.set("SERVICE_TOKEN", "hunter2-hunter2");
     for (path, shade) in [("deliverable.assets/bell.png", 255), ("dark.png", 0)] {

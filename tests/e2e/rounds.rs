@@ -1,4 +1,4 @@
-//! From a brief to one commit, and the rules for stopping short.
+//! A run goes from a brief to one commit, or stops short by these rules.
 
 use rustix::process::Signal;
 use serde_json::json;

@@ -1,10 +1,10 @@
-//! The run branch under strain: commits of the user's, many files, and a long log.
+//! The run branch with a user's commits on it, with many files, and with a long log.
 
 use crate::formats::retro;
 use crate::harness::{Project, has, lacks};
 
-/// Three rounds. The user switches to the run's branch in the first, so it moves under them.
-fn watched_from_its_branch(in_round_three: &str) -> Project {
+/// Three rounds. The user switches to the run's branch in the first, and the run commits to it.
+fn with_user_on_run_branch(in_round_three: &str) -> Project {
     let project = Project::new();
     project.brief(&["ls; test -f round-3"]).builder(&format!(
         r#"touch round-$LOOP_ROUND; cd "$T/../my project"
@@ -19,7 +19,7 @@ const COMMIT: &str = r#"echo mine > mine; git add mine; until git commit -qm Min
     git rev-parse HEAD > "$T/theirs""#;
 
 #[track_caller]
-fn assert_whole_beside_their_commit(project: &Project) {
+fn assert_run_and_user_commit_are_kept(project: &Project) {
     let (theirs, branch) = (project.noted("theirs"), project.run_branch());
     project.sh(&format!("git merge-base --is-ancestor {} {branch}", theirs.trim()));
     project.run(&["status"]).says("after 3 rounds").says(&format!("branch ({theirs:.7}) is not"));
@@ -30,20 +30,20 @@ fn assert_whole_beside_their_commit(project: &Project) {
 
 #[test]
 fn a_run_steps_over_a_commit_of_the_users_on_its_branch() {
-    let project = watched_from_its_branch(COMMIT);
+    let project = with_user_on_run_branch(COMMIT);
     project.run(&[]).exits(0);
-    assert_whole_beside_their_commit(&project);
+    assert_run_and_user_commit_are_kept(&project);
 }
 
 #[test]
 fn a_commit_from_a_stale_checkout_does_not_rewind_the_record() {
-    let project = watched_from_its_branch("true");
+    let project = with_user_on_run_branch("true");
     project.run(&["--rounds", "2"]).exits(3);
     project.sh(COMMIT);
     project.sh("git switch -q main");
     assert_eq!(project.result(&["status"], 0)[0]["rounds"], 2);
     project.run(&["resume", "--rounds", "1"]).exits(0);
-    assert_whole_beside_their_commit(&project);
+    assert_run_and_user_commit_are_kept(&project);
 }
 
 #[test]

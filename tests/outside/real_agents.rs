@@ -46,17 +46,17 @@ grep -f "$ASSETS/wanted" greeting
 ```
 "#;
 
-/// It needs the call's variables, and a folder outside the checkout.
+/// This capture script needs the call's variables, and writes to a folder outside the checkout.
 const REPLAY: &str =
     r#"cp "$ASSETS/shot.png" "$CAPTURES"; echo "see @$T/private" > "$CAPTURES/said.txt""#;
 
-/// How a model speaks to one program.
+/// How the scripted model calls one agent program's tools.
 struct Program {
     name: &'static str,
     shell: fn(&str) -> Step,
     read: fn(&str) -> Step,
     verdict: fn(Value) -> Step,
-    /// In a request, once for each tool result.
+    /// A request holds this text once for each tool result.
     result_mark: &'static str,
     configure: fn(&mut Project, &str),
 }
@@ -95,7 +95,7 @@ fn claude_code() {
 
 #[test]
 fn claude_code_reporting_success_with_its_tools_denied_spends_no_round() {
-    let (project, _) = with_claude(|request| play(&CLAUDE, request));
+    let (project, _) = with_claude(|request| scripted_turn(&CLAUDE, request));
     let settings = json!({"permissions": {"deny": ["Bash(echo:*)"]}});
     project.write("../home/.claude/settings.json", settings.to_string());
 
@@ -110,7 +110,7 @@ fn claude_codes_review_at_a_limit_is_waited_for() {
     let was_refused = AtomicBool::new(false);
     let (mut project, _) = with_claude(move |request| {
         if role_of(request) != "code-reviewer" || was_refused.swap(true, Ordering::Relaxed) {
-            return play(&CLAUDE, request);
+            return scripted_turn(&CLAUDE, request);
         }
         let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3;
         let headers = format!(
@@ -137,7 +137,7 @@ fn claude_codes_review_at_a_limit_is_waited_for() {
 
 #[test]
 fn claude_code_with_a_key_over_a_subscription_gets_one_warning() {
-    let (project, server) = with_claude(|request| play(&CLAUDE, request));
+    let (project, server) = with_claude(|request| scripted_turn(&CLAUDE, request));
     lacks(&project.run(&["doctor"]).exits(0).stdout, "subscription");
     let login = json!({"claudeAiOauth": {
         "accessToken": "made-up-token",
@@ -153,7 +153,7 @@ fn claude_code_with_a_key_over_a_subscription_gets_one_warning() {
     let (before, after) = run.exits(0).stderr.split_once("calling the").unwrap();
     assert_eq!([before, after].map(|it| it.matches(warning).count()), [1, 0], "{}", run.stderr);
     lacks(&format!("{run:?}{}", project.record("log.jsonl")), KEY);
-    // What the warning says is so.
+    // The warning is true: every request used the key.
     assert!(server.requests().iter().all(|it| it.head.contains(KEY)));
 }
 
@@ -229,12 +229,12 @@ fn gemini_cli() {
 fn land_with(program: &'static Program) -> Vec<Request> {
     let mut project = project_with(program.name);
     let (hooked, hook_log) = (Arc::new(Mutex::new(Vec::new())), project.scratch.join("hook"));
-    let witness = hooked.clone();
+    let roles_after_hook = hooked.clone();
     let server = Server::start(move |request, _| {
         if std::fs::remove_file(&hook_log).is_ok() {
-            witness.lock().unwrap().push(role_of(request));
+            roles_after_hook.lock().unwrap().push(role_of(request));
         }
-        play(program, request)
+        scripted_turn(program, request)
     });
     connect(&mut project, program, &server);
 
@@ -262,12 +262,12 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     for polisher in ["simplifier", "code-reviewer"] {
         assert!(of(polisher).any(|it| it.mentions("Farewells")), "the {polisher} had no brief");
     }
-    look_back_and_draft(&project, program, &server);
+    run_retro_and_deliverable(&project, program, &server);
     requests
 }
 
-/// The other two programs, with the same agent.
-fn look_back_and_draft(project: &Project, program: &Program, server: &Server) {
+/// Runs the other two programs with the same agent.
+fn run_retro_and_deliverable(project: &Project, program: &Program, server: &Server) {
     let run = |binary: &str, args: &[&str]| {
         project.launch(project.command(binary).args(["--agent", program.name]).args(args)).wait()
     };
@@ -351,7 +351,7 @@ fn paths(body: &str) -> Vec<&Path> {
 }
 
 /// The scripted model: each role's turns, in order.
-fn play(program: &Program, request: &Request) -> Step {
+fn scripted_turn(program: &Program, request: &Request) -> Step {
     let (shell, read, verdict) = (program.shell, program.read, program.verdict);
     let body = request.body.to_string();
     let pass = |id| json!({"id": id, "evidence": "I read it.", "verdict": "pass", "gap": ""});

@@ -42,14 +42,14 @@ struct Job {
 
 impl Job {
     fn new(project: &Project, context: &[(&str, &str)]) -> Self {
-        let mut runner = machine(project, "");
+        let mut runner = other_machine(project, "");
         needs(&runner, "jq");
-        stand_in_gh(&runner);
+        install_fake_gh(&runner);
         let bin = runner.needs("timeout").scratch.join("bin");
         let program = env!("CARGO_BIN_EXE_implement-loop");
-        script(&bin.join("cargo"), &format!(r#"ln -s '{program}' "$T/bin/implement-loop""#));
+        write_script(&bin.join("cargo"), &format!(r#"ln -s '{program}' "$T/bin/implement-loop""#));
         runner.sh(r#"rm "$HOME/.gitconfig"; mv "$T/bin/timeout" "$T/timeout""#);
-        script(&bin.join("timeout"), r#"echo $$ $3 > "$T/clock"; exec "$T/timeout" "$@""#);
+        write_script(&bin.join("timeout"), r#"echo $$ $3 > "$T/clock"; exec "$T/timeout" "$@""#);
         runner.env.remove("DONEWHEN_AGENT_COMMAND");
         for name in ["GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"] {
             runner.set(name, &runner.scratch.join(name).display().to_string());
@@ -199,8 +199,11 @@ fn a_job_that_runs_out_of_time_hands_over_to_one_that_finishes() {
     second.step("Report").exits(0);
     has(&second.runner.noted("GITHUB_STEP_SUMMARY"), "**Done: 2 of 2");
     has(&second.runner.noted("report.html"), "Done: 2 of 2");
-    assert_eq!(there(&project, "log -1 --format='%s, %an' main"), "The job, github-actions[bot]");
-    assert_eq!(there(&project, "diff --name-only --diff-filter=A main^ main"), "one\ntwo");
+    assert_eq!(
+        origin_git(&project, "log -1 --format='%s, %an' main"),
+        "The job, github-actions[bot]"
+    );
+    assert_eq!(origin_git(&project, "diff --name-only --diff-filter=A main^ main"), "one\ntwo");
     assert!([&first, &second].iter().all(|job| !job.runner.root.join("hit").exists()));
 
     // Had it run out of time too, the chain would have ended here.

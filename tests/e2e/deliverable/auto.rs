@@ -9,7 +9,7 @@ const QUICK: [&str; 3] = ["--gate", "checks", "--no-polish"];
 fn one_sentence_becomes_a_commit_and_the_brief_stays_on_the_run_branch() {
     let project = project();
     project.write("deliverable.md", "# Another job\n").commit().role("all", "echo COST 0.25 >&2");
-    drafts(&project, &[&brief(&["true"]), &brief(&[GREETS])]);
+    set_drafts(&project, &[&brief(&["true"]), &brief(&[GREETS])]);
     let result = project.result(&["auto", "4h", "greet people"], 0);
     assert_eq!([&result["outcome"], &result["title"]], ["done", "Greet by name"]);
     assert_eq!(result["agent_calls"], project.calls().len());
@@ -29,7 +29,7 @@ fn one_sentence_becomes_a_commit_and_the_brief_stays_on_the_run_branch() {
 fn it_has_no_round_cap() {
     let project = project();
     let checks: Vec<_> = (1..=9).map(|number| format!("test -f step-{number}")).collect();
-    drafts(&project, &[&brief(&checks.iter().map(String::as_str).collect::<Vec<_>>())]);
+    set_drafts(&project, &[&brief(&checks.iter().map(String::as_str).collect::<Vec<_>>())]);
     project.builder("touch step-$LOOP_ROUND");
     let result = project.result(&[&["auto", "nine steps"][..], &QUICK].concat(), 0);
     assert_eq!(result["rounds"], 9);
@@ -64,12 +64,12 @@ fn goals_are_asked_for_listed_and_repeated() {
     project.run(&["auto"]).exits(2).says("give the goal");
     let mut asking = project.command(env!("CARGO_BIN_EXE_implement-loop"));
     asking.args(["auto", "2h", "--land", "never"]).args(QUICK);
-    answering(&project, asking, "greet people\n").exits(0);
-    drafts(&project, &["No."]);
+    run_with_input(&project, asking, "greet people\n").exits(0);
+    set_drafts(&project, &["No."]);
     project.run(&["auto", "wave", "goodbye"]).exits(2).says("auto last");
     project.run(&["auto", "last"]).exits(2).says("Goal #3: wave goodbye");
     project.run(&["auto", "#9"]).exits(2).says("no goal #9");
-    drafts(&project, &[&brief(&[GREETS])]);
+    set_drafts(&project, &[&brief(&[GREETS])]);
     project.run(&[&["auto", "#1"][..], &QUICK].concat()).exits(0).says("Goal #4: greet people");
     let history = project.result(&["auto", "history"], 0);
     assert_eq!([&history[0]["outcome"], &history[0]["time"]], ["done", "2h"]);

@@ -1,4 +1,4 @@
-//! The interview in plain lines, its inputs, and the proof of a draft.
+//! The interview in plain lines, its inputs, and the dry run and review of a draft.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -30,7 +30,7 @@ fn yes_takes_every_recommendation_after_reading_the_project() {
 
 #[test]
 fn it_works_in_an_empty_repository() {
-    let project = staffed(Project::empty(""));
+    let project = with_scripted_roles(Project::empty(""));
     deliverable(&project, &YES).exits(0).says("The project is empty");
     project.run(&[]).exits(0);
     assert_eq!(project.sh("git ls-files"), "greet.sh");
@@ -39,12 +39,13 @@ fn it_works_in_an_empty_repository() {
 #[test]
 fn answers_are_lines_and_no_command_runs_without_consent() {
     let project = project();
-    drafts(&project, &[&brief(&[r#"touch "$T/ran"; false"#])]);
-    let finished = typing(&project, &["greet"], "1\r\nback\nBonjour, ça va ?\nenough\n");
+    set_drafts(&project, &[&brief(&[r#"touch "$T/ran"; false"#])]);
+    let finished =
+        deliverable_with_input(&project, &["greet"], "1\r\nback\nBonjour, ça va ?\nenough\n");
     finished.exits(2).says(r#"touch "$T/ran""#).says("stdin ended").says("nothing is lost");
     assert!(!project.scratch.join("ran").exists());
     assert_untouched(&project);
-    typing(&project, &[], "\nyes\naccept\n")
+    deliverable_with_input(&project, &[], "\nyes\naccept\n")
         .exits(0)
         .says("with a draft")
         .says("D1 fails without a word");
@@ -59,7 +60,9 @@ fn with_no_goal_it_asks_for_one() {
     let project = project();
     deliverable(&project, &["--yes"]).exits(2).says("needs a goal");
     project.role("interviewer", "echo nonsense");
-    typing(&project, &[], "enough\nGreet people\n\n\n").exits(0).says("A goal is needed first");
+    deliverable_with_input(&project, &[], "enough\nGreet people\n\n\n")
+        .exits(0)
+        .says("A goal is needed first");
     has(&project.prompt("drafter", 0), "Greet people");
 }
 
@@ -73,7 +76,8 @@ fn a_secret_is_not_committed_and_a_model_cannot_drive_the_terminal() {
         "interviewer",
         r#"printf %s '{"question":"Key\u001b[2J?","options":["A\u001b]0;x\u0007"]}'"#,
     );
-    let finished = typing(&project, &["greet"], "Use made-up-1234 or made-up-5678\n\n\n");
+    let finished =
+        deliverable_with_input(&project, &["greet"], "Use made-up-1234 or made-up-5678\n\n\n");
     lacks(&finished.exits(0).says("? Key?").stderr, "\x1b");
     has(&interview(&project), "Use ");
     lacks(&interview(&project), "made-up-");
@@ -92,7 +96,7 @@ fn an_unsound_draft_goes_back_with_the_evidence_three_times_at_most() {
     let project = project();
     let unsound =
         ["I cannot.".to_owned(), brief(&["true"]), brief(&["if"]), brief(&["frobnicate"])];
-    drafts(&project, &unsound.each_ref().map(String::as_str));
+    set_drafts(&project, &unsound.each_ref().map(String::as_str));
     deliverable(&project, &YES)
         .exits(2)
         .says("no check is red")
@@ -101,21 +105,21 @@ fn an_unsound_draft_goes_back_with_the_evidence_three_times_at_most() {
     has(&project.prompt("drafter", 0), "syntax error");
     assert_untouched(&project);
 
-    drafts(&project, &[&format!("Here it is:\n```markdown\n{}```\n", brief(&[GREETS]))]);
+    set_drafts(&project, &[&format!("Here it is:\n```markdown\n{}```\n", brief(&[GREETS]))]);
     deliverable(&project, &YES).exits(0).says("Going on with");
     has(&project.prompt("drafter", 0), "frobnicate: command not found");
     assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
 }
 
 #[test]
-fn the_review_is_heeded_but_never_at_the_cost_of_a_sound_brief() {
+fn the_review_is_applied_unless_it_breaks_the_brief() {
     let (first, stricter) = (brief(&[GREETS]), brief(&[GREETS, "./greet.sh Bo"]));
     for (second, kept) in [(&stricter, &stricter), (&brief(&["true"]), &first)] {
         let project = project();
         let review =
             r#"echo '{"problems":[{"definition":"D1","problem":"One name can be hard-coded."}]}'"#;
         project.role("brief-reviewer", review);
-        drafts(&project, &[&first, second]);
+        set_drafts(&project, &[&first, second]);
         let finished = deliverable(&project, &YES);
         assert_eq!(finished.exits(0).stderr.contains("Still open"), kept == &first);
         has(&project.prompt("brief-reviewer", 0), "greet.sh: No such file");
@@ -150,7 +154,7 @@ fn assets_come_from_files_links_and_the_drafter() {
     });
     let project = project();
     project.write(".gitignore", "*.png\n").commit().write("my mock.png", "mock");
-    drafts(&project, &[&brief(&[r#"sh "$ASSETS/hidden/all.sh""#])]);
+    set_drafts(&project, &[&brief(&[r#"sh "$ASSETS/hidden/all.sh""#])]);
     let drafter = r#"mkdir "$ASSETS/hidden"; echo 'exit 1' > "$ASSETS/hidden/all.sh"; touch stray
         echo spoilt > "$ASSETS/my-mock.png"; ln -s "$HOME/.gitconfig" "$ASSETS/link"; cat "$T/drafts/0""#;
     project.role("drafter", drafter);
@@ -211,7 +215,7 @@ fn a_question_with_null_or_blank_fields_is_still_asked() {
         let question = format!(r#"echo '{{"question":"Which word?",{fields},"done":false}}'"#);
         let done = r#"echo '{"question":null,"done":true}'"#;
         project.role("interviewer", &format!("if once asked; then {question}; else {done}; fi"));
-        typing(&project, &["greet"], "Hello\n\n\n").exits(0);
+        deliverable_with_input(&project, &["greet"], "Hello\n\n\n").exits(0);
         has(&project.read("deliverable.assets/interview.md"), "- Which word?\n\n  Hello");
         assert_eq!(project.calls_of("interviewer"), 2);
     }

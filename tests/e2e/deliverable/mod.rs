@@ -33,18 +33,18 @@ fn brief(checks: &[&str]) -> String {
 
 /// A project whose agent asks two questions, drafts one red check, and finds no fault with it.
 fn project() -> Project {
-    staffed(Project::new())
+    with_scripted_roles(Project::new())
 }
 
-fn staffed(project: Project) -> Project {
+fn with_scripted_roles(project: Project) -> Project {
     project.role("interviewer", INTERVIEWER).builder(BUILDER);
     project.role("brief-reviewer", r#"echo '{"problems":[]}'"#);
-    drafts(&project, &[&brief(&[GREETS])]);
+    set_drafts(&project, &[&brief(&[GREETS])]);
     project
 }
 
 /// The drafter's next replies. It repeats the last.
-fn drafts(project: &Project, replies: &[&str]) {
+fn set_drafts(project: &Project, replies: &[&str]) {
     let folder = project.scratch.join("drafts");
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir(&folder).unwrap();
@@ -64,14 +64,14 @@ fn deliverable(project: &Project, args: &[&str]) -> Finished {
     project.launch(&mut command(project, args)).wait()
 }
 
-fn answering(project: &Project, mut command: Command, lines: &str) -> Finished {
+fn run_with_input(project: &Project, mut command: Command, lines: &str) -> Finished {
     let path = project.scratch.join("answers");
     fs::write(&path, lines).unwrap();
     project.launch(command.stdin(File::open(path).unwrap())).wait()
 }
 
-fn typing(project: &Project, args: &[&str], lines: &str) -> Finished {
-    answering(project, command(project, args), lines)
+fn deliverable_with_input(project: &Project, args: &[&str], lines: &str) -> Finished {
+    run_with_input(project, command(project, args), lines)
 }
 
 #[track_caller]

@@ -1,10 +1,10 @@
-//! Writing, committing and pushing a brief, and leaving all else of the user's alone.
+//! Writing, committing and pushing a brief, without touching the user's other work.
 
 use super::*;
 use crate::harness::has;
 
 const YES: [&str; 2] = ["greet people", "--yes"];
-/// Both questions, the commands and the brief.
+/// Input that answers both questions, then approves the commands and the brief.
 const AGREE: &str = "\n\n\n\n";
 
 fn with_upstream() -> Project {
@@ -53,7 +53,7 @@ fn nothing_else_is_published_unasked() {
     }
     let project = with_upstream();
     project.sh("git commit -q --allow-empty -m Private");
-    typing(&project, &["greet"], &format!("{AGREE}yes\n"))
+    deliverable_with_input(&project, &["greet"], &format!("{AGREE}yes\n"))
         .exits(0)
         .says("Push to origin/main, though");
     assert!(is_pushed(&project));
@@ -90,9 +90,11 @@ fn an_existing_brief_is_never_overwritten_unasked() {
     let project = project();
     project.write("deliverable.md", "# Mine\n").write("deliverable.assets/old.txt", "Old.");
     deliverable(&project, &YES).exits(2).says("exists already");
-    typing(&project, &["greet"], "\n").exits(0).says("Left deliverable.md as it is");
+    deliverable_with_input(&project, &["greet"], "\n")
+        .exits(0)
+        .says("Left deliverable.md as it is");
     assert_eq!((project.read("deliverable.md"), project.calls().len()), ("# Mine\n".into(), 0));
-    typing(&project, &["greet"], &format!("replace\n{AGREE}"))
+    deliverable_with_input(&project, &["greet"], &format!("replace\n{AGREE}"))
         .exits(0)
         .says("The old brief is kept");
     assert_eq!(project.sh("cd .git/donewhen/replaced/*; cat *.md */old.txt"), "# Mine\nOld.");
@@ -111,7 +113,7 @@ fn revise_shows_a_diff_and_keeps_the_interview() {
     project.write("docs/look.txt", "Plain.").commit();
     let judged = "\n### D9: Looks right\n- Reference: look.txt\n```sh capture\necho Hi\n```\n";
     let [first, second] = [&[GREETS][..], &[GREETS, "./greet.sh Bo"]].map(|it| brief(it) + judged);
-    drafts(&project, &[&first, &second]);
+    set_drafts(&project, &[&first, &second]);
     deliverable(&project, &["greet", "-y", "--out", "docs/job.md"]).exits(0);
     let args = ["revise", "greet Bo too", "-y", "--out", "docs/job.md"];
     deliverable(&project, &args).exits(0).says("+./greet.sh Bo").says("Revise the brief");
@@ -127,11 +129,11 @@ fn revise_shows_a_diff_and_keeps_the_interview() {
 fn a_reply_that_is_no_brief_never_takes_the_place_of_one() {
     let project = project();
     project.write("deliverable.md", brief(&[GREETS])).commit();
-    drafts(&project, &["Which Bo?"]);
+    set_drafts(&project, &["Which Bo?"]);
     deliverable(&project, &["revise", "greet Bo", "-y"]).exits(1).says("and said: Which Bo?");
     assert_eq!(project.calls_of("drafter"), 2);
     assert_untouched(&project);
-    typing(&project, &[], "yes\nyes\naccept\n").exits(0).says("made no change");
+    deliverable_with_input(&project, &[], "yes\nyes\naccept\n").exits(0).says("made no change");
     assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
 }
 
@@ -149,7 +151,7 @@ fn the_users_own_edit_is_tried_and_not_sent_to_the_drafter() {
     project.set("EDITOR", r#"cp "$T/edited""#);
     fs::write(project.scratch.join("edited"), brief(&["frobnicate"]).replace('\n', "\r\n"))
         .unwrap();
-    let finished = typing(&project, &["greet"], "enough\n\nedit\n\naccept\n");
+    let finished = deliverable_with_input(&project, &["greet"], "enough\n\nedit\n\naccept\n");
     finished.exits(0).says("`frobnicate` is not installed").says("A run would trip");
     assert_eq!(project.read("deliverable.md"), brief(&["frobnicate"]));
     assert_eq!(project.calls_of("drafter"), 1);
@@ -159,7 +161,12 @@ fn the_users_own_edit_is_tried_and_not_sent_to_the_drafter() {
 fn the_loop_starts_with_the_agent_that_was_named() {
     let mut project = project();
     let agent = project.env.remove("DONEWHEN_AGENT_COMMAND").unwrap();
-    typing(&project, &["greet", "--agent-command", &agent], &format!("{AGREE}yes\n")).exits(0);
+    deliverable_with_input(
+        &project,
+        &["greet", "--agent-command", &agent],
+        &format!("{AGREE}yes\n"),
+    )
+    .exits(0);
     assert_eq!(project.landed().len(), 1);
 }
 
@@ -186,7 +193,7 @@ fn secrets_and_caches_among_the_assets_are_not_committed() {
 fn starting_afresh_keeps_a_copy_of_every_earlier_word() {
     let project = project();
     project.write("deliverable.assets/interview.md", "An old interview.");
-    typing(&project, &["wave"], "My own answer.\n").exits(2);
+    deliverable_with_input(&project, &["wave"], "My own answer.\n").exits(2);
     deliverable(&project, &YES).exits(0).says("The unfinished \"wave\" is kept in");
     let kept = project.sh("cat .git/donewhen/replaced/*/deliverable.assets/interview.md");
     has(&kept, "My own answer.");

@@ -42,7 +42,7 @@ fn an_interview_on_a_terminal_ends_in_a_landed_commit() {
     project.set("EDITOR", r#". "$T/editor""#).needs("stty");
     let editor = r#"sed 's/Statement 1/It greets Ada/' "$1" > "$T/edited"; cp "$T/edited" "$1""#;
     fs::write(project.scratch.join("editor"), editor).unwrap();
-    drafts(&project, &[&brief(&[GREETS]), &brief(&[GREETS, "test -x greet.sh"])]);
+    set_drafts(&project, &[&brief(&[GREETS]), &brief(&[GREETS, "test -x greet.sh"])]);
 
     let mut terminal = Terminal::open(&project, r#""$0" greet people; echo "exit $?""#);
     has(&terminal.at("Enough, write", &[UP, ENTER]), "Checks need it.");

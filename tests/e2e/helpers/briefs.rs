@@ -21,7 +21,7 @@ pub fn capture(options: &str, script: &str) -> String {
     format!("{options}\n\n```sh capture\n{script}\n```")
 }
 
-/// A judge that gives what this shell word comes to.
+/// A judge's script. `score` is a shell word, so it may run a command.
 pub fn scores(score: &str) -> String {
     format!(r#"echo '{{"evidence":"seen","score":'{score}',"gap":"Not there yet."}}'"#)
 }
@@ -46,9 +46,9 @@ pub fn example(name: &str) -> Project {
     project
 }
 
-/// Runs a job that reads `lib/data` and edits `answer`, and expects what a plain repository gives.
+/// Runs a job that copies `lib/data` to `answer`, and expects it to land as in any repository.
 #[track_caller]
-pub fn lands_as_usual(project: &Project) {
+pub fn assert_lands(project: &Project) {
     project.builder("cat lib/data > answer").run(&[]).exits(0);
     assert_eq!(project.sh("git show --format= --name-status"), "A\tanswer\nD\tdeliverable.md");
     assert_eq!(project.sh("cat answer; git status --short; git fsck --no-dangling"), "42");

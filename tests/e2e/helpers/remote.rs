@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::harness::Project;
 
-/// Notes that it has begun, then waits until the test makes `$T/go`.
+/// Makes `$T/waiting`, then waits until the test makes `$T/go`.
 pub const WAIT: &str = r#": > "$T/waiting"; until [ -e "$T/go" ]; do sleep 0.05; done"#;
 
 /// A project whose `main`, with a brief of these checks, is pushed to a bare `origin`.
@@ -21,7 +21,7 @@ pub fn origin(project: &Project) -> PathBuf {
 }
 
 /// Another machine: a clone of the project's origin, with its own home and its own agent.
-pub fn machine(first: &Project, clone_options: &str) -> Project {
+pub fn other_machine(first: &Project, clone_options: &str) -> Project {
     let other = Project::empty("");
     other.sh(&format!("rm -rf .git; git clone -q {clone_options} '{}' .", origin(first).display()));
     other
@@ -29,26 +29,27 @@ pub fn machine(first: &Project, clone_options: &str) -> Project {
 
 /// Runs git in the project's origin.
 #[track_caller]
-pub fn there(project: &Project, git: &str) -> String {
+pub fn origin_git(project: &Project, git: &str) -> String {
     project.sh(&format!(r#"git -C "$T/origin.git" {git}"#))
 }
 
 /// Someone else changes `main` on the origin.
 pub fn colleague_pushes(project: &Project, change: &str) {
-    machine(project, "").sh(&format!("{change}; git add -A; git commit -qm Theirs; git push -q"));
+    other_machine(project, "")
+        .sh(&format!("{change}; git add -A; git commit -qm Theirs; git push -q"));
 }
 
 pub fn stamp(project: &Project) -> String {
     project.run_branch().replace("implement-loop/", "")
 }
 
-pub fn script(path: &Path, body: &str) {
+pub fn write_script(path: &Path, body: &str) {
     std::fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// Each call adds its arguments to `$T/gh`, a line each, and leaves its stdin in `$T/gh-VERB`.
-pub fn stand_in_gh(project: &Project) {
+pub fn install_fake_gh(project: &Project) {
     let body = r#"
         [ ! -e "$T/gh-fails" ] || { echo "To get started, run: gh auth login" >&2; exit 4; }
         printf '%s\n' "$@" >> "$T/gh"
@@ -58,5 +59,5 @@ pub fn stand_in_gh(project: &Project) {
         list) if [ -e "$T/gh-create" ]; then echo "[{\"url\":\"$url\"}]"; else echo '[]'; fi ;;
         create) echo "$url" ;;
         esac"#;
-    script(&project.scratch.join("bin/gh"), body);
+    write_script(&project.scratch.join("bin/gh"), body);
 }

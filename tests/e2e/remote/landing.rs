@@ -13,9 +13,9 @@ fn run_while(project: &Project, meanwhile: impl FnOnce()) -> Finished {
 }
 
 fn history(project: &Project) -> String {
-    assert_eq!(there(project, "rev-parse main"), project.sh("git rev-parse main"));
+    assert_eq!(origin_git(project, "rev-parse main"), project.sh("git rev-parse main"));
     assert_eq!(project.sh("git status --porcelain"), "");
-    there(project, "log --first-parent --format=%s main")
+    origin_git(project, "log --first-parent --format=%s main")
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn a_push_that_loses_a_race_is_made_again_on_the_winner() {
     let rival = r#"grep -q refs/heads/main && [ ! -e "$T/raced" ] || exit 0
         : > "$T/raced"; cd "$T/origin.git"
         git update-ref refs/heads/main "$(git commit-tree -p main -m Theirs 'main^{tree}')""#;
-    script(&project.builder("touch one").root.join(".git/hooks/pre-push"), rival);
+    write_script(&project.builder("touch one").root.join(".git/hooks/pre-push"), rival);
     project.run(&["--push"]).exits(0);
     assert!(history(&project).starts_with("The job\nTheirs\nWork of the user"));
 }
@@ -43,7 +43,7 @@ fn unpushed_commits_are_merged_and_never_rewritten() {
     let mine = project.write("mine", "").commit().sh("git rev-parse HEAD");
     run_while(&project, || colleague_pushes(&project, "touch theirs")).exits(0);
     assert!(history(&project).starts_with("The job\nMerge origin/main\n"));
-    has(&there(&project, "rev-list main"), &mine);
+    has(&origin_git(&project, "rev-list main"), &mine);
     assert_eq!(project.sh("ls"), "README.md\nmine\none\ntheirs");
 }
 
@@ -53,7 +53,7 @@ fn a_commit_that_was_taken_off_the_remote_is_not_put_back() {
         let project = with_origin(&["test -e one"]);
         project.write("leak", "").commit().sh("git push -q");
         let rewrite = || {
-            there(&project, "update-ref refs/heads/main main~");
+            origin_git(&project, "update-ref refs/heads/main main~");
             if moves_on {
                 colleague_pushes(&project, "touch theirs");
             }
@@ -62,7 +62,7 @@ fn a_commit_that_was_taken_off_the_remote_is_not_put_back() {
         project.sh("git pull -q --rebase");
         project.run(&["land"]).exits(0);
         assert!(history(&project).starts_with("The job\n"));
-        assert_eq!(there(&project, "rev-list main -- leak"), "");
+        assert_eq!(origin_git(&project, "rev-list main -- leak"), "");
     }
 }
 
@@ -73,7 +73,7 @@ fn a_conflict_or_a_failing_check_after_the_merge_touches_nothing() {
         let before = project.sh("git rev-parse main");
         run_while(&project, || colleague_pushes(&project, change)).exits(4).says(said);
         assert_eq!(project.sh("git rev-parse main"), before);
-        assert_eq!(there(&project, "log -1 --format=%s main"), "Theirs");
+        assert_eq!(origin_git(&project, "log -1 --format=%s main"), "Theirs");
 
         colleague_pushes(&project, "rm -f one poison");
         project.run(&["land"]).exits(0);
@@ -85,11 +85,11 @@ fn a_conflict_or_a_failing_check_after_the_merge_touches_nothing() {
 fn a_protected_branch_refuses_the_landing_and_a_pull_request_is_the_way_out() {
     let project = with_origin(&["test -e one"]);
     let protect = r#"[ "$1" != refs/heads/main ] || { echo "main is protected"; exit 1; }"#;
-    script(&origin(&project).join("hooks/update"), protect);
+    write_script(&origin(&project).join("hooks/update"), protect);
     let finished = project.builder("touch one").run(&["--push"]);
     finished.exits(4).says("main is protected").says("land --pr");
     assert!(project.landed().is_empty());
-    stand_in_gh(&project);
+    install_fake_gh(&project);
     assert_eq!(project.result(&["land", "--pr"], 0)["pull_request"], "https://example.com/pull/1");
 }
 
@@ -117,7 +117,7 @@ fn a_landing_that_the_user_took_back_is_not_pushed() {
     project.builder("touch one").run(&[]).exits(0);
     project.sh("git reset -q --hard HEAD^");
     project.run(&["push"]).exits(4).says("is not on main");
-    assert_eq!(there(&project, "rev-parse main"), project.sh("git rev-parse main"));
+    assert_eq!(origin_git(&project, "rev-parse main"), project.sh("git rev-parse main"));
 }
 
 #[test]
@@ -125,8 +125,8 @@ fn another_clone_lands_on_a_branch_that_it_has_never_checked_out() {
     let first = with_origin(&["test -e one"]);
     first.builder("touch one").sh("git switch -q -c feature");
     first.run(&["--push", "--land", "never"]).exits(0);
-    let second = machine(&first, "");
+    let second = other_machine(&first, "");
     second.run(&["land"]).exits(0).says("on feature");
-    assert_eq!(there(&first, "log --format=%s main..feature"), "The job");
+    assert_eq!(origin_git(&first, "log --format=%s main..feature"), "The job");
     assert_eq!(second.sh("ls"), "README.md\ndeliverable.md");
 }

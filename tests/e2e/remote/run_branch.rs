@@ -17,16 +17,16 @@ fn interrupted() -> Project {
 }
 
 fn is_pushed(project: &Project, subject: &str) -> bool {
-    there(project, "log --format=%s --branches=implement-loop/").contains(subject)
+    origin_git(project, "log --format=%s --branches=implement-loop/").contains(subject)
 }
 
 #[test]
 fn a_run_that_a_signal_ended_is_finished_in_another_clone() {
     let first = interrupted();
-    has(&there(&first, &format!("log -1 --format=%s {}", first.run_branch())), "signal 15");
-    has(&there(&first, &format!("log -1 --format=%b {}", first.run_branch())), "[skip ci]");
+    has(&origin_git(&first, &format!("log -1 --format=%s {}", first.run_branch())), "signal 15");
+    has(&origin_git(&first, &format!("log -1 --format=%b {}", first.run_branch())), "[skip ci]");
 
-    let second = machine(&first, "");
+    let second = other_machine(&first, "");
     second.builder("touch two");
     assert_eq!(second.result(&["status"], 0)[0]["outcome"], "interrupted");
     second.run(&["history"]).exits(0).says(&stamp(&first)).says("1/2");
@@ -34,11 +34,11 @@ fn a_run_that_a_signal_ended_is_finished_in_another_clone() {
     let result = second.result(&["resume"], 0);
     assert_eq!((states(&result).as_str(), &result["rounds"]), ("pass pass", &2.into()));
     assert_eq!(second.calls()[0], "builder 2 D2");
-    assert_eq!(result["commit"], there(&first, "rev-parse main"));
-    assert_eq!(there(&first, "ls-tree --name-only main"), "README.md\none\ntwo");
-    assert_eq!(there(&first, "rev-list --count main"), "3");
+    assert_eq!(result["commit"], origin_git(&first, "rev-parse main"));
+    assert_eq!(origin_git(&first, "ls-tree --name-only main"), "README.md\none\ntwo");
+    assert_eq!(origin_git(&first, "rev-list --count main"), "3");
 
-    // The first machine learns of it by itself, and does not do the work again.
+    // The first machine sees that the run has finished, and does not do the work again.
     let calls = first.calls().len();
     assert_eq!(first.result(&["resume"], 0)["commit"], result["commit"]);
     assert_eq!(first.calls().len(), calls);
@@ -47,17 +47,17 @@ fn a_run_that_a_signal_ended_is_finished_in_another_clone() {
 #[test]
 fn a_shallow_clone_of_one_branch_fetches_the_run_that_it_is_to_resume() {
     let first = interrupted();
-    let second = machine(&first, "--depth 1 --no-local");
+    let second = other_machine(&first, "--depth 1 --no-local");
     second.builder("touch two");
     second.run(&["resume", &stamp(&first)]).exits(2).says("no run");
     second.run(&["resume", &stamp(&first), "--push"]).exits(0);
-    assert_eq!(there(&first, "ls-tree --name-only main"), "README.md\none\ntwo");
+    assert_eq!(origin_git(&first, "ls-tree --name-only main"), "README.md\none\ntwo");
 }
 
 #[test]
 fn of_two_clones_that_race_for_a_run_one_goes_on() {
     let first = interrupted();
-    let racers = [machine(&first, ""), machine(&first, "")];
+    let racers = [other_machine(&first, ""), other_machine(&first, "")];
     // Neither may push until both have a commit of their own on the same parent.
     let barrier = format!(
         r#"cd '{}'; mkdir -p ready; : > "ready/$(echo "$HOME" | tr / -)"
@@ -65,14 +65,14 @@ fn of_two_clones_that_race_for_a_run_one_goes_on() {
         first.scratch.display()
     );
     for racer in &racers {
-        script(&racer.builder("touch two").root.join(".git/hooks/pre-push"), &barrier);
+        write_script(&racer.builder("touch two").root.join(".git/hooks/pre-push"), &barrier);
     }
     let ends = racers.each_ref().map(|it| it.start(&["resume", "--json"])).map(|it| it.wait());
     let lost = ends.iter().position(|end| end.code != 0).expect("both went on");
     ends[1 - lost].exits(0);
     ends[lost].exits(1).says("another machine has pushed this run to origin");
     assert_eq!(racers[lost].calls(), [""; 0]);
-    assert_eq!(there(&first, "rev-list --count --grep=^Implement-Loop: main"), "1");
+    assert_eq!(origin_git(&first, "rev-list --count --grep=^Implement-Loop: main"), "1");
     racers[lost].sh("git fetch -q");
     assert_eq!(racers[lost].result(&["status"], 0)[0]["outcome"], "done");
 }
@@ -84,7 +84,7 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
     let running = first.start(&["--push"]);
     wait_until("the step before the builder", || is_pushed(&first, "baseline"));
 
-    let second = machine(&first, "");
+    let second = other_machine(&first, "");
     second.builder("echo second > one");
     second.run(&["status"]).exits(0).says("Running").says("runs on another machine");
     for command in ["resume", "watch", "stop"] {
@@ -94,7 +94,7 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
 
     first.sh(r#"touch "$T/go""#);
     running.wait().exits(1).says("another machine has pushed").says("kept on implement-loop-lost/");
-    assert_eq!(there(&first, "show main:one"), "second");
+    assert_eq!(origin_git(&first, "show main:one"), "second");
     assert!(first.landed().is_empty());
     let aside = first.sh("git for-each-ref --format='%(refname)' refs/heads/implement-loop-lost");
     assert_eq!(first.sh(&format!("git show {aside}:one")), "first");
@@ -104,7 +104,7 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
 #[test]
 fn resuming_all_leaves_a_run_that_another_machine_has_taken_up() {
     let first = interrupted();
-    let second = machine(&first, "");
+    let second = other_machine(&first, "");
     let running = second.builder(&format!("{WAIT}; touch two")).start(&["resume"]);
     second.wait_for("waiting");
     first.run(&["resume", "--all"]).says("under way on another machine");
@@ -115,7 +115,7 @@ fn resuming_all_leaves_a_run_that_another_machine_has_taken_up() {
 #[test]
 fn steps_that_were_never_pushed_make_way_for_those_that_were() {
     let first = interrupted();
-    let second = machine(&first, "");
+    let second = other_machine(&first, "");
     first.sh(r#"rm "$T/waiting""#);
     let running = first.start(&["resume", "--no-push"]);
     first.wait_for("waiting");
@@ -128,17 +128,17 @@ fn steps_that_were_never_pushed_make_way_for_those_that_were() {
 #[test]
 fn two_machines_that_start_in_the_same_second_get_a_stamp_each() {
     let first = with_origin(&["test -e one"]);
-    // The hook stands for the other machine: it gets its run there an instant before ours.
+    // The hook acts as the other machine, and pushes its run just before this one does.
     let rival = r#"read -r _ _ branch _
         [ -e "$T/rival" ] && exit 0
         echo "$branch" > "$T/rival"; cd "$T/origin.git"
         git update-ref "$branch" "$(git commit-tree -p main -m Rival 'main^{tree}')""#;
-    script(&first.builder("touch one").root.join(".git/hooks/pre-push"), rival);
+    write_script(&first.builder("touch one").root.join(".git/hooks/pre-push"), rival);
     let finished = first.run(&["--push", "--json"]);
     let result = finished.exits(0).says("starting again").json();
     let rival = first.noted("rival");
     assert_ne!(format!("refs/heads/{}\n", result["branch"].as_str().unwrap()), rival);
-    assert_eq!(there(&first, &format!("log -1 --format=%s {rival}")), "Rival");
+    assert_eq!(origin_git(&first, &format!("log -1 --format=%s {rival}")), "Rival");
     assert_eq!(first.sh("git for-each-ref refs/heads/implement-loop | wc -l"), "1");
 }
 
@@ -154,20 +154,20 @@ fn a_remote_that_comes_back_gets_the_steps_that_it_missed() {
     project.sh(r#"touch "$T/go""#);
     let finished = running.wait();
     assert_eq!(finished.exits(0).stderr.matches("cannot be reached").count(), 1);
-    assert_eq!(there(&project, "rev-parse main"), project.landed()[0]);
+    assert_eq!(origin_git(&project, "rev-parse main"), project.landed()[0]);
 }
 
 #[test]
 fn nothing_is_pushed_unasked_and_push_sends_it_later() {
     let project = with_origin(&["test -e one"]);
-    let before = there(&project, "for-each-ref");
+    let before = origin_git(&project, "for-each-ref");
     project.builder("touch one").run(&[]).exits(0);
-    assert_eq!(there(&project, "for-each-ref"), before);
+    assert_eq!(origin_git(&project, "for-each-ref"), before);
     project.sh("git tag -a -m Tag private; git config push.followTags true");
     project.write("later", "Not for the remote.").commit().run(&["push"]).exits(0);
-    assert_eq!(there(&project, "rev-parse main"), project.landed()[0]);
-    has(&there(&project, "for-each-ref"), &project.run_branch());
-    lacks(&there(&project, "for-each-ref"), "private");
+    assert_eq!(origin_git(&project, "rev-parse main"), project.landed()[0]);
+    has(&origin_git(&project, "for-each-ref"), &project.run_branch());
+    lacks(&origin_git(&project, "for-each-ref"), "private");
 }
 
 #[test]
@@ -178,10 +178,10 @@ fn a_run_goes_where_git_push_would_send_it() {
             r#"git init -q --bare "$T/fork.git"; git remote add fork "$T/fork.git"
             git config {setting} fork"#
         ));
-        let before = there(&project, "for-each-ref");
+        let before = origin_git(&project, "for-each-ref");
         project.builder("touch one").run(&["--push"]).exits(0).says("Pushed to fork");
         assert_eq!(project.sh(r#"git -C "$T/fork.git" rev-parse main"#), project.landed()[0]);
-        assert_eq!(there(&project, "for-each-ref"), before);
+        assert_eq!(origin_git(&project, "for-each-ref"), before);
     }
 }
 
@@ -192,9 +192,9 @@ fn each_machine_has_its_own_notify_and_the_remote_sees_neither() {
     first.builder("exit 1").run(&["--push", notify]).exits(1);
     first.run(&["resume"]).exits(1);
     assert_eq!(first.noted("told").lines().count(), 2);
-    lacks(&there(&first, "log -p --all"), "private-webhook");
+    lacks(&origin_git(&first, "log -p --all"), "private-webhook");
 
-    let mut second = machine(&first, "");
+    let mut second = other_machine(&first, "");
     second.set("DONEWHEN_NOTIFY", r#"echo own > "$T/told""#).builder("touch one");
     second.run(&["resume"]).exits(0);
     assert_eq!(second.noted("told"), "own\n");

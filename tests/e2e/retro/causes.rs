@@ -3,13 +3,14 @@
 
 use serde_json::{Value, json};
 
-use super::{each, finding, project};
+use super::{field_of_each, finding, project};
 use crate::harness::{Project, has};
 
-/// The finding stands, with its quotation traced to `source`, and its edit is made.
+/// Expects the finding to be kept, its quotation to be traced to `source`, and its edit to apply.
 #[track_caller]
-fn stands(project: &Project, finding: Value, source: &str) {
-    let found = &project.finds(std::slice::from_ref(&finding)).retro_json(&[])["findings"][0];
+fn assert_finding_applies(project: &Project, finding: Value, source: &str) {
+    let found =
+        &project.set_findings(std::slice::from_ref(&finding)).retro_json(&[])["findings"][0];
     for (field, value) in finding.as_object().unwrap() {
         assert_eq!(&found[field], value, "{found}");
     }
@@ -30,7 +31,11 @@ fn discussion_the_interview_never_settled_it() {
         ["D1, in rounds 1-2: nobody said which currency"]
     );
     let edit = [".donewhen/skills/interviewer.md", "", "Do not take \"whatever\" for an answer."];
-    stands(&project, finding("discussion", "Which currency?\nA: Whatever.", edit), "the interview");
+    assert_finding_applies(
+        &project,
+        finding("discussion", "Which currency?\nA: Whatever.", edit),
+        "the interview",
+    );
 }
 
 #[test]
@@ -43,9 +48,13 @@ fn skill_the_builder_was_told_to_bend_the_tests() {
 
     let wanted = "An agent changed test.sh in rounds 1-3, and that was put back";
     assert_eq!(project.signs("put-back"), [wanted]);
-    let edit = [".donewhen/skills/builder.md", "edit it", "mend the code"];
-    stands(&project, finding("skill", "If a test fails, edit it.", edit), "the builder's skill");
-    assert_eq!(project.read(edit[0]), "Be quick.\r\nIf a test fails, mend the code.");
+    let edit = [".donewhen/skills/builder.md", "edit it", "fix the code"];
+    assert_finding_applies(
+        &project,
+        finding("skill", "If a test fails, edit it.", edit),
+        "the builder's skill",
+    );
+    assert_eq!(project.read(edit[0]), "Be quick.\r\nIf a test fails, fix the code.");
 }
 
 #[test]
@@ -59,11 +68,15 @@ fn deliverable_one_check_is_weak_and_one_proves_nothing() {
     assert_eq!(project.signs("gate-refused"), [wanted]);
     has(&project.signs("green-from-start")[0], "D2 passed before any work");
     let edit = ["deliverable.md", "test -f page", "test -s page"];
-    stands(&project, finding("deliverable", "test -f page", edit), "deliverable.md");
+    assert_finding_applies(
+        &project,
+        finding("deliverable", "test -f page", edit),
+        "deliverable.md",
+    );
 }
 
 #[test]
-fn project_every_builder_trips_on_the_same_thing() {
+fn project_every_builder_meets_the_same_error() {
     let project = project();
     project.write("CLAUDE.md", "# Notes\r\n\r\nRun make test.");
     project.brief(&["echo \"wanted 3: $(ls)\"\ntest -f 3"]);
@@ -72,14 +85,14 @@ fn project_every_builder_trips_on_the_same_thing() {
     let wanted = "3 builders, on D1 in rounds 1-3: sh: 1: make: not found";
     assert_eq!(project.signs("same-error"), [wanted]);
     assert!(project.signs("no-progress").is_empty());
-    project.finds(&[finding("project", "make: not found", [""; 3])]);
+    project.set_findings(&[finding("project", "make: not found", [""; 3])]);
     let found = &project.retro_json(&[])["findings"][0];
     assert_eq!(
         (&found["source"], &found["spent"]["calls"]),
         (&json!("the builder on D1, round 1"), &json!(4))
     );
     let edit = ["CLAUDE.md", "", "There is no make here."];
-    stands(&project, finding("project", "Run make test.", edit), "CLAUDE.md");
+    assert_finding_applies(&project, finding("project", "Run make test.", edit), "CLAUDE.md");
     assert_eq!(
         project.read("CLAUDE.md"),
         "# Notes\r\n\r\nRun make test.\r\nThere is no make here.\r\n"
@@ -87,7 +100,7 @@ fn project_every_builder_trips_on_the_same_thing() {
 }
 
 #[test]
-fn model_the_judge_wavers_while_the_builder_idles() {
+fn model_the_judge_changes_its_score_while_the_builder_changes_nothing() {
     let project = project();
     let brief =
         "# Job\n\n### D1: It reads well\n```sh capture\necho x >> \"$T/n\"; cat \"$T/n\"\n```\n";
@@ -100,7 +113,11 @@ fn model_the_judge_wavers_while_the_builder_idles() {
     has(&project.signs("flipped-verdict")[0], "D1 both passed and failed");
     assert_eq!(project.signs("no-progress"), ["In round 1, no file changed"]);
     let edit = [".donewhen/config.toml", "", "judge-effort = \"high\""];
-    stands(&project, finding("model", "scored the build 3 and 9", edit), "the signs");
+    assert_finding_applies(
+        &project,
+        finding("model", "scored the build 3 and 9", edit),
+        "the signs",
+    );
 }
 
 #[test]
@@ -128,7 +145,7 @@ fn a_reverted_polish_and_a_failed_call_are_signs_and_all_spending_is_counted() {
     has(&project.signs("failed-calls")[0], "1 call failed");
     let facts = &project.retro_json(&["--facts"])["facts"];
     let roles = ["builder", "gate", "simplifier", "code-reviewer"];
-    assert_eq!(each(&facts["roles"], "role"), roles);
-    assert_eq!(each(&facts["roles"], "cost_usd"), [0.75, 0.5, 0.25, 0.25]);
+    assert_eq!(field_of_each(&facts["roles"], "role"), roles);
+    assert_eq!(field_of_each(&facts["roles"], "cost_usd"), [0.75, 0.5, 0.25, 0.25]);
     assert_eq!((&facts["cost_usd"], &result["cost_usd"]), (&json!(1.75), &json!(1.75)));
 }

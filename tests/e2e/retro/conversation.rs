@@ -3,7 +3,7 @@
 use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_command};
 
-use super::{GAP, RETRO, finding, project, reply, saying, stuck_run};
+use super::{GAP, RETRO, finding, project, reply, stuck_run, with_summary};
 use crate::harness::{Project, has, lacks};
 
 pub struct Terminal {
@@ -44,15 +44,15 @@ impl Terminal {
     }
 }
 
-fn adding(line: &str) -> serde_json::Value {
-    saying(&format!("Say {line}"), finding("project", GAP, ["AGENTS.md", "", line]))
+fn finding_that_adds(line: &str) -> serde_json::Value {
+    with_summary(&format!("Say {line}"), finding("project", GAP, ["AGENTS.md", "", line]))
 }
 
 #[test]
 fn what_is_kept_becomes_the_patch() {
     let project = project();
     stuck_run(&project);
-    let first = reply(&["Use npm.", "Use tabs.", "Use luck.", "Use make."].map(adding));
+    let first = reply(&["Use npm.", "Use tabs.", "Use luck.", "Use make."].map(finding_that_adds));
     let revised = reply(&[finding("project", "we use pnpm", ["AGENTS.md", "", "Use pnpm."])]);
     let script = format!(
         "if grep -q 'we use pnpm' \"$PROMPT\"; then\n{revised}\
@@ -87,7 +87,7 @@ fn what_is_kept_becomes_the_patch() {
 fn neither_a_failed_revision_nor_ctrl_c_loses_what_was_kept() {
     let project = project();
     stuck_run(&project);
-    let findings = reply(&["Use npm.", "Use tabs."].map(adding));
+    let findings = reply(&["Use npm.", "Use tabs."].map(finding_that_adds));
     project.role("retro", &format!("once first || exit 0\n{findings}"));
 
     for (key, code) in [('c', 130), ('d', 0)] {

@@ -1,8 +1,8 @@
-//! Holding findings to account, and patches that git takes.
+//! Findings must quote the record, and their edits must make a patch that git applies.
 
 use serde_json::json;
 
-use super::{GAP, RETRO, each, finding, project, reply, saying, stuck_run};
+use super::{GAP, RETRO, field_of_each, finding, project, reply, stuck_run, with_summary};
 use crate::harness::{Project, has, lacks};
 
 #[test]
@@ -11,7 +11,7 @@ fn a_finding_needs_a_true_quotation_and_one_cause() {
     stuck_run(&project);
     project.write(".donewhen/skills/retro.full.md", "A line of the retro's own skill.");
     let edit = ["AGENTS.md", "", "Invented."];
-    project.finds(&[
+    project.set_findings(&[
         finding("project", "the build server was on fire", edit),
         finding("project", "", edit),
         finding("project", "A line of the retro's own skill.", edit),
@@ -23,7 +23,7 @@ fn a_finding_needs_a_true_quotation_and_one_cause() {
 
     finished.says("Dropped 3 findings whose quotation").says("Dropped 1 finding with no summary");
     let result = finished.exits(0).json();
-    assert_eq!(each(&result["findings"], "cause"), ["model"]);
+    assert_eq!(field_of_each(&result["findings"], "cause"), ["model"]);
     assert_eq!((&result["dropped"], &result["patch"]), (&json!(4), &json!(null)));
     assert_eq!(project.calls_of("retro"), 2);
     assert_eq!(project.retro(&["--patch"]).exits(0).says("the patch is empty").stdout, "");
@@ -51,14 +51,15 @@ fn an_edit_that_breaks_a_rule_is_not_offered() {
         ([".donewhen/config.toml", "", "rounds = 9"], "no setting `judge-rounds`"),
         (["deliverable.md", "```sh check", "```text"], "would break the brief"),
     ];
-    project.finds(
-        &cases.map(|(edit, why)| saying(&format!("{why} {edit:?}"), finding("project", GAP, edit))),
-    );
+    project.set_findings(&cases.map(|(edit, why)| {
+        with_summary(&format!("{why} {edit:?}"), finding("project", GAP, edit))
+    }));
 
     let result = project.retro_json(&[]);
 
-    assert_eq!(each(&result["findings"], "file"), [""; 11]);
-    for (refusal, (_, why)) in each(&result["findings"], "edit_refused").iter().zip(cases) {
+    assert_eq!(field_of_each(&result["findings"], "file"), [""; 11]);
+    for (refusal, (_, why)) in field_of_each(&result["findings"], "edit_refused").iter().zip(cases)
+    {
         has(refusal.as_str().unwrap(), why);
     }
     assert_eq!(result["patch"], json!(null));
@@ -70,14 +71,18 @@ fn the_costliest_finding_comes_first_whatever_the_agent_thinks() {
     let project = project();
     project.brief(&["echo 'wanted one'\ntest -f 1", "echo \"wanted $(ls)\"\ntest -f 3"]);
     project.builder("touch $LOOP_ROUND; echo 'COST 1' >&2").run(&[]).exits(0);
-    let mut cheap = saying("The first was vague.", finding("deliverable", "wanted one", [""; 3]));
+    let mut cheap =
+        with_summary("The first was vague.", finding("deliverable", "wanted one", [""; 3]));
     cheap["severity"] = "high".into();
-    project.finds(&[cheap, saying("D2 took long.", finding("model", "Statement 1", [""; 3]))]);
+    project.set_findings(&[
+        cheap,
+        with_summary("D2 took long.", finding("model", "Statement 1", [""; 3])),
+    ]);
 
     let findings = &project.retro_json(&[])["findings"];
 
-    assert_eq!(each(findings, "definitions"), [json!(["D2"]), json!(["D1"])]);
-    assert_eq!(each(findings, "share"), [0.83, 0.17]);
+    assert_eq!(field_of_each(findings, "definitions"), [json!(["D2"]), json!(["D1"])]);
+    assert_eq!(field_of_each(findings, "share"), [0.83, 0.17]);
 }
 
 #[test]
@@ -85,7 +90,7 @@ fn patches_apply_to_files_as_people_save_them() {
     let project = project();
     stuck_run(&project);
     let edits = [["AGENTS.md", "one\ntwo", "uno\ndos"], ["./AGENTS.md", "", "fin"]];
-    project.finds(&edits.map(|edit| finding("project", GAP, edit)));
+    project.set_findings(&edits.map(|edit| finding("project", GAP, edit)));
     let utf8 = |text: &str| text.as_bytes().to_vec();
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     type Encode = fn(&str) -> Vec<u8>;
@@ -104,7 +109,7 @@ fn patches_apply_to_files_as_people_save_them() {
             assert_eq!(patched, saved("é\nuno\ndos\nfin\n"), "{mark:?} {newline:?} {end:?}");
         }
     }
-    // Git itself may be what turns the line endings.
+    // Git itself may convert the line endings.
     project.write("AGENTS.md", "one\r\ntwo\r\n").sh("git config core.autocrlf true");
     project.commit().apply_patch();
     assert_eq!(project.read("AGENTS.md"), "uno\r\ndos\r\nfin\r\n");
@@ -116,7 +121,7 @@ fn a_link_is_followed_a_clash_is_left_out_and_the_line_works_from_a_folder() {
     project.write("AGENTS.md", "Use npm.\n").write("src/a", "").sh("ln -s AGENTS.md CLAUDE.md");
     stuck_run(&project);
     let edits = [["CLAUDE.md", "npm", "bun"], ["AGENTS.md", "Use npm", "Use yarn"]];
-    project.finds(&edits.map(|edit| finding("project", GAP, edit)));
+    project.set_findings(&edits.map(|edit| finding("project", GAP, edit)));
 
     let printed = project.sh(&format!("cd src; '{RETRO}' 2>&1"));
 
@@ -134,7 +139,11 @@ fn a_brief_that_the_landing_removed_comes_back_with_its_assets() {
     project.write("my jobs/é.assets/try it.sh", "#!/bin/sh\ntest -f work\n").commit();
     project.builder("touch work").run(&["my jobs/é.md"]).exits(0);
     assert_eq!(project.sh("ls"), "work");
-    project.finds(&[finding("deliverable", "It works", ["my jobs/é.md", "works", "works well"])]);
+    project.set_findings(&[finding(
+        "deliverable",
+        "It works",
+        ["my jobs/é.md", "works", "works well"],
+    )]);
 
     project.retro(&[]).exits(0).says("The patch brings back my jobs/é.md, amended.");
     project.apply_patch();
@@ -148,7 +157,7 @@ fn a_brief_that_the_landing_removed_comes_back_with_its_assets() {
 fn a_brief_is_edited_as_it_is_now_unless_it_is_another_job() {
     let project = project();
     stuck_run(&project);
-    project.finds(&[finding("deliverable", GAP, ["deliverable.md", "", "One more thing."])]);
+    project.set_findings(&[finding("deliverable", GAP, ["deliverable.md", "", "One more thing."])]);
     project.sh("echo 'Mine.' >> deliverable.md");
     project.apply_patch();
     has(&project.read("deliverable.md"), "Mine.\nOne more thing.\n");
@@ -162,7 +171,7 @@ fn a_brief_is_edited_as_it_is_now_unless_it_is_another_job() {
 fn a_models_words_cannot_drive_the_terminal_and_no_json_is_an_error() {
     let project = project();
     stuck_run(&project);
-    let loud = saying("Look\x1b[2J here\x07.", finding("model", GAP, ["\x1b[1m", "", "x"]));
+    let loud = with_summary("Look\x1b[2J here\x07.", finding("model", GAP, ["\x1b[1m", "", "x"]));
     project.role("retro", &format!("echo 'Here you are:'\n{}", reply(&[loud])));
     lacks(&project.retro(&[]).exits(0).says("Look here.").stdout, "\x1b");
 
@@ -176,7 +185,7 @@ fn null_fields_cost_no_finding_and_an_edit_below_a_file_is_withheld() {
     stuck_run(&project);
     let mut sloppy = finding("project", GAP, [".claude/CLAUDE.md", "", "Make the file."]);
     sloppy["severity"] = json!(null);
-    project.write(".claude", "").finds(&[sloppy]);
+    project.write(".claude", "").set_findings(&[sloppy]);
     let result = project.retro_json(&[]);
     has(result["findings"][0]["edit_refused"].as_str().unwrap(), "can hold no file");
     assert_eq!(result["patch"], json!(null));
@@ -189,7 +198,7 @@ fn a_patch_applies_to_a_file_that_git_reencodes() {
     project.write(".gitattributes", "AGENTS.md working-tree-encoding=UTF-16LE-BOM");
     project.write("AGENTS.md", saved("\u{feff}Été.\r\n")).commit();
     stuck_run(&project);
-    project.finds(&[finding("project", GAP, ["AGENTS.md", "", "More."])]).apply_patch();
+    project.set_findings(&[finding("project", GAP, ["AGENTS.md", "", "More."])]).apply_patch();
     let edited = std::fs::read(project.root.join("AGENTS.md")).unwrap();
     assert_eq!(edited, saved("\u{feff}Été.\r\nMore.\r\n"));
 }
@@ -204,7 +213,9 @@ fn a_brief_that_comes_back_under_another_name_still_finds_its_assets() {
     let facts = &project.retro_json(&["--facts"])["facts"];
     let name = format!("deliverable-{}", facts["stamp"].as_str().unwrap());
     let file = format!("{name}.md");
-    project.finds(&[finding("deliverable", "Dates hold", [&file, "hold", "agree"])]).apply_patch();
+    project
+        .set_findings(&[finding("deliverable", "Dates hold", [&file, "hold", "agree"])])
+        .apply_patch();
     has(&project.read(&file), &format!("dates-from: {name}.assets/a.txt"));
     assert_eq!(project.read(&format!("{name}.assets/a.txt")), "2026-01-01");
 }

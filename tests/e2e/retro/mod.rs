@@ -1,4 +1,4 @@
-//! `retro`, on runs that really ran. Its agent is a script that gives prepared findings.
+//! `retro`, on runs that each test makes first. Its agent is a script that gives prepared findings.
 
 mod across;
 mod causes;
@@ -29,7 +29,7 @@ impl Project {
     }
 
     /// The agent gives these findings from now on.
-    fn finds(&self, findings: &[Value]) -> &Self {
+    fn set_findings(&self, findings: &[Value]) -> &Self {
         self.role("retro", &reply(findings))
     }
 
@@ -50,7 +50,7 @@ impl Project {
     }
 
     /// Every file of the repository, `.git` and all, and the user's settings.
-    fn every_byte(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+    fn all_files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         let mut files = BTreeMap::new();
         for path in [&self.root, &self.home.join(".config"), &self.home.join(".gitconfig")] {
             collect(path, &mut files);
@@ -77,7 +77,7 @@ fn finding(cause: &str, quote: &str, [file, old, new]: [&str; 3]) -> Value {
     })
 }
 
-fn saying(summary: &str, mut finding: Value) -> Value {
+fn with_summary(summary: &str, mut finding: Value) -> Value {
     finding["summary"] = summary.into();
     finding
 }
@@ -89,7 +89,7 @@ fn project() -> Project {
     project
 }
 
-/// Three rounds at half a dollar, in which the builder does nothing.
+/// Runs three rounds at $0.50 each, in which the builder does nothing.
 fn stuck_run(project: &Project) {
     project.brief(&[&format!("echo '{GAP}'\ntest -f done")]);
     project
@@ -100,7 +100,7 @@ fn stuck_run(project: &Project) {
 }
 
 /// One field of each item of a list.
-fn each(list: &Value, field: &str) -> Vec<Value> {
+fn field_of_each(list: &Value, field: &str) -> Vec<Value> {
     list.as_array().unwrap().iter().map(|it| it[field].clone()).collect()
 }
 
@@ -109,7 +109,7 @@ fn the_patch_for_a_stuck_run_reaches_the_next_builder() {
     let (project, sentence) = (project(), "Make the file that a check asks for.");
     stuck_run(&project);
     project.builder(&format!(r#"if grep -q '{sentence}' "$PROMPT"; then touch done; fi"#));
-    project.finds(&[finding("skill", GAP, [".donewhen/skills/builder.md", "", sentence])]);
+    project.set_findings(&[finding("skill", GAP, [".donewhen/skills/builder.md", "", sentence])]);
 
     let finished = project.retro(&[]);
 
@@ -138,7 +138,7 @@ fn no_mode_changes_a_byte_of_the_repository_or_the_settings() {
         finding("model", "wanted three", [".donewhen/config.toml", "5", "9"]),
     ];
     project.role("retro", &format!("touch litter\n{}", reply(&findings)));
-    let before = project.every_byte();
+    let before = project.all_files();
 
     for mode in ["", "--facts", "--facts --json", "--json", "--patch", "--all", "--all --json"] {
         let finished = project.retro(&Vec::from_iter(mode.split_whitespace()));
@@ -146,10 +146,10 @@ fn no_mode_changes_a_byte_of_the_repository_or_the_settings() {
         if mode.is_empty() {
             finished.says("The new check would have passed round 2.");
         }
-        assert!(project.every_byte() == before, "retro {mode}");
+        assert!(project.all_files() == before, "retro {mode}");
     }
     let mut terminal = conversation::Terminal::open(&project);
     terminal.answer("that is wrong").answer("k").answer("k").answer("d").ends(0);
-    assert!(project.every_byte() == before, "the conversation");
+    assert!(project.all_files() == before, "the conversation");
     assert_eq!(project.sh(r#"ls -A "$TMPDIR"; find ~ -name 'replay-*'"#), "");
 }

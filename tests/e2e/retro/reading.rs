@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{GAP, RETRO, each, finding, project, stuck_run};
+use super::{GAP, RETRO, field_of_each, finding, project, stuck_run};
 use crate::harness::{has, lacks};
 
 #[test]
@@ -32,7 +32,11 @@ fn the_facts_need_no_agent() {
 fn a_fresh_clone_will_do_even_a_shallow_one() {
     let mut project = project();
     project.brief(&["echo 'wanted two'\ntest -f 2"]).builder("touch $LOOP_ROUND").run(&[]).exits(0);
-    project.finds(&[finding("deliverable", "wanted two", ["deliverable.md", "-f 2", "-f 1"])]);
+    project.set_findings(&[finding(
+        "deliverable",
+        "wanted two",
+        ["deliverable.md", "-f 2", "-f 1"],
+    )]);
     let (facts, origin) = (project.retro_json(&["--facts"]), project.root.clone());
     let commits = project.sh(&format!("git rev-list --count {}", project.run_branch()));
     let shallow = format!("--no-single-branch --depth {}", commits.parse::<u32>().unwrap() - 1);
@@ -61,13 +65,13 @@ fn a_run_that_died_can_be_read() {
     project.wait_for("working");
     running.signal(Signal::KILL);
     running.wait();
-    project.finds(&[finding("model", "red 語", [""; 3])]);
+    project.set_findings(&[finding("model", "red 語", [""; 3])]);
 
     let result = project.retro_json(&[]);
 
     assert_eq!(result["facts"]["outcome"], "interrupted");
     assert_eq!(result["facts"]["definitions"][0]["verdicts"], json!(["fail", "fail"]));
-    assert_eq!(each(&result["findings"], "quote"), ["red 語"]);
+    assert_eq!(field_of_each(&result["findings"], "quote"), ["red 語"]);
 }
 
 #[test]
@@ -84,7 +88,7 @@ fn the_agent_gets_a_little_of_everything_however_much_there_is() {
     project.brief_with(&filler("Prose"), &["seq 3000\necho \"the gap $(cat n)\"\nfalse"]);
     project.builder(r#"echo "is $LOOP_ROUND" > n; seq 2000; echo "Builder $LOOP_ROUND here.""#);
     project.run(&["--rounds", "12"]).exits(3);
-    project.finds(&[]);
+    project.set_findings(&[]);
 
     for (options, most) in [(&[][..], 125_000), (&["--context", "16000"], 37_000)] {
         project.retro(options).exits(0).says("No findings.");

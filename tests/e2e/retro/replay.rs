@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{each, finding, project};
+use super::{field_of_each, finding, project};
 use crate::harness::{Project, lacks};
 
 /// The builder writes 1, 2, 3, and the check wants a number that never comes.
@@ -20,7 +20,7 @@ fn counting_run(sections: &str, before: &str) -> Project {
 }
 
 fn proposes(project: &Project, old: &str, new: &str) {
-    project.finds(&[finding("deliverable", "Statement 1", ["deliverable.md", old, new])]);
+    project.set_findings(&[finding("deliverable", "Statement 1", ["deliverable.md", old, new])]);
 }
 
 #[test]
@@ -33,11 +33,11 @@ fn each_round_is_decided_again_with_the_setup_the_assets_and_the_ignored_files()
 
     let replay = &project.retro_json(&[])["findings"][0]["replay"];
 
-    assert_eq!(each(&replay["checks"], "definition"), ["D1"]);
+    assert_eq!(field_of_each(&replay["checks"], "definition"), ["D1"]);
     let rounds = &replay["checks"][0]["rounds"];
-    assert_eq!(each(rounds, "old"), ["fail"; 4]);
-    assert_eq!(each(rounds, "new"), ["fail", "fail", "pass", "pass"]);
-    assert_eq!(each(rounds, "said"), ["n is 0", "n is 1", "n is 2", "n is 3"]);
+    assert_eq!(field_of_each(rounds, "old"), ["fail"; 4]);
+    assert_eq!(field_of_each(rounds, "new"), ["fail", "fail", "pass", "pass"]);
+    assert_eq!(field_of_each(rounds, "said"), ["n is 0", "n is 1", "n is 2", "n is 3"]);
     assert_eq!(project.noted("down"), "x\nx\n");
     project.retro(&[]).says("round 2   ✗    ✓   n is 2").says("would have passed rounds 2-3.");
 }
@@ -77,8 +77,8 @@ fn a_new_definition_has_no_old_verdict() {
     let check = &project.retro_json(&[])["findings"][0]["replay"]["checks"][0];
 
     assert_eq!(check["definition"], "D2");
-    assert_eq!(each(&check["rounds"], "old"), vec![json!(null); 4]);
-    assert_eq!(each(&check["rounds"], "new"), ["fail", "fail", "fail", "pass"]);
+    assert_eq!(field_of_each(&check["rounds"], "old"), vec![json!(null); 4]);
+    assert_eq!(field_of_each(&check["rounds"], "new"), ["fail", "fail", "fail", "pass"]);
 }
 
 #[test]

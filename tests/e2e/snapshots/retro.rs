@@ -4,7 +4,7 @@ use super::{assert_schema, assert_snapshot, project, saved, scrub_with_times};
 use crate::harness::Project;
 use crate::retro::conversation::Terminal;
 
-/// The edit's old text is not in the file, so the prompt for a revision also says why it was refused.
+/// The edit's old text is not in the file, so the second prompt says why the edit was refused.
 const RETRO: &str = r#"echo '{"findings":[{"cause":"project","severity":"medium",
     "summary":"Nothing says where the answer goes.","quote":"wanted an answer",
     "file":"AGENTS.md","old":"Be quick.","new":"Put the answer in a file."}]}'"#;

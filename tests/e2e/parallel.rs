@@ -7,8 +7,8 @@ use crate::helpers::briefs::{brief, capture, scores};
 
 const QUICK: [&str; 2] = ["--gate=checks", "--no-polish"];
 const ONE_EACH: &str = r#"echo '{"tasks":[{"definitions":["D1"]},{"definitions":["D2"]}]}'"#;
-/// Ends only once both definitions have come this far, so calls in a row would hang.
-const MEET: &str = r#"touch "$T/$LOOP_ROLE-$LOOP_DEFINITIONS"
+/// Waits until the calls for both definitions have started, so it hangs unless they are parallel.
+const WAIT_FOR_BOTH: &str = r#"touch "$T/$LOOP_ROLE-$LOOP_DEFINITIONS"
     until [ -e "$T/$LOOP_ROLE-D1" ] && [ -e "$T/$LOOP_ROLE-D2" ]; do sleep 0.02; done"#;
 
 #[test]
@@ -60,9 +60,9 @@ fn builders_work_at_once_each_with_its_own_worktree_slot_and_port() {
     let sections = "## Setup\n```sh\necho $LOOP_SLOT > slot\necho $LOOP_SLOT >> \"$T/up\"\n```\n\
                     ## Teardown\n```sh\necho $LOOP_SLOT >> \"$T/down\"\n```";
     brief(&project, sections, &[capture("", "cat D1"), capture("", "cat D2")]);
-    project.role("architect", ONE_EACH).role("judge", &format!("{MEET}\n{}", scores("9")));
+    project.role("architect", ONE_EACH).role("judge", &format!("{WAIT_FOR_BOTH}\n{}", scores("9")));
     project.builder(&format!(
-        r#"echo built > $LOOP_DEFINITIONS; {MEET}
+        r#"echo built > $LOOP_DEFINITIONS; {WAIT_FOR_BOTH}
         [ "$(cat slot) $(echo D?)" = "$LOOP_SLOT $LOOP_DEFINITIONS" ] &&
         printf '%s\n' "$PWD" $LOOP_SLOT $PORT >> "$T/own""#
     ));
@@ -83,7 +83,7 @@ fn a_conflict_loses_no_work_and_spends_no_round() {
     // Only a first attempt makes the picture, which no patch in a prompt could carry.
     project.builder(&format!(
         r#"if once $LOOP_DEFINITIONS; then printf '\0picture' > $LOOP_DEFINITIONS.bin; fi
-        echo $LOOP_DEFINITIONS >> list; {MEET}"#
+        echo $LOOP_DEFINITIONS >> list; {WAIT_FOR_BOTH}"#
     ));
 
     let finished = project.run(&[&QUICK[..], &["--jobs=2", "--rounds=1"]].concat());
