@@ -9,12 +9,13 @@ use crate::harness::{Project, has, lacks};
 fn a_finding_needs_a_true_quotation_and_one_cause() {
     let project = project();
     stuck_run(&project);
-    project.write(".donewhen/skills/retro.full.md", "A line of the retro's own skill.");
+    project.set_findings(&[]).retro(&[]).exits(0);
+    let own_skill = project.prompt("retro", 0).lines().next().unwrap().to_owned();
     let edit = ["AGENTS.md", "", "Invented."];
     project.set_findings(&[
         finding("project", "the build server was on fire", edit),
         finding("project", "", edit),
-        finding("project", "A line of the retro's own skill.", edit),
+        finding("project", &own_skill, edit),
         finding("skill, model", GAP, edit),
         finding("Model", "got nothing,\n  wanted a file", ["", "", ""]),
     ]);
@@ -25,7 +26,7 @@ fn a_finding_needs_a_true_quotation_and_one_cause() {
     let result = finished.exits(0).json();
     assert_eq!(field_of_each(&result["findings"], "cause"), ["model"]);
     assert_eq!((&result["dropped"], &result["patch"]), (&json!(4), &json!(null)));
-    assert_eq!(project.calls_of("retro"), 2);
+    assert_eq!(project.calls_of("retro"), 1 + 2, "the faulty reply is asked for again");
     assert_eq!(project.retro(&["--patch"]).exits(0).says("the patch is empty").stdout, "");
 }
 
