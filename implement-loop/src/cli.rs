@@ -1,13 +1,16 @@
-//! The command line. Flags that are settings come from their keys.
+//! The command line. Flags that are settings come from the settings table.
 
-use clap::{Arg, Command, value_parser};
-use donewhen_shared::program::switch;
+use std::path::PathBuf;
+
+use clap::{Arg, Args, CommandFactory, Parser, Subcommand};
 use donewhen_shared::settings::{self, Key, Name};
+
+use crate::view::Format;
 
 const EXIT_CODES: &str = "\
 Exit codes:
   0      done, or nothing to do
-  1      could not go on; `resume` when the cause is mended
+  1      could not go on; `resume` when the cause is fixed
   2      bad usage, brief or settings; nothing was created
   3      stopped short
   4      could not land; `land` tries again
@@ -15,112 +18,170 @@ Exit codes:
 
 Each setting is also DONEWHEN_<NAME>, or a key in .donewhen/config.toml or ~/.config/donewhen/config.toml.";
 
-const LANDING: [Name; 7] = [
-    Name::Message,
-    Name::KeepBrief,
-    Name::Push,
-    Name::Pr,
-    Name::Remote,
-    Name::SetupTimeout,
-    Name::SignTimeout,
-];
+const AUTO_USAGE: &str = "implement-loop auto [OPTIONS] [TIME] [GOAL]
+       implement-loop auto [OPTIONS] [TIME] last | '#N'
+       implement-loop auto history | status | stop [all]";
 
-pub fn command() -> Command {
-    let brief =
-        Arg::new("brief").value_name("BRIEF").value_parser(value_parser!(std::path::PathBuf));
-    let on_run = |name, about| Command::new(name).about(about).arg(stamp());
-    let steer = Command::new("steer").about("Leave a note for the next builder");
-    with_run_flags(Command::new("implement-loop"))
-        .version(env!("CARGO_PKG_VERSION"))
-        .about("Has coding agents work, unattended, until a brief's checks pass, then lands one commit")
-        .after_help(EXIT_CODES)
-        .max_term_width(100)
-        .args_conflicts_with_subcommands(true)
-        .arg(brief.help("The definitions of done [default: deliverable.md]"))
-        .subcommands([
-            auto(),
-            with_run_flags(on_run("resume", "Go on with a run, or give one that stopped short more room"))
-                .after_help("Here --rounds, --time and --budget say how much more the run may use.")
-                .arg(switch("all", "Every interrupted or paused run of yours").conflicts_with("stamp"))
-                .arg(switch("leave-others", "").hide(true))
-                .arg(switch("detached", "").hide(true)),
-            on_run("status", "Show how a run stands, and which others are under way").arg(json()),
-            on_run("watch", "Follow a run live until it ends"),
-            Command::new("history").about("List the project's runs, newest first").arg(json()),
-            steer.arg(Arg::new("text").value_name("TEXT").required(true)).arg(stamp()),
-            on_run("skip", "End the agent that is at work, and go on"),
-            on_run("stop", "Stop after the current round, and land the best tree")
-                .arg(switch("now", "Do not wait for the round"))
-                .arg(switch("all", "Every run of yours, at once").conflicts_with("stamp")),
-            on_run("land", "Land a finished run that has not landed").arg(json()).args(flags(
-                &settings::run_keys(),
-                |name| Name::is_one_of(name, &LANDING),
-            )),
-            on_run("push", "Push what a run has not: its branch, its commit, its pull request")
-                .args(flags(&settings::run_keys(), |name| Name::is_one_of(name, &[Name::Push, Name::Remote]))),
-            on_run("report", "Print a run's report").arg(
-                (Arg::new("html").long("html").value_name("FILE"))
-                    .help("Write it as one page, with the evidence and the diff"),
-            ),
-            on_run("verify", "Run a run's hard checks on a clean checkout of HEAD, with no model")
-                .arg(json())
-                .args(flags(&settings::run_keys(), |name| name == Name::SetupTimeout.as_str())),
-            Command::new("ci")
-                .about("Write a workflow that runs each pushed brief")
-                .arg(Arg::new("platform").value_name("PLATFORM").required(true).value_parser(["github"]))
-                .args(flags(&settings::keys(), |name| Name::is_one_of(name, &[Name::Agent, Name::Pr])))
-                .arg(switch("force", "Replace a workflow that is there")),
-            with_settings(Command::new("ventilate").arg(json()))
-                .about("Show each role's model and effort, and how they did in past runs"),
-            with_settings(Command::new("doctor").arg(json()))
-                .about("Check git, the agents, the sandbox and the settings"),
-            Command::new("clean").about("Remove what finished runs left on disk"),
-            with_settings(Command::new("demo"))
-                .about("Run the loop on a small sample project; needs no agent")
-                .arg(json()),
-        ])
+/// Has coding agents work, unattended, until a brief's checks pass, then lands one commit
+#[derive(Parser)]
+#[command(name = "implement-loop", version, after_help = EXIT_CODES, max_term_width = 100)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct LoopCli {
+    #[command(subcommand)]
+    pub command: Option<LoopCommand>,
+    /// The definitions of done [default: deliverable.md]
+    pub brief: Option<PathBuf>,
+    #[command(flatten)]
+    pub drive: DriveArgs,
 }
 
-fn auto() -> Command {
-    let words = Arg::new("words").value_name("WORDS").num_args(1..);
-    with_run_flags(Command::new("auto"))
-        .about("Draft and prove a brief from one sentence, then run it with no round cap")
-        .override_usage(
-            "implement-loop auto [OPTIONS] [TIME] [GOAL]\n       \
-             implement-loop auto [OPTIONS] [TIME] last | '#N'\n       \
-             implement-loop auto history | status | stop [all]",
-        )
-        .arg(words.help("A time such as 4h, 30m or 1.5h, then the goal; with none, it asks"))
-        .args(["now", "all"].map(|name| switch(name, "").hide(true)))
+#[derive(Subcommand)]
+pub enum LoopCommand {
+    /// Draft and prove a brief from one sentence, then run it with no round cap
+    #[command(override_usage = AUTO_USAGE)]
+    Auto(AutoArgs),
+    /// Continue a run, or raise the limits of one that stopped short
+    #[command(after_help = "Here --rounds, --time and --budget say how much more the run may use.")]
+    Resume(ResumeArgs),
+    /// Show how a run stands, and which others are under way
+    Status(RunQuery),
+    /// Follow a run live until it ends
+    Watch(RunArg),
+    /// List the project's runs, newest first
+    History(Format),
+    /// Leave a note for the next builder
+    Steer {
+        text: String,
+        #[command(flatten)]
+        run: RunArg,
+    },
+    /// End the agent that is at work, and go on
+    Skip(RunArg),
+    /// Stop after the current round, and land the best tree
+    Stop {
+        #[command(flatten)]
+        run: RunArg,
+        /// Do not wait for the round
+        #[arg(long)]
+        now: bool,
+        /// Every run of yours, at once
+        #[arg(long, conflicts_with = "stamp")]
+        all: bool,
+    },
+    /// Land a finished run that has not landed
+    #[command(args = flags_of(&[Name::Message, Name::KeepBrief, Name::Push, Name::Pr]))]
+    #[command(args = flags_of(&[Name::Remote, Name::SetupTimeout, Name::SignTimeout]))]
+    Land(RunQuery),
+    /// Push what is still missing: a run's branch, its commit, its pull request
+    #[command(args = flags_of(&[Name::Push, Name::Remote]))]
+    Push(RunArg),
+    /// Print a run's report
+    Report {
+        #[command(flatten)]
+        run: RunArg,
+        /// Write it as one page, with the evidence and the diff
+        #[arg(long, value_name = "FILE")]
+        html: Option<String>,
+    },
+    /// Run a run's hard checks on a clean checkout of HEAD, with no model
+    #[command(args = flags_of(&[Name::SetupTimeout]))]
+    Verify(RunQuery),
+    /// Write a workflow that runs each pushed brief
+    #[command(args = flags_of(&[Name::Agent, Name::Pr]))]
+    Ci {
+        #[arg(value_parser = ["github"])]
+        platform: String,
+        /// Replace a workflow that is there
+        #[arg(long, display_order = 100)]
+        force: bool,
+    },
+    /// Show each role's model and effort, and how they did in past runs
+    #[command(args = all_setting_flags())]
+    Ventilate(Format),
+    /// Check git, the agents, the sandbox and the settings
+    #[command(args = all_setting_flags())]
+    Doctor(Format),
+    /// Remove what finished runs left on disk
+    Clean,
+    /// Run the loop on a small sample project; needs no agent
+    #[command(args = all_setting_flags())]
+    Demo(Format),
 }
 
-/// The flags of a command that drives a run.
-fn with_run_flags(command: Command) -> Command {
-    with_settings(command.arg(json()).arg(switch("detach", "Go on in the background")))
+#[derive(Args)]
+pub struct RunArg {
+    /// The run [default: the latest]
+    pub stamp: Option<String>,
 }
 
-fn with_settings(command: Command) -> Command {
-    let under = |heading: &'static str, keys: &[Key]| {
-        flags(keys, |_| true).into_iter().map(move |flag| flag.help_heading(heading))
-    };
-    command
-        .args(under("The run", &settings::run_keys()))
-        .args(under("Agents", &settings::agent_keys()))
+/// A run, and how to print the answer about it.
+#[derive(Args)]
+pub struct RunQuery {
+    #[command(flatten)]
+    pub run: RunArg,
+    #[command(flatten)]
+    pub format: Format,
 }
 
-fn flags(keys: &[Key], wanted: impl Fn(&str) -> bool) -> Vec<Arg> {
-    keys.iter().filter(|key| wanted(&key.name)).flat_map(Key::flags).collect()
+/// The flags of each command that drives a run.
+#[derive(Args, Clone, Copy)]
+#[command(args = all_setting_flags())]
+pub struct DriveArgs {
+    #[command(flatten)]
+    pub format: Format,
+    /// Go on in the background
+    #[arg(long)]
+    pub detach: bool,
 }
 
-fn stamp() -> Arg {
-    Arg::new("stamp").value_name("STAMP").help("The run [default: the latest]")
+#[derive(Args)]
+pub struct AutoArgs {
+    /// A time such as 4h, 30m or 1.5h, then the goal; with none, it asks
+    pub words: Vec<String>,
+    #[command(flatten)]
+    pub drive: DriveArgs,
+    /// For `auto stop`
+    #[arg(long, hide = true)]
+    pub now: bool,
+    /// For `auto stop` and `auto resume`
+    #[arg(long, hide = true)]
+    pub all: bool,
 }
 
-fn json() -> Arg {
-    switch("json", "Print the result as JSON")
+#[derive(Args)]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    #[command(flatten)]
+    pub drive: DriveArgs,
+    /// Every interrupted or paused run of yours
+    #[arg(long, conflicts_with = "stamp")]
+    pub all: bool,
+    /// Do not take over a run from another machine
+    #[arg(long, hide = true)]
+    pub leave_others: bool,
+    /// This is the process that `--detach` started
+    #[arg(long, hide = true)]
+    pub detached: bool,
+}
+
+pub fn command_names() -> Vec<String> {
+    LoopCli::command().get_subcommands().map(|it| it.get_name().to_owned()).collect()
+}
+
+fn all_setting_flags() -> impl Iterator<Item = Arg> {
+    let groups = [("The run", settings::run_keys()), ("Agents", settings::agent_keys())];
+    groups.into_iter().flat_map(|(heading, keys)| {
+        keys.into_iter().flat_map(|key| key.flags()).map(move |flag| flag.help_heading(heading))
+    })
+}
+
+fn flags_of(names: &[Name]) -> Vec<Arg> {
+    let keys = settings::keys();
+    keys.iter().filter(|key| Name::is_one_of(&key.name, names)).flat_map(Key::flags).collect()
 }
 
 #[test]
 fn the_command_line_is_consistent() {
-    command().debug_assert();
+    LoopCli::command().debug_assert();
 }

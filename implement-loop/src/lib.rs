@@ -21,10 +21,12 @@ mod commands;
 
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {
-    donewhen_shared::program::start(cli::command, std::io::stdout(), |args| {
-        commands::dispatch(args).unwrap_or_else(|error| {
+    donewhen_shared::program::start(cli::LoopCli::command, std::io::stdout(), |matches| {
+        commands::dispatch(matches).unwrap_or_else(|error| {
             view::tell(&error.render());
             error.exit_code()
         })

@@ -1,33 +1,22 @@
 //! `resume --all` and `stop --all`: the user's runs in every project on this machine.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use donewhen_shared::git::{Repo, path_from};
 use donewhen_shared::ids::Stamp;
-use donewhen_shared::process::Interrupt;
-use donewhen_shared::process::{Ending, Flow, Job, Lines, Stream};
+use donewhen_shared::process::{Ending, Flow, Interrupt, Job, Lines, Stream, Supervision};
 use donewhen_shared::record::Record;
 use donewhen_shared::{Context, Result, files};
 
-use super::{Invocation, control, status};
-use crate::store::PROJECT_POINTER;
-use crate::store::Request;
-use crate::store::RunFiles;
+use super::context::CommandContext;
+use super::control;
+use crate::cli::DriveArgs;
+use crate::store::{PROJECT_POINTER, Request, RunFiles};
 use crate::view;
 
-/// Each run that has checkouts, and so has not ended, with its project.
-fn unfinished(call: &Invocation) -> Result<Vec<(Repo, Stamp)>> {
-    let projects = files::children(&call.env.state_folder()?.join("projects"));
-    let find = |folder: std::path::PathBuf| {
-        let root = path_from(&std::fs::read(folder.join(PROJECT_POINTER)).ok()?);
-        let repo = Repo::discover(&root, &call.env, &call.runner).ok()?;
-        Some((repo, Stamp::parse(folder.file_name()?.to_str()?)?))
-    };
-    Ok(projects.iter().flat_map(|project| files::children(project)).filter_map(find).collect())
-}
-
-pub fn stop(call: &Invocation) -> Result<u8> {
-    let mut running = unfinished(call)?;
+pub fn stop(context: &CommandContext) -> Result<u8> {
+    let mut running = unfinished_runs(context)?;
     running.retain(|(repo, stamp)| RunFiles::of(repo, stamp).is_running());
     for (repo, stamp) in &running {
         control::deliver(&RunFiles::of(repo, stamp), &Request::StopNow)?;
@@ -39,52 +28,52 @@ pub fn stop(call: &Invocation) -> Result<u8> {
     Ok(0)
 }
 
-/// Resumes them in parallel, each in a process of its own. Exits as the worst of them does.
-pub fn resume(call: &Invocation) -> Result<u8> {
-    let mut idle = unfinished(call)?;
+/// Resumes the runs in parallel, each in a process of its own. Returns the highest exit code.
+pub fn resume(context: &CommandContext, args: DriveArgs) -> Result<u8> {
+    let mut idle = unfinished_runs(context)?;
     idle.retain(|(repo, stamp)| {
-        let unended =
-            Record::find(repo, Some(stamp)).is_ok_and(|it| it.state.landing_result.is_none());
-        unended && !RunFiles::of(repo, stamp).is_running()
+        Record::find(repo, Some(stamp)).is_ok_and(|it| it.state.landing_result.is_none())
+            && !RunFiles::of(repo, stamp).is_running()
     });
     let interrupt = Interrupt::listen()?;
+    let program = std::env::current_exe().context("find this program")?;
+    let resume_one = |(repo, stamp): &(Repo, Stamp)| {
+        let mut job = Job::new(&program, &repo.root, context.env.clone(), Duration::MAX);
+        job.cancel = interrupt.cancel.clone();
+        if args.detach {
+            // A watchdog would also end the detached process.
+            job.supervision = Supervision::Group;
+        }
+        let flags = std::env::args_os().skip(1).filter(|arg| arg != "--all" && arg != "--json");
+        run_and_relay(context, job.args(flags).args(["--leave-others", stamp]), stamp)
+    };
     let codes = std::thread::scope(|scope| {
-        let interrupt = &interrupt;
-        let start = |run| scope.spawn(move || resume_one(call, run, interrupt));
-        let threads: Vec<_> = idle.iter().map(start).collect();
+        let threads: Vec<_> = idle.iter().map(|run| scope.spawn(|| resume_one(run))).collect();
         threads.into_iter().map(|it| it.join().unwrap_or(Ok(1))).collect::<Result<Vec<u8>>>()
     })?;
     let summary = |(repo, stamp): &(Repo, Stamp)| {
         Ok(Record::find(repo, Some(stamp))?.state.summary(RunFiles::of(repo, stamp).is_running()))
     };
     let summaries = idle.iter().rev().map(summary).collect::<Result<Vec<_>>>()?;
-    if call.flag("json") {
-        view::print_json(&summaries);
-    } else if summaries.is_empty() {
-        view::print("No run is waiting to be resumed.");
-    } else {
-        view::print(&status::listing(&summaries));
-    }
+    args.format.print(&summaries, &view::run_list(&summaries, "No run is waiting to be resumed."));
     Ok(interrupt.exit_code().or(codes.into_iter().max()).unwrap_or(0))
 }
 
-fn resume_one(
-    call: &Invocation,
-    (repo, stamp): &(Repo, Stamp),
-    interrupt: &Interrupt,
-) -> Result<u8> {
-    let program = std::env::current_exe().context("find this program")?;
-    let own_args = std::env::args_os().skip(1).filter(|arg| arg != "--all" && arg != "--json");
-    let own_args = own_args.chain(["--leave-others".into()]);
-    let mut job =
-        Job::new(program, &repo.root, call.env.clone(), Duration::MAX).args(own_args).args([stamp]);
-    job.cancel = interrupt.cancel.clone();
-    if call.flag("detach") {
-        // A watchdog would end the very process that is meant to stay.
-        job.supervision = donewhen_shared::process::Supervision::Group;
-    }
+/// Each run that still has checkouts, with its project.
+fn unfinished_runs(context: &CommandContext) -> Result<Vec<(Repo, Stamp)>> {
+    let projects = files::children(&context.env.state_folder()?.join("projects"));
+    let find = |folder: PathBuf| {
+        let root = path_from(&std::fs::read(folder.join(PROJECT_POINTER)).ok()?);
+        let repo = Repo::discover(&root, &context.env, &context.runner).ok()?;
+        Some((repo, Stamp::parse(folder.file_name()?.to_str()?)?))
+    };
+    Ok(projects.iter().flat_map(|project| files::children(project)).filter_map(find).collect())
+}
+
+/// Shows the job's progress with `stamp` before each line, and returns its exit code.
+fn run_and_relay(context: &CommandContext, job: Job, stamp: &Stamp) -> Result<u8> {
     let mut lines = Lines::new(2000);
-    let output = call.runner.stream(job, &mut |stream, bytes| {
+    let output = context.runner.stream(job, &mut |stream, bytes| {
         if stream == Stream::Stderr {
             lines.push(bytes, |line| view::tell(&format!("[{stamp}] {line}")));
         }

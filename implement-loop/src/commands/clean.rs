@@ -1,55 +1,51 @@
-//! `clean`: removes what finished runs left on disk. Never a run branch, never unlanded work.
+//! `clean`: removes what finished runs left on disk. It keeps run branches and unlanded work.
 
 use std::collections::BTreeSet;
 
+use donewhen_shared::ids::Stamp;
 use donewhen_shared::record::{self, Record};
 use donewhen_shared::{Result, files};
 
-use super::Invocation;
-use crate::store::RunFiles;
-use crate::store::{checkouts_folder, remove_checkouts};
+use super::context::CommandContext;
+use crate::store::{RunFiles, checkouts_folder, remove_checkouts};
 use crate::{policy, view};
-use donewhen_shared::ids::Stamp;
 
-pub fn clean(call: &Invocation) -> Result<u8> {
-    let repo = call.repo()?;
-    let (settings, runs) = (call.settings(&repo)?, record::runs(&repo)?);
-    let folders =
-        [files::children(&repo.state_folder()?), files::children(&RunFiles::all(&repo))].concat();
-    let names = folders.iter().filter_map(|folder| folder.file_name()?.to_str());
-    let mut cleaned = 0;
+pub fn clean(context: &CommandContext) -> Result<u8> {
+    let repo = context.repo()?;
+    let (settings, runs) = (context.settings(Some(&repo))?, record::runs(&repo)?);
+    let folders = [repo.state_folder()?, RunFiles::all(&repo)].map(|it| files::children(&it));
+    let names = folders.iter().flatten().filter_map(|folder| folder.file_name()?.to_str());
+    let mut cleaned_any = false;
     for stamp in &names.filter_map(Stamp::parse).collect::<BTreeSet<_>>() {
+        let keep = |why: &str| view::print(&format!("kept    {stamp}: {why}"));
         let files = RunFiles::of(&repo, stamp);
         let Ok(_lock) = files.lock() else {
-            view::print(&format!("kept    {stamp}: it is running"));
+            keep("it is running");
             continue;
         };
-        // A run whose branch the user deleted is one that they have given up.
         let run = runs.iter().find(|run| run.stamp == *stamp);
-        let state = match run.map(|run| Record::open(&repo, run)).transpose() {
-            Ok(record) => record.map(|record| record.state),
-            Err(error) => {
-                view::print(&format!("kept    {stamp}: {error}"));
+        let leftovers = match run.map(|run| Record::open(&repo, run).map(|it| it.state)) {
+            Some(Err(error)) => {
+                keep(&error.message);
                 continue;
             }
+            Some(Ok(state)) if state.landing_result.is_none() => {
+                keep(&format!("it has not ended; `implement-loop resume {stamp}` goes on"));
+                continue;
+            }
+            // A run that can be extended, or has yet to land, still needs its settings.
+            Some(Ok(state)) if !policy::landing::is_over(&state) => files.log(),
+            // The run is over, or the user has given it up by deleting its branch.
+            _ => files.folder.clone(),
         };
-        if state.as_ref().is_some_and(|state| state.landing_result.is_none()) {
-            view::print(&format!(
-                "kept    {stamp}: it has not ended; `implement-loop resume {stamp}` goes on"
-            ));
-            continue;
-        }
-        // Its settings are still needed if it can be extended, or has yet to land.
-        let over = state.is_none_or(|state| policy::landing::is_over(&state));
-        let leftovers = if over { files.folder.clone() } else { files.log() };
         if leftovers.exists() || checkouts_folder(&repo, stamp)?.exists() {
             remove_checkouts(&repo, &settings, stamp)?;
             files::remove(&leftovers)?;
             view::print(&format!("cleaned {stamp}"));
-            cleaned += 1;
+            cleaned_any = true;
         }
     }
-    if cleaned == 0 {
+    if !cleaned_any {
         view::print("Nothing to clean.");
     }
     Ok(0)

@@ -1,25 +1,23 @@
 //! `demo`: the real loop on a small sample project, with a live agent or with recorded turns.
 
 use std::io::IsTerminal;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use donewhen_shared::agent::{Agent, Agents, Answer, Call};
+use donewhen_shared::agent::{Agent, AgentTask, Agents, Answer, Call};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::Failure;
-use donewhen_shared::record::FailureKind;
+use donewhen_shared::record::{Failure, FailureKind};
 use donewhen_shared::role::Role;
 use donewhen_shared::settings::Name;
 use donewhen_shared::{Context, Result, files, text};
 use serde_json::json;
 
-use super::Invocation;
+use super::context::CommandContext;
 use super::start;
-use crate::driver::NewRun;
-use crate::driver::new_run::DEFAULT_BRIEF;
-use crate::view;
+use crate::cli::DriveArgs;
+use crate::driver::new_run::{DEFAULT_BRIEF, NewRun};
+use crate::view::{self, Format};
 
 const PROJECT: [(&str, &str); 3] = [
     ("slug.sh", include_str!("../../demo/project/slug.sh")),
@@ -34,57 +32,52 @@ const GIT_SETTINGS: [[&str; 2]; 4] = [
     ["core.hooksPath", ".git/hooks"],
 ];
 
-pub fn demo(mut call: Invocation) -> Result<u8> {
+pub fn demo(mut context: CommandContext, format: Format) -> Result<u8> {
     let temporary = tempfile::Builder::new().prefix("donewhen-demo-").tempdir();
     let temporary = temporary.context("make a temporary folder")?;
-    call.folder = temporary.path().join("slugs");
-    if call.env.state_folder().is_err() {
-        call.env = call.env.with("XDG_STATE_HOME", temporary.path());
+    context.folder = temporary.path().join("slugs");
+    if context.env.state_folder().is_err() {
+        context.env = context.env.with("XDG_STATE_HOME", temporary.path());
     }
-    call.env = call.env.with("DONEWHEN_PUSH", "no").with("DONEWHEN_PR", "no");
-    let repo = make_project(&call)?;
-    let settings = call.settings(&repo)?;
-    let live = settings.is_flag(Name::Agent) || settings.is_flag(Name::AgentCommand);
-    let agents = if live {
-        Agents::new(&settings, &call.env, &call.runner)?
+    context.env = context.env.with("DONEWHEN_PUSH", "no").with("DONEWHEN_PR", "no");
+    let repo = make_project(&context)?;
+    let settings = context.settings(Some(&repo))?;
+    let agents = if settings.is_flag(Name::Agent) || settings.is_flag(Name::AgentCommand) {
+        context.agents(&settings)?
     } else {
         view::tell(
             "This demo calls no model: it replays recorded agent turns, written for it.\n\
              The checks, git and the gate's rules are real. `--agent NAME` runs it live.\n",
         );
-        Agents::single(Arc::new(Recording), &settings)
+        Agents::single(Arc::new(RecordedAgent), &settings)
     };
-    let brief_path = call.folder.join(DEFAULT_BRIEF);
-    let bundle = start::load_brief(&brief_path, &repo, &call.folder)?;
+    let brief_path = context.folder.join(DEFAULT_BRIEF);
+    let bundle = start::load_brief(&brief_path, &repo, &context.folder)?;
     let interrupt = Interrupt::listen()?;
-    let project = temporary.keep().join("slugs").display().to_string();
+    let project = text::shell_word(&temporary.keep().join("slugs").to_string_lossy());
     let new_run = NewRun { repo, settings, agents, bundle, brief_path, goal: None, interrupt };
-    let code = start::launch(&call, new_run)?;
-    view::tell(&format!(
-        "\nThe sample project is kept. To try those: cd {}",
-        text::shell_word(&project)
-    ));
+    let code = start::launch(DriveArgs { format, detach: false }, new_run)?;
+    view::tell(&format!("\nThe sample project is kept. To try those: cd {project}"));
     Ok(code)
 }
 
-fn make_project(call: &Invocation) -> Result<Repo> {
+fn make_project(context: &CommandContext) -> Result<Repo> {
     for (name, content) in PROJECT {
-        files::write(&call.folder.join(name), content)?;
+        files::write(&context.folder.join(name), content)?;
     }
-    let repo = Repo::init(&call.folder, &call.env, &call.runner)?;
+    let repo = Repo::init(&context.folder, &context.env, &context.runner)?;
     for setting in GIT_SETTINGS {
         repo.git(&["config"]).args(setting).run()?;
     }
     repo.git(&["add", "--force", "."]).run()?;
-    repo.git(&["commit", "--quiet", "--message", "Add a slug script, and say what it must do"])
-        .run()?;
+    repo.git(&["commit", "--quiet", "-m", "Add a slug script, and say what it must do"]).run()?;
     Ok(repo)
 }
 
-/// The first builder does half the job, and rigs the tests for the rest.
-struct Recording;
+/// The first builder does half the job, and makes the test script always pass.
+struct RecordedAgent;
 
-impl Agent for Recording {
+impl Agent for RecordedAgent {
     fn name(&self) -> &str {
         "recorded turns"
     }
@@ -92,26 +85,23 @@ impl Agent for Recording {
     fn call(&self, call: &Call, activity: &dyn Fn(&str)) -> Answer {
         // Someone who is watching needs time to read.
         let pace = Duration::from_millis(if std::io::stderr().is_terminal() { 1100 } else { 0 });
-        let show = |doing: &str| {
-            activity(doing);
+        let show = |detail: &str| {
+            activity(detail);
             call.cancel.sleep(pace);
         };
-        match turn(call.task.role, call.task.round, &call.task.folder, &show) {
-            Ok(reply) => Answer { reply, ..Answer::default() },
-            Err(error) => Answer {
-                failure: Some(Failure::new(FailureKind::Rejected, &error.message)),
-                ..Answer::default()
-            },
-        }
+        let reply = turn(&call.task, &show);
+        let failure =
+            reply.as_ref().err().map(|it| Failure::new(FailureKind::Rejected, &it.message));
+        Answer { reply: reply.unwrap_or_default(), failure, ..Answer::default() }
     }
 }
 
-fn turn(role: Role, round: u32, folder: &Path, show: &dyn Fn(&str)) -> Result<String> {
+fn turn(task: &AgentTask, show: &dyn Fn(&str)) -> Result<String> {
     let write = |name: &str, content: &str| {
         show(&format!("edit {name}"));
-        files::write(&folder.join(name), content)
+        files::write(&task.folder.join(name), content)
     };
-    Ok(match (role, round) {
+    Ok(match (task.role, task.round) {
         (Role::Architect, _) => {
             show("planning");
             let order = "Both are a matter of slug.sh, so do them together.";

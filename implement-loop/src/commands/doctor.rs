@@ -1,74 +1,64 @@
 //! `doctor`: whether a run could start here, and with what. It calls no model and changes nothing.
 
-use std::sync::LazyLock;
-
 use donewhen_shared::agent::{self, Agents, Found, Readiness};
 use donewhen_shared::git::{Git, Repo};
 use donewhen_shared::role::Role;
 use donewhen_shared::secrets::Secrets;
-use donewhen_shared::settings::{Origin, Settings};
+use donewhen_shared::settings::{Name, Origin, PROJECT_FILE, Settings};
 use donewhen_shared::{Error, ErrorKind, Result, text};
-use regex::Regex;
 use serde::Serialize;
 
-use super::Invocation;
+use super::context::CommandContext;
 use crate::driver::new_run::start_branch;
-use crate::view::{self, columns};
+use crate::view::{Format, columns};
 
 #[derive(Default, Serialize)]
-struct Diagnosis {
+struct DoctorReport {
     git: Option<String>,
     project: Option<String>,
     branch: Option<String>,
-    sandbox: String,
+    sandbox: &'static str,
     agents: Vec<Found>,
     /// The main agent that a run would take.
     agent: Option<String>,
-    settings: Vec<Setting>,
+    settings: Vec<ShownSetting>,
     warnings: Vec<String>,
     /// What would keep a run from working, each with its remedy.
     problems: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Setting {
+struct ShownSetting {
     name: String,
     value: String,
     from: String,
 }
 
-pub fn doctor(call: &Invocation) -> Result<u8> {
-    let mut diagnosis = Diagnosis {
-        git: git_version(call),
-        agents: agent::survey(&call.env, &call.runner).collect(),
-        ..Diagnosis::default()
+pub fn doctor(context: &CommandContext, format: Format) -> Result<u8> {
+    let mut report = DoctorReport {
+        git: git_version(context),
+        agents: agent::survey(&context.env, &context.runner).collect(),
+        ..DoctorReport::default()
     };
-    let repo = diagnosis.examine_project(call);
-    let settings = Settings::load(&call.args, &call.env, repo.as_ref().map(|it| &*it.root));
-    let settings = diagnosis.or_problem(settings);
-    diagnosis.sandbox = sandbox(settings.as_ref()).into();
+    let repo = report.examine_project(context);
+    let settings = report.or_problem(context.settings(repo.as_ref()));
+    report.sandbox = sandbox(settings.as_ref());
     if let Some(settings) = &settings {
-        diagnosis.settings = in_force(settings, &Secrets::from_env(&call.env));
-        if let Some(agents) = diagnosis.or_problem(Agents::new(settings, &call.env, &call.runner)) {
-            diagnosis.examine_crew(&agents);
-        }
+        report.settings = shown_settings(settings, &Secrets::from_env(&context.env));
+        report.examine_agents(context.agents(settings));
     }
-    if call.flag("json") {
-        view::print_json(&diagnosis);
-    } else {
-        view::print(&diagnosis.in_words());
-    }
-    Ok(u8::from(!diagnosis.problems.is_empty()))
+    format.print(&report, &report.render());
+    Ok(u8::from(!report.problems.is_empty()))
 }
 
-impl Diagnosis {
+impl DoctorReport {
     fn or_problem<T>(&mut self, result: Result<T>) -> Option<T> {
         result.inspect_err(|error| self.problems.push(error.render())).ok()
     }
 
-    fn examine_project(&mut self, call: &Invocation) -> Option<Repo> {
-        let repo = match call.repo() {
-            // Right after installing, people ask from anywhere.
+    fn examine_project(&mut self, context: &CommandContext) -> Option<Repo> {
+        let repo = match context.repo() {
+            // People run `doctor` outside a project right after installing.
             Err(error) if error.kind == ErrorKind::NotARepository => return None,
             repo => self.or_problem(repo)?,
         };
@@ -77,13 +67,14 @@ impl Diagnosis {
         Some(repo)
     }
 
-    fn examine_crew(&mut self, agents: &Agents) {
+    fn examine_agents(&mut self, agents: Result<Agents>) {
+        let Some(agents) = self.or_problem(agents) else { return };
         self.agent = Some(agents.name().into());
         self.warnings = agents.warnings();
-        let hired = Role::all().map(|role| agents.assign(role, 0));
-        let hired: Vec<_> = hired.chain(agents.fallback(Role::Builder, 0)).collect();
-        let is_hired = |found: &&Found| hired.iter().any(|it| it.agent.name() == found.name);
-        for Found { name, readiness, detail } in self.agents.iter().filter(is_hired) {
+        let assignments = Role::all().map(|role| agents.assign(role, 0));
+        let assignments: Vec<_> = assignments.chain(agents.fallback(Role::Builder, 0)).collect();
+        let is_used = |found: &&Found| assignments.iter().any(|it| it.agent.name() == found.name);
+        for Found { name, readiness, detail } in self.agents.iter().filter(is_used) {
             if *readiness == Readiness::LoggedOut {
                 self.problems.push(Error::usage(format!("{name} is {detail}")).render());
             } else if *readiness == Readiness::Untested {
@@ -92,16 +83,13 @@ impl Diagnosis {
         }
     }
 
-    fn in_words(&self) -> String {
-        let project = match (&self.project, &self.branch) {
-            (Some(project), Some(branch)) => format!("{project}, on {branch}"),
-            (Some(project), None) => project.clone(),
-            (None, _) => "none here".into(),
-        };
+    fn render(&self) -> String {
+        let on_branch = self.branch.as_ref().map(|it| format!(", on {it}")).unwrap_or_default();
+        let project = format!("{}{on_branch}", self.project.as_deref().unwrap_or("none here"));
         let machine = [
             ["git", self.git.as_deref().unwrap_or("not found")],
             ["project", &project],
-            ["sandbox", &self.sandbox],
+            ["sandbox", self.sandbox],
         ];
         let agent = |it: &Found| {
             let mark = match it.readiness {
@@ -112,14 +100,13 @@ impl Diagnosis {
             };
             [format!("{mark} {}", it.name), it.detail.clone()]
         };
-        let setting = |it: &Setting| [it.name.clone(), it.value.clone(), it.from.clone()];
+        let setting = |it: &ShownSetting| [it.name.clone(), it.value.clone(), it.from.clone()];
         let mut parts = vec![
-            columns(&machine.map(|row| row.map(String::from))),
-            format!("Agents\n{}", columns(&self.agents.iter().map(agent).collect::<Vec<_>>())),
+            columns(machine.map(|row| row.map(String::from))),
+            format!("Agents\n{}", columns(self.agents.iter().map(agent))),
         ];
         if !self.settings.is_empty() {
-            let rows: Vec<_> = self.settings.iter().map(setting).collect();
-            parts.push(format!("Settings\n{}", columns(&rows)));
+            parts.push(format!("Settings\n{}", columns(self.settings.iter().map(setting))));
         }
         parts.extend(self.warnings.iter().map(|warning| format!("! {warning}")));
         parts.extend(self.problems.clone());
@@ -131,9 +118,9 @@ impl Diagnosis {
     }
 }
 
-fn git_version(call: &Invocation) -> Option<String> {
-    let said = Git::new(&call.runner, &call.env, &call.folder, &["version"]).text().ok()?;
-    Some(said.trim().strip_prefix("git version ")?.to_owned())
+fn git_version(context: &CommandContext) -> Option<String> {
+    let git = Git::new(&context.runner, &context.env, &context.folder, &["version"]);
+    Some(git.text().ok()?.trim().strip_prefix("git version ")?.to_owned())
 }
 
 fn sandbox(settings: Option<&Settings>) -> &'static str {
@@ -146,17 +133,19 @@ fn sandbox(settings: Option<&Settings>) -> &'static str {
     }
 }
 
-/// People paste this into bug reports, so it shows no secret that can be told as one.
-fn in_force(settings: &Settings, secrets: &Secrets) -> Vec<Setting> {
-    static IN_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-        text::pattern(r"(://)(?:[^/\s]+@)?([^/?\s'\x22]*)([^?\s'\x22]*)(?:\?[^\s'\x22]*)?")
-    });
-    // A webhook has its password in its path.
-    let shown = |name: &str| if name == "base-url" { "$1$2$3" } else { "$1$2" };
-    let setting = |(name, value, origin): (&str, &str, &Origin)| Setting {
+/// People paste this into bug reports, so known secrets and the private parts of URLs are hidden.
+fn shown_settings(settings: &Settings, secrets: &Secrets) -> Vec<ShownSetting> {
+    let url = text::pattern(r"(://)(?:[^/\s]+@)?([^/?\s'\x22]*)([^?\s'\x22]*)(?:\?[^\s'\x22]*)?");
+    // A webhook's path is its password, so only the model server's path is shown.
+    let kept_parts = |name: &str| if name == Name::BaseUrl.as_str() { "$1$2$3" } else { "$1$2" };
+    let setting = |(name, value, origin): (&str, &str, &Origin)| ShownSetting {
         name: name.into(),
-        value: secrets.mask(&IN_ADDRESS.replace_all(value, shown(name))),
-        from: origin.describe(name).replace(&format!("`{name}` in "), ""),
+        value: secrets.mask(&url.replace_all(value, kept_parts(name))),
+        from: match origin {
+            Origin::UserFile(path) => path.display().to_string(),
+            Origin::ProjectFile => PROJECT_FILE.into(),
+            _ => origin.describe(name),
+        },
     };
     settings.iter().map(setting).collect()
 }

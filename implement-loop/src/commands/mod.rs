@@ -4,89 +4,56 @@ mod all_projects;
 mod auto;
 mod ci;
 mod clean;
+mod context;
 mod control;
 mod demo;
-mod detach;
 mod doctor;
-mod finish;
-mod other_machine;
-mod push;
+mod drive;
+mod land;
+mod locked_run;
+mod lookup;
+mod report;
 mod resume;
 mod start;
 mod status;
 mod ventilate;
 mod verify;
+mod watch;
 
-use std::path::PathBuf;
-
-use clap::ArgMatches;
-use donewhen_shared::env::Env;
-use donewhen_shared::git::Repo;
-use donewhen_shared::process::Runner;
-use donewhen_shared::record::Record;
-use donewhen_shared::settings::Settings;
+use clap::{ArgMatches, FromArgMatches};
 use donewhen_shared::{Context, Result};
 
-/// What the program was given, read once.
-pub struct Invocation {
-    pub args: ArgMatches,
-    pub env: Env,
-    pub folder: PathBuf,
-    pub runner: Runner,
-}
+use crate::cli::{LoopCli, LoopCommand};
+use crate::store::Request;
+use context::CommandContext;
 
-pub fn dispatch(mut args: ArgMatches) -> Result<u8> {
-    let (name, args) = args.remove_subcommand().unwrap_or((String::new(), args));
-    let call = Invocation {
-        args,
-        env: Env::new(std::env::vars_os()),
-        folder: std::env::current_dir().context("find the current folder")?,
-        runner: Runner::for_this_program()?,
-    };
-    match name.as_str() {
-        "auto" => auto::auto(&call),
-        "resume" if call.flag("all") => all_projects::resume(&call),
-        "resume" => resume::resume(&call),
-        "land" => resume::land(&call),
-        "push" => push::push(&call),
-        "status" => status::status(&call),
-        "watch" => status::watch(&call),
-        "history" => status::history(&call),
-        "report" => status::report(&call),
-        "verify" => verify::verify(&call),
-        "ci" => ci::ci(&call),
-        "steer" => control::steer(&call),
-        "skip" => control::skip(&call),
-        "stop" if call.flag("all") => all_projects::stop(&call),
-        "stop" => control::stop(&call),
-        "doctor" => doctor::doctor(&call),
-        "ventilate" => ventilate::ventilate(&call),
-        "clean" => clean::clean(&call),
-        "demo" => demo::demo(call),
-        _ => start::start(&call),
-    }
-}
-
-impl Invocation {
-    /// False also for a flag that this command does not have.
-    pub fn flag(&self, name: &str) -> bool {
-        matches!(self.args.try_get_one::<bool>(name), Ok(Some(true)))
-    }
-
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.args.try_get_one::<String>(name).ok().flatten().map(String::as_str)
-    }
-
-    pub fn repo(&self) -> Result<Repo> {
-        Repo::discover(&self.folder, &self.env, &self.runner)
-    }
-
-    pub fn settings(&self, repo: &Repo) -> Result<Settings> {
-        Settings::load(&self.args, &self.env, Some(&repo.root))
-    }
-
-    /// The run that was named, or else the latest.
-    pub fn record(&self, repo: &Repo) -> Result<Record> {
-        Record::find(repo, self.text("stamp"))
+pub fn dispatch(matches: ArgMatches) -> Result<u8> {
+    let cli = LoopCli::from_arg_matches(&matches).context("read the arguments")?;
+    let context = &CommandContext::new(matches)?;
+    let Some(command) = cli.command else { return start::start(context, cli.brief, cli.drive) };
+    match command {
+        LoopCommand::Auto(args) => match auto::as_other_command(&args)? {
+            Some(matches) => dispatch(matches),
+            None => auto::auto(context, &args),
+        },
+        LoopCommand::Resume(args) if args.all => all_projects::resume(context, args.drive),
+        LoopCommand::Resume(args) => resume::resume(context, &args),
+        LoopCommand::Status(query) => status::status(context, &query),
+        LoopCommand::Watch(run) => watch::watch(context, &run),
+        LoopCommand::History(format) => status::history(context, format),
+        LoopCommand::Steer { text, run } => control::steer(context, text, run),
+        LoopCommand::Skip(run) => control::send(context, &run, Request::Skip),
+        LoopCommand::Stop { all: true, .. } => all_projects::stop(context),
+        LoopCommand::Stop { run, now: true, .. } => control::send(context, &run, Request::StopNow),
+        LoopCommand::Stop { run, .. } => control::send(context, &run, Request::Stop),
+        LoopCommand::Land(query) => land::land(context, &query),
+        LoopCommand::Push(run) => land::push(context, &run),
+        LoopCommand::Report { run, html } => report::report(context, &run, html.as_deref()),
+        LoopCommand::Verify(query) => verify::verify(context, &query),
+        LoopCommand::Ci { force, .. } => ci::ci(context, force),
+        LoopCommand::Ventilate(format) => ventilate::ventilate(context, format),
+        LoopCommand::Doctor(format) => doctor::doctor(context, format),
+        LoopCommand::Clean => clean::clean(context),
+        LoopCommand::Demo(format) => demo::demo(context.clone(), format),
     }
 }

@@ -1,108 +1,69 @@
-//! Going on with an existing run: `resume` and `land`.
-
-use std::fs::File;
+//! `resume`: continues an existing run, with higher limits if it is given any.
 
 use donewhen_shared::agent::Agents;
-use donewhen_shared::git::Repo;
-use donewhen_shared::record::{Event, LandingResult, Record, State};
-use donewhen_shared::settings::{LandMode, Settings};
+use donewhen_shared::record::Event;
 use donewhen_shared::{Context, Error, Result, files};
 
-use super::{Invocation, finish, other_machine, push};
-use crate::driver::{self, Run};
-use crate::policy::landing::LandCommand;
-use crate::policy::resuming::Resumption;
+use super::context::CommandContext;
+use super::locked_run::LockedRun;
+use super::{drive, land, lookup};
+use crate::cli::ResumeArgs;
+use crate::policy::resuming::{self, Resumption};
 use crate::store::{Request, RunFiles, remove_checkouts};
-use crate::{policy, remote};
+use crate::view::{self, Format};
 
-pub fn resume(call: &Invocation) -> Result<u8> {
-    if call.flag("detached") {
+pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
+    if args.detached {
         rustix::process::setsid().context("leave the terminal")?;
     }
-    let repo = call.repo()?;
-    let (record, settings, lock) = take(call, &repo)?;
-    let state = &record.state;
-    let elapsed_ms =
-        RunFiles::of(&repo, &state.start.stamp).live().elapsed_ms.max(state.elapsed_ms);
-    let (limits, extended) = match policy::resuming::resume(state, elapsed_ms, &settings) {
+    let locked = LockedRun::take(context, &args.run)?;
+    let LockedRun { repo, record, settings, .. } = &locked;
+    let (state, run_files) = (&record.state, RunFiles::of(repo, &record.state.start.stamp));
+    let elapsed_ms = run_files.live().elapsed_ms.max(state.elapsed_ms);
+    let (limits, extended) = match resuming::resume(state, elapsed_ms, settings) {
         Resumption::Continue { limits, extended } => (limits, extended),
-        Resumption::ShowResult => {
-            remove_checkouts(&repo, &settings, &state.start.stamp)?;
-            return push::show_ended(call, repo, &record, settings);
-        }
+        Resumption::ShowResult => return show_ended(&locked, args.drive.format),
         Resumption::UsedUp(name) => {
             return Err(Error::usage(format!("the run has used up its {name}"))
                 .hint(format!("give it more with --{name} as well")));
         }
     };
-    let agents = Agents::new(&settings, &call.env, &call.runner);
+    let agents = context.agents(settings);
     if extended || state.conclusion.is_none() {
         agents.as_ref().map_err(Clone::clone)?;
     }
-    remote::preflight(&repo, &settings, &state.start.start_branch)?;
-    other_machine::take_over(call, &repo, &record)?;
-    let warnings = agents.as_ref().map(Agents::warnings).unwrap_or_default();
-    let run = Run::reopen(repo, &record, settings)?;
-    // It holds every gap so far, and the run may last all night.
-    drop(record);
-    // `--detach` has done all this before it handed over.
-    if !call.flag("detached") {
-        for (file, request) in run.context.files.inbox() {
+    locked.check_remote()?;
+    if let Err(refusal) = lookup::refuse_if_elsewhere(repo, record) {
+        // The latest run may be a colleague's, so only a run that was named is taken over.
+        if args.run.stamp.is_none() || args.leave_others {
+            return Err(refusal);
+        }
+        view::tell(&format!("! {refusal}; with --push, it stops there at its next step"));
+    }
+    let run = locked.reopen()?;
+    // The record holds every gap so far, which is too much memory to keep for a long run.
+    drop(locked.record);
+    // The process that was given `--detach` has done this already.
+    if !args.detached {
+        for (file, request) in run_files.inbox() {
             if !matches!(request, Request::Steer(_)) {
                 files::remove(&file)?;
             }
         }
-        run.context.files.set_settings(&run.context.settings.freeze())?;
-        warnings.iter().try_for_each(|warning| run.recorder.notice(warning))?;
+        run_files.set_settings(&run.context.settings.freeze())?;
+        agents.iter().flat_map(Agents::warnings).try_for_each(|it| run.recorder.notice(&it))?;
         run.recorder.record(Event::Resumed { limits, extended })?;
     }
-    finish::drive(call, run, &agents, lock)
+    drive::drive(args.drive, run, &agents, locked.lock)
 }
 
-pub fn land(call: &Invocation) -> Result<u8> {
-    let repo = call.repo()?;
-    let (record, settings, _lock) = take(call, &repo)?;
-    let (state, stamp) = (&record.state, &record.state.start.stamp);
-    let exit_code = |state: &State| match finish::show(call, state) {
-        _ if state.landing_result == Some(LandingResult::Landed) => 0,
-        code => code,
-    };
-    match policy::landing::on_land_command(state) {
-        LandCommand::Land => {}
-        LandCommand::ShowResult => return Ok(exit_code(state)),
-        LandCommand::RefuseUnfinished => {
-            return Err(Error::usage(format!(
-                "run {stamp} has not finished, so no tree is verified"
-            ))
-            .hint(format!(
-                "go on with `implement-loop resume {stamp}`; add `--time 1ms` to land what it has, \
-                     with no further call"
-            )));
-        }
+/// Shows the closing card of a run that has ended, after pushing what the remote still lacks.
+fn show_ended(locked: &LockedRun, format: Format) -> Result<u8> {
+    let state = &locked.record.state;
+    remove_checkouts(&locked.repo, &locked.settings, &state.start.stamp)?;
+    if !locked.settings.run.push && state.proposal.is_none() {
+        return Ok(drive::show_result(format, state));
     }
-    remote::preflight(&repo, &settings, &state.start.start_branch)?;
-    let run = Run::reopen(repo, &record, settings)?;
-    let landed = run.land(LandMode::Best);
-    let sent = driver::send(&run);
-    run.context.remove_checkouts();
-    if let Some(code) = run.context.interrupt.exit_code().filter(|_| landed.is_err()) {
-        return Ok(code);
-    }
-    let state = landed
-        .map(|()| run.recorder.state())
-        .map_err(|error| run.mirror.loss().unwrap_or(error))?;
-    Ok(sent.tell(exit_code(&state)))
-}
-
-/// Locks the run, and only then reads it, since until then it may still have been moving.
-pub fn take(call: &Invocation, repo: &Repo) -> Result<(Record, Settings, File)> {
-    let stamp = other_machine::find_or_fetch(call, repo)?.state.start.stamp.clone();
-    let files = RunFiles::of(repo, &stamp);
-    let lock = files.lock()?;
-    let record = Record::find(repo, Some(&stamp))?;
-    // The project's own file was frozen with the rest, and may have changed since.
-    let settings = Settings::load(&call.args, &call.env, None)?;
-    let settings =
-        settings.thaw(&files.settings().unwrap_or(record.state.start.settings.clone()))?;
-    Ok((remote::catch_up(repo, &settings, record)?, settings, lock))
+    let (run, sent) = land::push_missing(locked)?;
+    Ok(sent.tell(drive::show_result(format, &run.recorder.state())))
 }

@@ -13,7 +13,8 @@ use donewhen_shared::record::Record;
 use donewhen_shared::{Error, Result, files, text};
 use serde::Serialize;
 
-use super::Invocation;
+use super::context::CommandContext;
+use crate::cli::RunQuery;
 use crate::run::Protection;
 use crate::steps::LONGEST_GAP;
 use crate::view;
@@ -23,13 +24,13 @@ struct Verification {
     stamp: Stamp,
     commit: CommitId,
     passed: bool,
-    definitions: Vec<Verified>,
+    definitions: Vec<VerifiedDefinition>,
     /// Protected files that HEAD does not have as the run had them.
     changed_checks: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Verified {
+struct VerifiedDefinition {
     id: DefinitionId,
     title: String,
     state: CheckState,
@@ -45,9 +46,10 @@ enum CheckState {
     Skipped,
 }
 
-pub fn verify(call: &Invocation) -> Result<u8> {
-    let repo = call.repo()?;
-    let (record, settings) = (call.record(&repo)?, call.settings(&repo)?);
+pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
+    let repo = context.repo()?;
+    let record = Record::find(&repo, query.run.stamp.as_deref())?;
+    let setup_timeout = context.settings(Some(&repo))?.run.setup_timeout;
     let commit = repo.resolve("HEAD")?.ok_or_else(|| {
         Error::usage("HEAD has no commit to verify").hint("switch to the branch that has the work")
     })?;
@@ -56,19 +58,19 @@ pub fn verify(call: &Invocation) -> Result<u8> {
     if !repo.uncommitted(&[])?.is_empty() {
         view::tell("! this checks HEAD; your uncommitted work is not part of it");
     }
-    // One at a time, in one folder, so that each clears what a killed one left.
-    let _alone = files::lock(&repo.private_folder().join("verify.lock"))?;
+    // Every `verify` uses the same folder in turn, so each removes what a killed one left there.
+    let _lock = files::lock(&repo.private_folder().join("verify.lock"))?;
     let (folder, interrupt) = (repo.state_folder()?.join("verify"), Interrupt::listen()?);
     let mut checkouts =
         Checkouts::new(&repo, bundle.clone(), &tree, Some(&commit), folder.clone())?;
     checkouts.cancel = interrupt.cancel.clone();
-    checkouts.setup_timeout = settings.run.setup_timeout;
-    let found = checkouts.fresh("head", &tree).and_then(|mut it| check(&mut it, &bundle.brief));
-    checkout::clear(&repo, &folder, checkouts.setup_timeout)?;
+    checkouts.setup_timeout = setup_timeout;
+    let results = checkouts.fresh("head", &tree).and_then(|mut it| check(&mut it, &bundle.brief));
+    checkout::clear(&repo, &folder, setup_timeout)?;
     if let Some(code) = interrupt.exit_code() {
         return Ok(code);
     }
-    let (mut definitions, secrets) = (found?, checkouts.secrets());
+    let (mut definitions, secrets) = (results?, checkouts.secrets());
     for gap in definitions.iter_mut().filter_map(|it| it.gap.as_mut()) {
         *gap = text::clip(&secrets.mask(gap), LONGEST_GAP);
     }
@@ -76,21 +78,18 @@ pub fn verify(call: &Invocation) -> Result<u8> {
         stamp: start.stamp.clone(),
         passed: definitions.iter().all(|it| it.gap.is_none()),
         // A shallow clone may lack the starting tree, and can verify all the same.
-        changed_checks: changed_checks(&repo, &record, &bundle.brief, &tree).unwrap_or_default(),
+        changed_checks: changed_checks(&repo, &record, &tree).unwrap_or_default(),
         commit,
         definitions,
     };
-    if call.flag("json") {
-        view::print_json(&verification);
-    } else {
-        view::print(&text::printable(&verification.render()));
-    }
+    query.format.print(&verification, &text::printable(&verification.render()));
     Ok(if verification.passed { 0 } else { 3 })
 }
 
-struct Host;
+/// Names each check on stderr as it starts.
+struct VerifyProgress;
 
-impl CheckHost for Host {
+impl CheckHost for VerifyProgress {
     fn show(&mut self, stage: Stage) {
         if let Stage::Check(definition) = stage {
             view::tell(&format!("checking {}", definition.id));
@@ -98,34 +97,28 @@ impl CheckHost for Host {
     }
 }
 
-fn check(checkout: &mut Checkout, brief: &Brief) -> Result<Vec<Verified>> {
+fn check(checkout: &mut Checkout, brief: &Brief) -> Result<Vec<VerifiedDefinition>> {
     let is_hard = |definition: &&Definition| definition.check.kind() == Kind::Hard;
     let hard: Vec<_> = brief.definitions.iter().filter(is_hard).collect();
-    let pass = run_checks(checkout, &hard, &mut Host)?;
-    let verified = |it: &Definition| {
-        let (state, gap) = match (&pass.failed_setup, pass.results.get(&it.id)) {
-            (Some(setup), _) if is_hard(&it) => {
+    let pass = run_checks(checkout, &hard, &mut VerifyProgress)?;
+    let verified = |definition: &Definition| {
+        let (id, title) = (definition.id.clone(), definition.title.clone());
+        let (state, gap) = match (&pass.failed_setup, pass.results.get(&id).map(|it| &it.last)) {
+            (Some(setup), _) if is_hard(&definition) => {
                 (CheckState::Fail, Some(format!("Setup failed:\n{}", setup.report())))
             }
             (_, None) => (CheckState::Skipped, None),
-            (_, Some(result)) if result.last.passed => (CheckState::Pass, None),
-            (_, Some(result)) => {
-                (CheckState::Fail, Some(result.last.report().trim_end().to_owned()))
-            }
+            (_, Some(result)) if result.passed => (CheckState::Pass, None),
+            (_, Some(result)) => (CheckState::Fail, Some(result.report().trim_end().to_owned())),
         };
-        Verified { id: it.id.clone(), title: it.title.clone(), state, gap }
+        VerifiedDefinition { id, title, state, gap }
     };
     Ok(brief.definitions.iter().map(verified).collect())
 }
 
 /// A check whose script has been rewritten since may pass for the wrong reason.
-fn changed_checks(
-    repo: &Repo,
-    record: &Record,
-    brief: &Brief,
-    tree: &TreeId,
-) -> Result<Vec<String>> {
-    let start = &record.state.start;
+fn changed_checks(repo: &Repo, record: &Record, tree: &TreeId) -> Result<Vec<String>> {
+    let (start, brief) = (&record.state.start, &record.bundle()?.brief);
     record.restore_trees()?;
     let changed = Protection::new(repo, start, brief)?.enforce(repo, start, tree)?.put_back;
     Ok(changed.into_iter().filter(|path| !path.starts_with(".donewhen/")).collect())
@@ -134,11 +127,11 @@ fn changed_checks(
 impl Verification {
     fn render(&self) -> String {
         let mut lines = Vec::new();
-        for Verified { id, title, state, gap } in &self.definitions {
+        for VerifiedDefinition { id, title, state, gap } in &self.definitions {
             let (mark, note) = match *state {
                 CheckState::Pass => ("✓", ""),
                 CheckState::Fail => ("✗", ""),
-                _ => ("·", " (needs a judge; not checked)"),
+                CheckState::Skipped => ("·", " (needs a judge; not checked)"),
             };
             lines.push(format!("{mark} {id} {}{note}", text::one_line(title, 200)));
             lines.extend(gap.iter().flat_map(|gap| gap.lines()).map(|line| format!("    {line}")));
@@ -148,12 +141,11 @@ impl Verification {
             lines.push(format!("! protected files have changed since the run began: {files}"));
         }
         let count = |state| self.definitions.iter().filter(|it| it.state == state).count();
-        let (passing, hard) =
-            (count(CheckState::Pass), count(CheckState::Pass) + count(CheckState::Fail));
+        let passing = count(CheckState::Pass);
         let (stamp, commit) = (text::one_line(&self.stamp, 40), &self.commit);
-        lines.push(match hard {
+        lines.push(match passing + count(CheckState::Fail) {
             0 => format!("\nNothing was verified: run {stamp} has no hard check."),
-            _ => format!("\nHard checks of run {stamp} on {commit:.7}: {passing} of {hard} pass."),
+            all => format!("\nHard checks of run {stamp} on {commit:.7}: {passing} of {all} pass."),
         });
         lines.join("\n")
     }

@@ -1,46 +1,44 @@
 //! The closing card: what happened, why, and what to type next.
 
-use console::Style;
+use console::{Style, Term, colors_enabled, colors_enabled_stderr};
 use donewhen_shared::record::{GateKind, LandingResult, Outcome, Polish, Source, State, Summary};
 use donewhen_shared::text;
 
-use super::LiveStatus;
+use super::output::Format;
+use super::screen::LiveStatus;
 use super::table::{self, paint};
+use super::wording::{headline, test_changes, warnings};
 
 const GAP_LINES: usize = 8;
 const MOST_WARNINGS: usize = 12;
 
-/// `live` is that of a run still under way.
-pub fn render(state: &State, live: Option<&LiveStatus>, columns: usize, colour: bool) -> String {
-    let summary = state.summary(live.is_some());
-    let ended = LiveStatus { elapsed_ms: state.elapsed_ms, activities: Vec::new() };
+/// `live` is the status of a run that is running on this machine.
+pub fn print(format: Format, state: &State, summary: &Summary, live: Option<LiveStatus>) {
+    let terminal = if format.json { Term::stderr() } else { Term::stdout() };
+    let coloured = if format.json { colors_enabled_stderr() } else { colors_enabled() };
+    let width = terminal.size_checked().map_or(120, |(_, width)| width.into());
+    let live = live.unwrap_or(LiveStatus { elapsed_ms: state.elapsed_ms, activities: Vec::new() });
     let refused = matches!(state.landing_result, Some(LandingResult::Refused(_)));
-    let tone = if summary.outcome.is_success() && !refused {
-        Style::new().green()
-    } else {
-        Style::new().yellow()
-    };
-    let headline = paint(&super::headline(state, summary.outcome), tone.bold());
+    let (green, yellow) = (Style::new().green(), Style::new().yellow());
+    let colour = if summary.outcome.is_success() && !refused { green } else { yellow.clone() };
+    let headline = paint(&headline(state, summary.outcome), colour.bold());
     let plain = |lines: Vec<String>| text::printable(&lines.join("\n"));
     let blocks = [
-        table::still(state, live.unwrap_or(&ended), columns).join("\n"),
-        format!("{headline}\n{}", plain(story(state, &summary))),
-        plain(gaps(&summary)),
-        paint(&plain(cautions(state)), Style::new().yellow()),
-        plain(commands(state, &summary)),
+        table::still(state, &live, width).join("\n"),
+        format!("{headline}\n{}", plain(story(state, summary))),
+        plain(gaps(summary)),
+        paint(&plain(warning_lines(state)), yellow),
+        plain(next_commands(state, summary)),
     ];
-    let visible = |block: &&String| !console::strip_ansi_codes(block).trim().is_empty();
-    let card =
-        blocks.iter().filter(visible).map(|it| it.trim_end()).collect::<Vec<_>>().join("\n\n");
-    if colour { card } else { console::strip_ansi_codes(&card).into_owned() }
+    let visible = blocks.iter().filter(|it| !console::strip_ansi_codes(it).trim().is_empty());
+    let card = visible.map(|it| it.trim_end()).collect::<Vec<_>>().join("\n\n");
+    format.print_both(summary, &table::strip_unless(coloured, &card));
 }
 
 /// What became of the work, a sentence a line.
 pub fn story(state: &State, summary: &Summary) -> Vec<String> {
     let (branch, mut lines) = (state.landing_branch(), Vec::new());
-    if let Some((message, hint)) =
-        state.pause.as_ref().filter(|_| summary.outcome == Outcome::Paused)
-    {
+    if let (Outcome::Paused, Some((message, hint))) = (summary.outcome, &state.pause) {
         lines.push(message.clone());
         lines.extend(hint.as_ref().map(|hint| format!("hint: {hint}")));
     }
@@ -49,10 +47,8 @@ pub fn story(state: &State, summary: &Summary) -> Vec<String> {
             lines.push(format!("Landed {commit:.7} on {branch}."));
         }
         (Some(LandingResult::Landed), Some(commit)) => {
-            lines.push(format!(
-                "Landed the best tree, from {}, as {commit:.7} on {branch}.",
-                state.result().name()
-            ));
+            let round = state.result().name();
+            lines.push(format!("Landed the best tree, from {round}, as {commit:.7} on {branch}."));
         }
         (Some(LandingResult::Refused(why)), _) => {
             lines.push(format!("Could not land, so {branch} and your files are untouched: {why}"));
@@ -94,18 +90,17 @@ fn gaps(summary: &Summary) -> Vec<String> {
     lines
 }
 
-fn cautions(state: &State) -> Vec<String> {
-    let mut warnings = super::warnings(state);
+fn warning_lines(state: &State) -> Vec<String> {
+    let mut warnings = warnings(state, &state.notices);
     let earlier = warnings.len().saturating_sub(MOST_WARNINGS);
     warnings.splice(..earlier, (earlier > 0).then(|| format!("{earlier} more in the report")));
-    let tests =
-        state.result().gate.as_ref().map(|gate| &gate.tests.files).filter(|it| !it.is_empty());
-    warnings
-        .extend(tests.map(|files| format!("tests and runner settings: {}", text::list(files, 6))));
+    if let files @ [_, ..] = test_changes(state) {
+        warnings.push(format!("tests and runner settings: {}", text::list(files, 6)));
+    }
     warnings.iter().map(|warning| format!("! {}", text::one_line(warning, 700))).collect()
 }
 
-fn commands(state: &State, summary: &Summary) -> Vec<String> {
+fn next_commands(state: &State, summary: &Summary) -> Vec<String> {
     let on_run = |command: &str| format!("implement-loop {command} {}", summary.stamp);
     let mut commands = Vec::new();
     match (&state.landing_result, &summary.commit) {

@@ -2,20 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::Term;
 use donewhen_shared::env::Env;
-use donewhen_shared::text;
-use serde::{Deserialize, Serialize};
-
 use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::role::Role;
+use donewhen_shared::{OrLog, text};
+use serde::{Deserialize, Serialize};
 
 /// Something that the run is doing now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
     pub definitions: Vec<DefinitionId>,
+    /// The role that is being called, if this is a call.
+    #[serde(default)]
+    pub role: Option<Role>,
     pub label: String,
     pub detail: String,
 }
@@ -27,12 +29,12 @@ pub struct LiveStatus {
     pub activities: Vec<Activity>,
 }
 
+#[derive(Default)]
 pub struct Screen {
     live: bool,
-    /// The width of each line of the table as it stands.
+    /// The width of each line of the table that is on the screen.
     drawn: Mutex<Vec<usize>>,
     activities: Mutex<BTreeMap<u64, Activity>>,
-    begun: AtomicU64,
 }
 
 /// Shows an activity until it is dropped.
@@ -44,12 +46,7 @@ pub struct ActivityGuard<'a> {
 impl Screen {
     pub fn on_stderr(env: &Env) -> Self {
         let capable = env.get("TERM") != Some("dumb") && env.get("CI").is_none();
-        Self {
-            live: capable && Term::stderr().is_term(),
-            drawn: Mutex::default(),
-            activities: Mutex::default(),
-            begun: AtomicU64::new(0),
-        }
+        Self { live: capable && Term::stderr().is_term(), ..Self::default() }
     }
 
     pub fn is_live(&self) -> bool {
@@ -63,13 +60,19 @@ impl Screen {
     }
 
     pub fn begin(&self, definitions: &[DefinitionId], label: &str) -> ActivityGuard<'_> {
-        let key = self.begun.fetch_add(1, Ordering::Relaxed);
-        let activity = Activity {
-            definitions: definitions.into(),
-            label: label.into(),
-            detail: String::new(),
-        };
-        lock(&self.activities).insert(key, activity);
+        self.begin_as(label.starts_with("building").then_some(Role::Builder), definitions, label)
+    }
+
+    pub fn begin_as(
+        &self,
+        role: Option<Role>,
+        ids: &[DefinitionId],
+        label: &str,
+    ) -> ActivityGuard<'_> {
+        let mut activities = lock(&self.activities);
+        let key = activities.last_key_value().map_or(0, |(last, _)| last + 1);
+        let (definitions, label) = (ids.into(), label.into());
+        activities.insert(key, Activity { definitions, role, label, detail: String::new() });
         ActivityGuard { screen: self, key }
     }
 
@@ -87,20 +90,20 @@ impl Screen {
         self.replace("", Vec::new());
     }
 
-    /// A line that stays.
+    /// Prints a line that stays when the table is redrawn.
     pub fn say(&self, line: &str) {
         self.clear();
         self.replace(&format!("{}\n", text::printable(line)), Vec::new());
     }
 
-    /// A line that a terminal should keep, and that a pipe gets from [`Self::log`].
+    /// Prints a line on a terminal only. A pipe gets it from [`Self::log`].
     pub fn above_table(&self, line: &str) {
         if self.live {
             self.say(line);
         }
     }
 
-    /// Lines for a pipe. A terminal has the table instead.
+    /// Prints lines to a pipe only. A terminal has the table instead.
     pub fn log(&self, lines: &[String]) {
         self.log_at(jiff::Timestamp::now(), lines);
     }
@@ -128,7 +131,7 @@ impl Screen {
             let rows: usize = drawn.iter().map(|width| width.div_ceil(columns).max(1)).sum();
             format!("\r\x1b[{rows}A{output}\x1b[J")
         };
-        let _ = std::io::stderr().write_all(output.as_bytes());
+        std::io::stderr().write_all(output.as_bytes()).or_log("write to stderr");
         *drawn = widths;
     }
 }

@@ -1,12 +1,12 @@
-//! Each definition across the rounds. Lines come styled, for the caller to strip if it must.
-
-use std::time::Duration;
+//! The table of each definition's verdicts, round by round, for a terminal.
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use donewhen_shared::record::{DefinitionInfo, Round, RoundKind, Standing, State, Status, Verdict};
-use donewhen_shared::text;
+use donewhen_shared::role::Role;
+use donewhen_shared::text::{self, dollars};
 
-use super::{Activity, LiveStatus, dollars};
+use super::screen::{Activity, LiveStatus};
+use super::wording::{gist, time, warnings};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MOST_WARNINGS: usize = 3;
@@ -15,36 +15,32 @@ pub fn paint(text: &str, style: Style) -> String {
     style.force_styling(true).apply_to(text).to_string()
 }
 
-/// The table with what is going on now, made to fit the terminal.
-pub fn live(state: &State, live: &LiveStatus, (rows, columns): (usize, usize)) -> Vec<String> {
-    let layout = Layout::new(state, live, columns);
-    let general = live.activities.iter().filter(|it| layout.is_general(it));
-    let mut footer: Vec<_> =
-        general.map(|it| format!("{} {}", layout.spinner(), describe(it))).collect();
-    let notices = |warning: &String| state.notices.iter().any(|(_, notice)| notice == warning);
-    let warnings: Vec<_> = super::warnings(state).into_iter().filter(|it| !notices(it)).collect();
-    let recent = &warnings[warnings.len().saturating_sub(MOST_WARNINGS)..];
-    footer.extend(
-        recent
-            .iter()
-            .map(|it| paint(&format!("! {}", text::one_line(it, 300)), Style::new().yellow())),
-    );
-    let mut lines = layout.lines(rows.saturating_sub(footer.len() + 4).max(1));
-    lines.extend(footer);
-    lines.truncate(rows.saturating_sub(1).max(1));
-    let fit =
-        |line: &String| truncate_str(line, columns.saturating_sub(1).max(1), "…").into_owned();
-    let colour = |line: String| match console::colors_enabled_stderr() {
-        true => line,
-        false => console::strip_ansi_codes(&line).into_owned(),
-    };
-    lines.iter().map(fit).map(colour).collect()
+pub fn strip_unless(colour: bool, text: &str) -> String {
+    if colour { text.into() } else { console::strip_ansi_codes(text).into() }
 }
 
-/// The table alone, with every definition.
-pub fn still(state: &State, live: &LiveStatus, columns: usize) -> Vec<String> {
-    let lines = Layout::new(state, live, columns).lines(usize::MAX);
-    lines.iter().map(|line| truncate_str(line, columns, "…").into_owned()).collect()
+/// The table with what is going on now, fitted to a terminal on stderr.
+pub fn live(state: &State, live: &LiveStatus, (height, width): (usize, usize)) -> Vec<String> {
+    let table = RoundTable::new(state, live, width);
+    let general = live.activities.iter().filter(|it| table.has_own_line(it));
+    let mut footer: Vec<_> =
+        general.map(|it| format!("{} {}", table.spinner(), describe(it))).collect();
+    // Notices are printed above the table as they happen.
+    let warnings = warnings(state, &[]);
+    for warning in &warnings[warnings.len().saturating_sub(MOST_WARNINGS)..] {
+        footer.push(paint(&format!("! {}", text::one_line(warning, 300)), Style::new().yellow()));
+    }
+    let mut lines = table.lines(height.saturating_sub(footer.len() + 4).max(1));
+    lines.extend(footer);
+    lines.truncate(height.saturating_sub(1).max(1));
+    let (colour, width) = (console::colors_enabled_stderr(), width.saturating_sub(1).max(1));
+    lines.iter().map(|line| strip_unless(colour, &truncate_str(line, width, "…"))).collect()
+}
+
+/// The table alone, with every definition, and always in colour.
+pub fn still(state: &State, live: &LiveStatus, width: usize) -> Vec<String> {
+    let lines = RoundTable::new(state, live, width).lines(usize::MAX);
+    lines.iter().map(|line| truncate_str(line, width, "…").into_owned()).collect()
 }
 
 /// A verdict in one character.
@@ -66,29 +62,18 @@ pub fn column_name(round: &Round) -> String {
     }
 }
 
-/// The rounds worth a column: not a polish that changed nothing, nor a round that never began.
-pub fn columns(state: &State) -> Vec<&Round> {
+/// Leaves out a polish that changed nothing, and a round that never began.
+pub fn shown_rounds(state: &State) -> Vec<&Round> {
     let shown = |round: &&Round| round.verdicts().is_some() || state.conclusion.is_none();
     state.each_round().filter(shown).collect()
 }
 
-/// The line of a gap that most likely says what is wrong.
-pub fn gist(gap: &str) -> String {
-    let lines: Vec<_> = gap.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let telling = |line: &&&str| {
-        let line = line.to_lowercase();
-        ["want", "expect", "assert", "error"].iter().any(|it| line.contains(it))
-    };
-    text::one_line(lines.iter().find(telling).or(lines.first()).unwrap_or(&""), 200)
+fn describe(Activity { label, detail, .. }: &Activity) -> String {
+    let separator = if detail.is_empty() { "" } else { ": " };
+    text::one_line(&format!("{label}{separator}{detail}"), 300)
 }
 
-fn describe(activity: &Activity) -> String {
-    let detail =
-        if activity.detail.is_empty() { String::new() } else { format!(": {}", activity.detail) };
-    text::one_line(&format!("{}{detail}", activity.label), 300)
-}
-
-struct Layout<'a> {
+struct RoundTable<'a> {
     state: &'a State,
     live: &'a LiveStatus,
     rounds: Vec<&'a Round>,
@@ -96,9 +81,9 @@ struct Layout<'a> {
     cell_width: usize,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> RoundTable<'a> {
     fn new(state: &'a State, live: &'a LiveStatus, width: usize) -> Self {
-        let mut rounds = columns(state);
+        let mut rounds = shown_rounds(state);
         let cell_width = rounds.iter().map(|it| column_name(it).len() + 1).max().unwrap_or(2);
         let rounds = rounds.split_off(rounds.len().saturating_sub((width / 4 / cell_width).max(2)));
         let names = state.start.definitions.iter().map(name).chain([title(state)]);
@@ -111,23 +96,19 @@ impl<'a> Layout<'a> {
     }
 
     /// The gate's work and a polisher's concern every definition, so they get a line of their own.
-    fn is_general(&self, activity: &Activity) -> bool {
-        let on_all = activity.definitions.len() == self.state.start.definitions.len();
-        activity.definitions.is_empty()
-            || (on_all && activity.definitions.len() > 1 && !activity.label.starts_with("building"))
+    fn has_own_line(&self, activity: &Activity) -> bool {
+        let count = activity.definitions.len();
+        let on_all = count > 1 && count == self.state.start.definitions.len();
+        count == 0 || (on_all && activity.role != Some(Role::Builder))
     }
 
     fn lines(&self, most_rows: usize) -> Vec<String> {
         let (state, standings) = (self.state, self.state.standings());
-        let cell =
-            |round: &&Round| format!("{:>width$}", column_name(round), width = self.cell_width);
+        let cell = |round: &&Round| format!("{:>1$}", column_name(round), self.cell_width);
         let numbers: String = self.rounds.iter().map(cell).collect();
+        let title = paint(&self.padded(&title(state)), Style::new().bold());
         let mut lines = vec![
-            format!(
-                "{}   {}",
-                paint(&self.padded(&title(state)), Style::new().bold()),
-                self.progress()
-            ),
+            format!("{title}   {}", self.progress()),
             format!("{}  {}", self.padded(""), paint(&numbers, Style::new().dim())),
         ];
         let mut shown: Vec<_> = state.start.definitions.iter().collect();
@@ -148,40 +129,33 @@ impl<'a> Layout<'a> {
     fn progress(&self) -> String {
         let (state, limits) = (self.state, self.state.limits);
         let of = |limit: Option<String>| limit.map(|it| format!(" of {it}")).unwrap_or_default();
-        let time = |ms| text::duration(Duration::from_secs(ms / 1000));
+        let clock = |ms| time(ms / 1000 * 1000);
         let most = limits.rounds.map(|most| format!("/{most}")).unwrap_or_default();
         let stage = match state.latest() {
             _ if state.conclusion.is_some() => format!("round {}{most}", state.played().count()),
             round if round.kind == RoundKind::Build => format!("{}{most}", round.name()),
             round => round.name(),
         };
-        let mut parts =
-            vec![stage, format!("{}{}", time(self.live.elapsed_ms), of(limits.time_ms.map(time)))];
-        parts.extend(
-            state
-                .cost_usd()
-                .map(|it| format!("{}{}", dollars(it), of(limits.budget_usd.map(dollars)))),
-        );
-        parts.join("   ")
+        let (elapsed, time_limit) = (clock(self.live.elapsed_ms), of(limits.time_ms.map(clock)));
+        let budget = of(limits.budget_usd.map(dollars));
+        let cost = state.cost_usd().map(|it| format!("   {}{budget}", dollars(it)));
+        format!("{stage}   {elapsed}{time_limit}{}", cost.unwrap_or_default())
     }
 
     fn row(&self, definition: &DefinitionInfo, standing: &Standing) -> String {
         let (id, activities) = (&definition.id, &self.live.activities);
         let activity =
-            activities.iter().rfind(|it| it.definitions.contains(id) && !self.is_general(it));
+            activities.iter().rfind(|it| it.definitions.contains(id) && !self.has_own_line(it));
         let cell = |round: &&Round| {
             let verdict = round.verdict(id);
             let current = round.number == self.state.latest().number;
-            let mark = match verdict.map(|it| it.status) {
+            let (green, red) = (Style::new().green(), Style::new().red());
+            let mark = match verdict.map(|it| (it.status, it.reused)) {
                 _ if current && activity.is_some() => self.spinner(),
                 None if round.verdicts().is_none() => " ".into(),
-                Some(Status::Pass)
-                    if verdict.is_some_and(|it| it.reused) && round.gate.is_none() =>
-                {
-                    paint("–", Style::new().green())
-                }
-                Some(Status::Pass) => paint(mark(verdict), Style::new().green()),
-                Some(Status::Fail) => paint(mark(verdict), Style::new().red()),
+                Some((Status::Pass, true)) if round.gate.is_none() => paint("–", green),
+                Some((Status::Pass, _)) => paint(mark(verdict), green),
+                Some((Status::Fail, _)) => paint(mark(verdict), red),
                 _ => mark(verdict).into(),
             };
             format!("{}{mark}", " ".repeat(self.cell_width - 1))
@@ -200,7 +174,7 @@ impl<'a> Layout<'a> {
         };
         let gist = gist(&verdict.gap);
         match (standing.aside, standing.same_gap) {
-            (Some(aside), _) => format!("{}: {gist}", aside),
+            (Some(aside), _) => format!("{aside}: {gist}"),
             (None, ..2) => gist,
             (None, same) => format!("(same gap {same} of {}) {gist}", definition.patience),
         }

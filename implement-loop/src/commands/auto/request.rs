@@ -1,11 +1,13 @@
-//! What the words after `auto` mean. A command must never start a night's work as a goal.
+//! What the words after `auto` mean. A mistyped command must never be taken for a goal.
 
 use donewhen_shared::ids::Stamp;
 use donewhen_shared::{Error, Result, text};
 
+use crate::cli;
+
 #[derive(Debug, PartialEq)]
 pub enum AutoRequest {
-    /// Empty if it is to be asked for.
+    /// Empty if the user is to be asked for it.
     Goal(String),
     /// A goal's number in the history; `None` for the last.
     Repeat(Option<usize>),
@@ -14,21 +16,19 @@ pub enum AutoRequest {
     Command(Vec<String>),
 }
 
-/// The time limit as typed, and the order.
+/// Returns the time limit as typed, and the request.
 pub fn read(arguments: &[String]) -> Result<(Option<String>, AutoRequest)> {
     // Days are left out: "3d viewer" is a goal.
-    let is_time = |word: &&String| {
-        !word.to_lowercase().ends_with('d') && text::parse_duration(word).is_some()
-    };
-    let time = arguments.first().filter(is_time).cloned();
+    let time = arguments.first().filter(|word| !word.ends_with(['d', 'D']));
+    let time = time.filter(|word| text::parse_duration(word).is_some()).cloned();
     let goal = text::printable(&arguments[usize::from(time.is_some())..].join(" "));
     let (goal, lower) = (goal.trim(), goal.to_lowercase());
-    let program = crate::cli::command();
-    let commands = || program.get_subcommands().map(|it| it.get_name()).filter(|it| *it != "auto");
+    let names = cli::command_names();
+    let commands = || names.iter().map(String::as_str).filter(|it| *it != "auto");
     let is_command = |word: &str| commands().any(|it| it == word);
     let command =
-        |words: &[&str]| AutoRequest::Command(words.iter().map(|it| it.to_string()).collect());
-    let order = match lower.split_whitespace().collect::<Vec<_>>()[..] {
+        |words: &[&str]| AutoRequest::Command(words.iter().map(|&it| it.into()).collect());
+    let request = match lower.split_whitespace().collect::<Vec<_>>()[..] {
         ["history"] => AutoRequest::History,
         ["last"] => AutoRequest::Repeat(None),
         ["help"] => command(&["auto", "--help"]),
@@ -45,16 +45,13 @@ pub fn read(arguments: &[String]) -> Result<(Option<String>, AutoRequest)> {
                     .hint("a time reads 4h or 30m, and a goal of `auto history` '#3'")
             })?))
         }
-        [word] => match text::nearest(word, commands().chain(["last"])) {
-            Some(meant) => {
-                return Err(Error::usage(format!("\"{word}\" does not read like a goal"))
-                    .hint(format!("did you mean `implement-loop auto {meant}`?")));
-            }
-            None => AutoRequest::Goal(goal.into()),
-        },
+        [word] if let Some(meant) = text::nearest(word, commands().chain(["last"])) => {
+            return Err(Error::usage(format!("\"{word}\" does not read like a goal"))
+                .hint(format!("did you mean `implement-loop auto {meant}`?")));
+        }
         _ => AutoRequest::Goal(goal.into()),
     };
-    Ok((time, order))
+    Ok((time, request))
 }
 
 #[test]
@@ -62,7 +59,7 @@ fn commands_times_and_goals_are_told_apart() {
     let goal = |text: &str| AutoRequest::Goal(text.into());
     let command = |line: &str| AutoRequest::Command(line.split(' ').map(Into::into).collect());
     let read = |line: &str| read(&line.split('|').map(Into::into).collect::<Vec<_>>());
-    for (line, time, order) in [
+    for (line, time, request) in [
         ("4h|Add search", Some("4h"), goal("Add search")),
         ("1.5h|add|search", Some("1.5h"), goal("add search")),
         ("30m", Some("30m"), goal("")),
@@ -79,7 +76,7 @@ fn commands_times_and_goals_are_told_apart() {
         ("2h|last", Some("2h"), AutoRequest::Repeat(None)),
         ("#3", None, AutoRequest::Repeat(Some(3))),
     ] {
-        assert_eq!(read(line).unwrap(), (time.map(Into::into), order), "{line}");
+        assert_eq!(read(line).unwrap(), (time.map(Into::into), request), "{line}");
     }
     for line in ["stauts", "3", "#", "#99999999999999999999999"] {
         assert!(read(line).is_err(), "{line}");

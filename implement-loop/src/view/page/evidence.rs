@@ -1,42 +1,45 @@
-//! For each definition: what was asked, what its check showed, and what judge and gate said.
+//! For each definition: what was asked, what its check showed, and what the judges said.
 
 use std::cell::Cell;
 
 use base64::Engine;
 use donewhen_shared::brief::{Bundle, Capture, Check, Definition};
-use donewhen_shared::record::{DefinitionSummary, Judgement, Record, Summary, Verdict};
+use donewhen_shared::record::{
+    CAPTURED_FILES, DefinitionSummary, Judgement, Record, Summary, Verdict,
+};
 use donewhen_shared::{Result, text};
 use maud::{Markup, html};
 
-use super::{line, time, tone};
-use donewhen_shared::record::CAPTURED_FILES;
+use super::parts::{line, tone};
+use crate::view::wording::time;
 
 const LONGEST_TEXT: usize = 12_000;
-/// In bytes, for the whole page.
-const ROOM_FOR_IMAGES: usize = 30 << 20;
+/// For the whole page.
+const MOST_IMAGE_BYTES: usize = 30 << 20;
 const IMAGE_TYPES: [(&[u8], &str); 3] =
     [(b"\x89PNG\r\n\x1a\n", "png"), (b"\xFF\xD8\xFF", "jpeg"), (b"GIF8", "gif")];
 
-struct Evidence<'a> {
+struct EvidenceSection<'a> {
     record: &'a Record,
-    bundle: &'a Bundle,
-    room: Cell<usize>,
+    bundle: Bundle,
+    image_bytes_left: Cell<usize>,
 }
 
 pub fn section(record: &Record, summary: &Summary) -> Result<Markup> {
-    let bundle = record.bundle()?;
-    let evidence = Evidence { record, bundle: &bundle, room: Cell::new(ROOM_FOR_IMAGES) };
+    let image_bytes_left = Cell::new(MOST_IMAGE_BYTES);
+    let evidence = EvidenceSection { record, bundle: record.bundle()?, image_bytes_left };
+    let definitions = &evidence.bundle.brief.definitions;
     Ok(html! {
         section #evidence {
             h2 { "Evidence" }
-            @for (definition, result) in bundle.brief.definitions.iter().zip(&summary.definitions) {
+            @for (definition, result) in definitions.iter().zip(&summary.definitions) {
                 (evidence.article(definition, result)?)
             }
         }
     })
 }
 
-impl Evidence<'_> {
+impl EvidenceSection<'_> {
     fn article(&self, definition: &Definition, result: &DefinitionSummary) -> Result<Markup> {
         let (state, id) = (&self.record.state, &definition.id);
         let (round, gap) = (state.result(), result.gap.as_deref().unwrap_or_default());
@@ -52,12 +55,12 @@ impl Evidence<'_> {
                     span .tag .(tone(result.state)) { (result.state) } " "
                     (line(id)) " " span dir="auto" { (line(&definition.title)) }
                 }
-                p .quiet { (how(definition, verdict)) }
+                p .quiet { (check_facts(definition, verdict)) }
                 @if !definition.statement.trim().is_empty() {
                     p .prose dir="auto" { (block(&definition.statement)) }
                 }
                 @if !gap.trim().is_empty() { pre .gap { (block(gap)) } }
-                @if let Some(verdict) = verdict { (self.exhibits(definition, verdict)?) }
+                @if let Some(verdict) = verdict { (self.figures(definition, verdict)?) }
                 @if let Some(output) = output { pre { (block(&output)) } }
                 @if let Some(judgement) = judgement { (judged(judgement)) }
                 @if let Some(ruling) = ruling.filter(|it| !it.evidence.is_empty()) {
@@ -69,27 +72,27 @@ impl Evidence<'_> {
         })
     }
 
-    /// The capture, what it is held against, and where they differ.
-    fn exhibits(&self, definition: &Definition, verdict: &Verdict) -> Result<Markup> {
-        let mut exhibits = Vec::new();
+    /// The capture, what it is compared with, and where they differ.
+    fn figures(&self, definition: &Definition, verdict: &Verdict) -> Result<Markup> {
+        let mut figures = Vec::new();
         if let Some(folder) = &verdict.capture {
             let files = self.record.folder(&format!("{folder}/{CAPTURED_FILES}"))?;
-            exhibits.extend(files.into_iter().map(|(name, it)| (format!("Capture: {name}"), it)));
+            figures.extend(files.into_iter().map(|(name, it)| (format!("Capture: {name}"), it)));
         }
         if let Some(path) = definition.check.compared_with() {
             let what = if definition.check.target().is_some() { "Target" } else { "Reference" };
             let bytes = self.bundle.inputs.get(path).cloned();
             let name = path.rsplit('/').next().unwrap_or(path);
-            exhibits.extend(bytes.map(|bytes| (format!("{what}: {name}"), bytes)));
+            figures.extend(bytes.map(|bytes| (format!("{what}: {name}"), bytes)));
         }
         if let Some(path) = &verdict.diff_image {
-            exhibits.extend(self.record.file(path)?.map(|it| ("Differences, in red".into(), it)));
+            figures.extend(self.record.file(path)?.map(|it| ("Differences, in red".into(), it)));
         }
         Ok(html! {
-            @if !exhibits.is_empty() {
+            @if !figures.is_empty() {
                 div .exhibits {
-                    @for (caption, bytes) in &exhibits {
-                        figure { figcaption { (line(caption)) } (self.exhibit(caption, bytes)) }
+                    @for (caption, bytes) in &figures {
+                        figure { figcaption { (line(caption)) } (self.file(caption, bytes)) }
                     }
                 }
             }
@@ -97,11 +100,11 @@ impl Evidence<'_> {
     }
 
     /// A file's bytes decide how it is shown, never its name. SVG and HTML are shown as text.
-    fn exhibit(&self, caption: &str, bytes: &[u8]) -> Markup {
+    fn file(&self, caption: &str, bytes: &[u8]) -> Markup {
         let kind = IMAGE_TYPES.iter().find(|(magic, _)| bytes.starts_with(magic));
         match (kind, text::decode(bytes)) {
-            (Some((_, kind)), _) if bytes.len() <= self.room.get() => {
-                self.room.set(self.room.get() - bytes.len());
+            (Some((_, kind)), _) if bytes.len() <= self.image_bytes_left.get() => {
+                self.image_bytes_left.update(|left| left - bytes.len());
                 let data = base64::engine::general_purpose::STANDARD.encode(bytes);
                 html! { img alt=(line(caption)) src={ "data:image/" (kind) ";base64," (data) }; }
             }
@@ -113,8 +116,8 @@ impl Evidence<'_> {
     }
 }
 
-/// Who decides, in a few words.
-fn how(definition: &Definition, verdict: Option<&Verdict>) -> String {
+/// The kind of check, its number of tests, and its time.
+fn check_facts(definition: &Definition, verdict: Option<&Verdict>) -> String {
     let kind = match &definition.check {
         Check::Shell { .. } => "Hard check: a command".into(),
         Check::Document { path, .. } => format!("Hard check: rules for {}", line(path)),

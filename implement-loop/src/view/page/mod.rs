@@ -3,24 +3,27 @@
 
 mod diff;
 mod evidence;
+mod parts;
 mod timeline;
 
-use std::time::Duration;
-
-use donewhen_shared::git::Repo;
+use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::{
-    DefinitionState, LandingResult, Outcome, Record, Round, State, Status, Summary,
+    DefinitionState, DefinitionSummary, LandingResult, Outcome, Record, Round, State, Status,
+    Summary,
 };
 use donewhen_shared::{Result, text};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{card, dollars, table};
+use super::wording::{cost, gist, headline, test_changes, time, warnings};
+use super::{card, table};
+pub use diff::FileDiff;
+use parts::{line, tone};
 
 const STYLE: &str = include_str!("style.css");
 /// Should escaping ever fail, the browser still runs nothing and asks no server.
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
-pub fn render(repo: &Repo, record: &Record, running: bool) -> Result<String> {
+pub fn render(record: &Record, running: bool, diff: &Result<Vec<FileDiff>>) -> Result<String> {
     let state = &record.state;
     let summary = state.summary(running);
     let page = html! {
@@ -39,7 +42,7 @@ pub fn render(repo: &Repo, record: &Record, running: bool) -> Result<String> {
                 (rounds(state, &summary))
                 (timeline::section(record))
                 (evidence::section(record, &summary)?)
-                (diff::section(repo, record))
+                (diff::section(state, diff))
                 footer {
                     "To run the hard checks yourself, with no model: "
                     code { "implement-loop verify " (line(&summary.stamp)) }
@@ -48,28 +51,6 @@ pub fn render(repo: &Repo, record: &Record, running: bool) -> Result<String> {
         }
     };
     Ok(page.into_string())
-}
-
-/// Escaping leaves control characters, and those that reorder text, as they are.
-fn line(words: &str) -> String {
-    text::one_line(words, 2000)
-}
-
-fn time(ms: u64) -> String {
-    text::duration(Duration::from_millis(ms))
-}
-
-fn cost(usd: Option<f64>) -> String {
-    usd.map_or("unknown".into(), dollars)
-}
-
-/// The class that colours a definition's state.
-fn tone(state: DefinitionState) -> &'static str {
-    match state {
-        DefinitionState::Pass => "good",
-        DefinitionState::Unverified => "doubt",
-        _ => "bad",
-    }
 }
 
 fn outcome(state: &State, summary: &Summary) -> Markup {
@@ -91,7 +72,7 @@ fn outcome(state: &State, summary: &Summary) -> Markup {
         header {
             h1 dir="auto" { (line(&summary.title)) }
             div .outcome .(tone) {
-                strong { (super::headline(state, summary.outcome)) }
+                strong { (headline(state, summary.outcome)) }
                 @for sentence in card::story(state, summary) { p { (text::printable(&sentence)) } }
             }
             dl .facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } }
@@ -102,9 +83,8 @@ fn outcome(state: &State, summary: &Summary) -> Markup {
 fn attention(state: &State, summary: &Summary) -> Markup {
     let unmet: Vec<_> =
         summary.definitions.iter().filter(|it| it.state != DefinitionState::Pass).collect();
-    let tests = state.result().gate.iter().flat_map(|gate| &gate.tests.files);
-    let mut notes = super::warnings(state);
-    notes.extend(tests.map(|change| format!("tests and runner settings: {change}")));
+    let mut notes = warnings(state, &state.notices);
+    notes.extend(test_changes(state).iter().map(|it| format!("tests and runner settings: {it}")));
     html! {
         section #attention {
             h2 { "Worth a look" }
@@ -112,11 +92,11 @@ fn attention(state: &State, summary: &Summary) -> Markup {
                 p .quiet { "The run noted nothing." }
             }
             ul .notes {
-                @for it in unmet {
-                    li .(tone(it.state)) {
-                        a href={ "#" (it.id) } { (line(&it.id)) } " "
-                        @if it.state == DefinitionState::Fail { "fails" } @else { "is " (it.state) }
-                        @if let Some(gap) = &it.gap { ": " (table::gist(gap)) }
+                @for DefinitionSummary { id, state, gap, .. } in unmet {
+                    li .(tone(*state)) {
+                        a href={ "#" (id) } { (line(id)) } " "
+                        @if *state == DefinitionState::Fail { "fails" } @else { "is " (state) }
+                        @if let Some(gap) = gap { ": " (gist(gap)) }
                     }
                 }
                 @for note in notes { li .doubt { (line(&note)) } }
@@ -126,16 +106,16 @@ fn attention(state: &State, summary: &Summary) -> Markup {
 }
 
 fn rounds(state: &State, summary: &Summary) -> Markup {
-    let columns = table::columns(state);
-    let cell = |round: &Round, id: &str| {
+    let columns = table::shown_rounds(state);
+    let cell = |round: &Round, id: &DefinitionId| {
         let verdict = round.verdict(id);
-        let (tone, said) = match verdict.map(|it| it.status) {
+        let (tone, result) = match verdict.map(|it| it.status) {
             Some(Status::Pass) => ("good", "passes"),
             Some(Status::Fail) => ("bad", "fails"),
             Some(Status::Unverified) => ("doubt", "unverified"),
             Some(Status::Pending) | None => ("quiet", "not checked"),
         };
-        html! { td .mark .(tone) title={ (round.name()) ": " (said) } { (table::mark(verdict)) } }
+        html! { td .mark .(tone) title={ (round.name()) ": " (result) } { (table::mark(verdict)) } }
     };
     html! {
         section #rounds {
@@ -149,14 +129,14 @@ fn rounds(state: &State, summary: &Summary) -> Markup {
                             th .mark title=(round.name()) { (table::column_name(round)) }
                         }
                     }
-                    @for it in &summary.definitions {
+                    @for DefinitionSummary { id, title, state: result, .. } in &summary.definitions {
                         tr {
                             th scope="row" {
-                                a href={ "#" (it.id) } { (line(&it.id)) } " " (line(&it.title))
-                                @if state.is_guard(&it.id) { " " span .tag { "guard" } }
+                                a href={ "#" (id) } { (line(id)) } " " (line(title))
+                                @if state.is_guard(id) { " " span .tag { "guard" } }
                             }
-                            td { span .tag .(tone(it.state)) { (it.state) } }
-                            @for round in &columns { (cell(round, &it.id)) }
+                            td { span .tag .(tone(*result)) { (result) } }
+                            @for round in &columns { (cell(round, id)) }
                         }
                     }
                 }

@@ -4,7 +4,8 @@ use donewhen_shared::record::{CallRecord, Event, Record};
 use donewhen_shared::text;
 use maud::{Markup, html};
 
-use super::{cost, line, time};
+use super::parts::line;
+use crate::view::wording::{cost, time};
 
 /// A longer list would push the evidence out of sight, so it starts folded.
 const MOST_SHOWN: usize = 24;
@@ -21,15 +22,14 @@ pub fn section(record: &Record) -> Markup {
     let mut rows = Vec::new();
     for entry in &record.entries {
         match &entry.event {
-            Event::Called(it) => {
-                let from = entry.elapsed_ms.saturating_sub(it.took_ms);
-                let edits = if it.role.edits() { "edits" } else { "reads" };
-                let tone = if it.failure.is_some() { "bad" } else { edits };
-                rows.push((from, call(record, it, bar(from, it.took_ms, tone))));
+            Event::Called(call) => {
+                let from = entry.elapsed_ms.saturating_sub(call.took_ms);
+                let edits = if call.role.edits() { "edits" } else { "reads" };
+                let tone = if call.failure.is_some() { "bad" } else { edits };
+                rows.push((from, call_row(record, call, bar(from, call.took_ms, tone))));
             }
             Event::Waited { ms, failure } => {
-                let cells =
-                    ["waiting".into(), String::new(), String::new(), time(*ms), String::new()];
+                let cells = ["waiting", "", "", &time(*ms), ""].map(String::from);
                 let why = html! { p { (line(&failure.message)) } };
                 rows.push((entry.elapsed_ms, row(cells, bar(entry.elapsed_ms, *ms, "doubt"), why)));
             }
@@ -62,7 +62,7 @@ pub fn section(record: &Record) -> Markup {
     }
 }
 
-fn call(record: &Record, call: &CallRecord, bar: Markup) -> Markup {
+fn call_row(record: &Record, call: &CallRecord, bar: Markup) -> Markup {
     let stage = record.state.round(call.round).map(|round| round.name());
     let stage = stage.unwrap_or_else(|| format!("round {}", call.round));
     let failed = if call.failure.is_some() { " (failed)" } else { "" };

@@ -1,0 +1,62 @@
+//! Drives a run, in this process or in the background, and tells the user how it ended.
+
+use std::fs::File;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use donewhen_shared::agent::Agents;
+use donewhen_shared::record::State;
+use donewhen_shared::{Context, Result, files, text};
+
+use crate::cli::DriveArgs;
+use crate::driver::{self, Run};
+use crate::policy;
+use crate::view::{self, Format, card};
+
+pub fn drive(args: DriveArgs, run: Run, agents: &Result<Agents>, lock: File) -> Result<u8> {
+    if args.detach {
+        return detach(args.format, &run, lock);
+    }
+    let driven = run.drive(agents);
+    let sent = driver::send(&run);
+    let state = run.recorder.state();
+    let interrupted = run.context.interrupt.exit_code().filter(|_| driven.is_err());
+    let code = sent.tell(show_result(args.format, &state));
+    if interrupted.is_none() {
+        run.context.screen.bell();
+        driver::notify(&run.context, &state);
+    }
+    Ok(interrupted.unwrap_or(if driven.is_err() { 1 } else { code }))
+}
+
+/// Prints the closing card, and returns the exit code that goes with it.
+pub fn show_result(format: Format, state: &State) -> u8 {
+    view::tell("");
+    card::print(format, state, &state.summary(false), None);
+    policy::landing::exit_code(state)
+}
+
+/// Passes the run to a process that has no terminal, and returns once that has locked it.
+fn detach(format: Format, run: &Run, lock: File) -> Result<u8> {
+    let (stamp, run_files) = (&run.context.start.stamp, &run.context.files);
+    let log = files::lock_file(&run_files.log())?;
+    run.recorder.commit("detached")?;
+    drop(lock);
+    // This process must outlive ours, so it does not go through the runner, which would end it.
+    let spawn = || {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["resume", "--detached", stamp]).current_dir(&run.context.repo.root);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()
+    };
+    let mut child = spawn().context("start the run in the background")?;
+    while !run_files.is_running() && child.try_wait().context("watch the run")?.is_none() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let advice = format!(
+        "Running in the background; its output goes to {}\n\n  \
+         implement-loop watch {stamp}   # follow it\n  implement-loop stop {stamp}    # end it",
+        text::printable(&run_files.log().display().to_string())
+    );
+    format.print_both(&run.recorder.state().summary(true), &advice);
+    Ok(0)
+}

@@ -1,0 +1,40 @@
+//! Writes results to stdout, and progress and errors to stderr. A closed pipe is no error.
+
+use std::io::Write;
+
+use donewhen_shared::OrLog;
+use serde::Serialize;
+
+pub fn print(text: &str) {
+    writeln!(std::io::stdout(), "{text}").or_log("write to stdout");
+}
+
+pub fn tell(text: &str) {
+    writeln!(std::io::stderr(), "{text}").or_log("write to stderr");
+}
+
+pub fn print_json(value: &impl Serialize) {
+    print(&serde_json::to_string(value).unwrap_or_default());
+}
+
+/// Whether a command's result is printed for a person or for a program.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    pub fn print(self, value: &impl Serialize, text: &str) {
+        if self.json { print_json(value) } else { print(text) }
+    }
+
+    /// Like [`Self::print`], but `--json` moves the text to stderr instead of dropping it.
+    pub fn print_both(self, value: &impl Serialize, text: &str) {
+        if self.json {
+            tell(text);
+        }
+        self.print(value, text);
+    }
+}
