@@ -9,7 +9,7 @@ use crate::ids::DefinitionId;
 use crate::process::{Ending, Job, Runner};
 use crate::record::{Failure, FailureKind, Usage};
 use crate::role::{Effort, Role};
-use crate::text;
+use crate::{Context, Result, text};
 
 pub trait Agent: Send + Sync {
     /// As `--agent` takes it; `command` for `--agent-command`.
@@ -76,7 +76,7 @@ impl AgentTask {
     }
 }
 
-/// How a call went. One that failed may still have said something, and cost something.
+/// The result of a call. A failed call may still have a reply and a cost.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Answer {
     pub reply: String,
@@ -84,7 +84,7 @@ pub struct Answer {
     pub usage: Usage,
     /// Tools that the agent was refused, such as `Bash (touch b.txt)`.
     pub denied: Vec<String>,
-    /// What the user should hear once, such as a fall-back to another protocol.
+    /// What to tell the user once, such as a fall-back to another protocol.
     pub notices: Vec<String>,
 }
 
@@ -101,54 +101,43 @@ impl Call {
         Job { idle_timeout: Some(self.idle_timeout), cancel: self.cancel.clone(), ..job }
     }
 
-    /// The failure, if it was we who ended the agent.
-    pub(super) fn cut_short(&self, ending: Ending) -> Option<Failure> {
+    /// The failure, if a deadline or a cancellation ended the agent.
+    pub(super) fn interruption(&self, ending: Ending) -> Option<Failure> {
         match ending {
             Ending::Cancelled => Some(Failure::cancelled()),
-            Ending::TimedOut => Some(self.timed_out()),
-            Ending::Idle => Some(self.fell_silent()),
+            Ending::TimedOut => Some(self.timeout_failure()),
+            Ending::Idle => Some(self.idle_failure()),
             Ending::Exited(_) | Ending::Lingered => None,
         }
     }
 
-    pub(super) fn timed_out(&self) -> Failure {
+    pub(super) fn timeout_failure(&self) -> Failure {
         let message = format!("timed out after {}", text::duration(self.timeout));
         Failure::new(FailureKind::Transient, &message).hint("--call-timeout gives it longer")
     }
 
-    pub(super) fn fell_silent(&self) -> Failure {
+    pub(super) fn idle_failure(&self) -> Failure {
         let message = format!("was silent for {}", text::duration(self.idle_timeout));
         Failure::new(FailureKind::Transient, &message).hint("--idle-timeout gives it longer")
     }
 
     /// For an agent that cannot be handed the schema any other way.
-    pub(super) fn schema_in_words(&self) -> String {
-        let words = |it| format!("\n\nReply with one JSON object that fits this schema:\n{it}\n");
-        self.task.schema.as_ref().map(words).unwrap_or_default()
-    }
-
-    /// A private folder outside the call's own, for the files that configure the agent.
-    pub(super) fn scratch(&self) -> crate::Result<tempfile::TempDir> {
-        use crate::Context;
-        tempfile::Builder::new().prefix("donewhen-").tempdir().context("make a temporary folder")
+    pub(super) fn schema_instruction(&self) -> String {
+        let render = |it| format!("\n\nReply with one JSON object that fits this schema:\n{it}\n");
+        self.task.schema.as_ref().map(render).unwrap_or_default()
     }
 }
 
-/// A string in an event, or nothing: streams gain and lose fields between versions.
-pub(super) fn str_of(value: &serde_json::Value) -> &str {
-    value.as_str().unwrap_or_default()
+/// A private folder outside the call's own, for the files that configure the agent.
+pub(super) fn scratch_folder() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("donewhen-").tempdir().context("make a temporary folder")
 }
 
-/// The items of a list in an event, or none.
-pub(super) fn items_of(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// `Bash (npm test)`: a tool, and what it is aimed at.
+/// `Bash (npm test)`: a tool and its main argument.
 pub(super) fn describe_tool(name: &str, input: &serde_json::Value) -> String {
-    let aims = ["command", "pattern", "file_path", "filePath", "path", "url", "description"];
-    match aims.iter().find_map(|key| input[key].as_str()) {
-        Some(aim) => format!("{name} ({})", text::one_line(aim, 200)),
+    let keys = ["command", "pattern", "file_path", "filePath", "path", "url", "description"];
+    match keys.iter().find_map(|key| input[key].as_str()) {
+        Some(argument) => format!("{name} ({})", text::one_line(argument, 200)),
         None => text::one_line(name, 200),
     }
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::agents::{Agents, Assignment};
 use super::call::{AgentTask, Answer};
 use super::json::{read_json, schema_of};
-use super::retry::{self, Circumstances, Retry, Streak};
+use super::retry::{self, Retry, RetryContext, Streak};
 use crate::cancel::Cancel;
 use crate::record::{Failure, FailureKind};
 use crate::{Error, Result};
@@ -107,7 +107,7 @@ pub fn call(
             return Ok(cut_short.unwrap_or(Answered::Reply(answer.reply)));
         }
         let mut wait_out = |failure: &Failure| {
-            let at = Circumstances {
+            let at = RetryContext {
                 first_delay: agents.settings().retry_delay,
                 any_call_succeeded: host.any_call_succeeded(),
                 took: started.elapsed(),

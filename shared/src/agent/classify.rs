@@ -1,5 +1,5 @@
-//! From an error's words or status to its cause. Only an error channel is ever read here: a reply
-//! may well talk about rate limits.
+//! Finds the kind of a failure from an outside program's error message or HTTP status. Replies are
+//! never read here, because a reply may well talk about rate limits.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -9,134 +9,115 @@ use jiff::{Timestamp, ToSpan};
 use regex::Regex;
 
 use crate::record::Failure;
-use crate::record::FailureKind;
+use crate::record::FailureKind::{self, *};
 use crate::text;
+
+const OVERFLOW: &[&str] = &[
+    "(prompt|input) is too long",
+    "maximum (context|prompt) length",
+    "context[ _](length|size|window)[ _](has been )?exceeded",
+    "exceeds? the (available |model's )?context",
+    "exceed_context_size",
+    "out of room in the model",
+    "exceeds the maximum (number of tokens|length)",
+    "request[ _](entity )?too[ _]large",
+    "reduce the length of the messages",
+];
+const CREDIT: &[&str] = &[
+    "credit[ _]balance",
+    "spend_limit_(exceeded|reached)|organization_usage_limit_exceeded",
+    "reached your (specified )?(workspace )?api usage limits",
+    "insufficient[ _](quota|credit|funds|balance)",
+    "(out of|no|not enough) credits?",
+    "check your plan and billing",
+    "payment required",
+    "billing_error",
+];
+const LIMIT: &[&str] = &[
+    "(usage|rate|session|weekly|daily)[ _-]?limit",
+    "(hit|reached) your (\\w+ )?limit",
+    "too many requests",
+    "daily quota|quota (exceeded|exhausted)|resource_exhausted",
+    "(status|error|http|code|rejected)[[:punct:] ]{1,3}429\\b",
+];
+const LOGIN: &[&str] = &[
+    "not (logged|signed) in|not authenticated|unauthori[sz]ed",
+    "(invalid|incorrect|missing|no)[ _](x-)?api[ _-]key|api key (is )?not valid",
+    "authentication[ _](failed|error|required)|failed to authenticate",
+    "(login|session|token|credentials?) (has |have |is )?(expired|been revoked)",
+    "please (run /?)?(log|sign) ?in|(log|sign) ?in (again|required)",
+    "missing environment variable|set an auth method",
+    "(status|error|http|code)[[:punct:] ]{1,3}401\\b",
+];
+const REJECTED: &[&str] = &[
+    "model[ _]?not[ _]?found|unknown model|issue with the selected model",
+    "model [!-~]+ (does not exist|not found|is not supported)",
+    "(unknown|unrecognized) (option|argument)|unexpected argument",
+    "cannot be used with",
+    "requires moderation|input was flagged",
+];
 
 fn pattern(source: &str) -> Regex {
     text::pattern(&format!("(?i-u){source}"))
 }
 
 /// In order: the first that matches wins.
-static SIGNS: LazyLock<[(FailureKind, Regex); 5]> = LazyLock::new(|| {
-    let sign = |cause, phrases: &[&str]| (cause, pattern(&phrases.join("|")));
-    [
-        sign(
-            FailureKind::Overflow,
-            &[
-                "(prompt|input) is too long",
-                "maximum (context|prompt) length",
-                "context[ _](length|size|window)[ _](has been )?exceeded",
-                "exceeds? the (available |model's )?context",
-                "exceed_context_size",
-                "out of room in the model",
-                "exceeds the maximum (number of tokens|length)",
-                "request[ _](entity )?too[ _]large",
-                "reduce the length of the messages",
-            ],
-        ),
-        sign(
-            FailureKind::Credit,
-            &[
-                "credit[ _]balance",
-                "spend_limit_(exceeded|reached)|organization_usage_limit_exceeded",
-                "reached your (specified )?(workspace )?api usage limits",
-                "insufficient[ _](quota|credit|funds|balance)",
-                "(out of|no|not enough) credits?",
-                "check your plan and billing",
-                "payment required",
-                "billing_error",
-            ],
-        ),
-        sign(
-            FailureKind::Limit,
-            &[
-                "(usage|rate|session|weekly|daily)[ _-]?limit",
-                "(hit|reached) your (\\w+ )?limit",
-                "too many requests",
-                "daily quota|quota (exceeded|exhausted)|resource_exhausted",
-                "(status|error|http|code|rejected)[[:punct:] ]{1,3}429\\b",
-            ],
-        ),
-        sign(
-            FailureKind::Login,
-            &[
-                "not (logged|signed) in|not authenticated|unauthori[sz]ed",
-                "(invalid|incorrect|missing|no)[ _](x-)?api[ _-]key|api key (is )?not valid",
-                "authentication[ _](failed|error|required)|failed to authenticate",
-                "(login|session|token|credentials?) (has |have |is )?(expired|been revoked)",
-                "please (run /?)?(log|sign) ?in|(log|sign) ?in (again|required)",
-                "missing environment variable|set an auth method",
-                "(status|error|http|code)[[:punct:] ]{1,3}401\\b",
-            ],
-        ),
-        sign(
-            FailureKind::Rejected,
-            &[
-                "model[ _]?not[ _]?found|unknown model|issue with the selected model",
-                "model [!-~]+ (does not exist|not found|is not supported)",
-                "(unknown|unrecognized) (option|argument)|unexpected argument",
-                "cannot be used with",
-                "requires moderation|input was flagged",
-            ],
-        ),
-    ]
+static PATTERNS: LazyLock<[(FailureKind, Regex); 5]> = LazyLock::new(|| {
+    [(Overflow, OVERFLOW), (Credit, CREDIT), (Limit, LIMIT), (Login, LOGIN), (Rejected, REJECTED)]
+        .map(|(cause, phrases)| (cause, pattern(&phrases.join("|"))))
 });
 
-/// A failure known by its words alone.
-pub fn from_words(message: &str) -> Failure {
-    from_words_at(message, Timestamp::now(), &TimeZone::system())
+/// A failure known by its message alone.
+pub fn from_message(message: &str) -> Failure {
+    from_message_at(message, Timestamp::now(), &TimeZone::system())
 }
 
-fn from_words_at(message: &str, now: Timestamp, zone: &TimeZone) -> Failure {
-    let cause = SIGNS.iter().find(|(_, sign)| sign.is_match(message)).map(|(cause, _)| *cause);
+fn from_message_at(message: &str, now: Timestamp, zone: &TimeZone) -> Failure {
+    let cause = PATTERNS.iter().find(|(_, regex)| regex.is_match(message)).map(|it| it.0);
     let resets_at = reset_time(message, now, zone);
-    match cause.unwrap_or(FailureKind::Transient) {
-        // Google words a limit per minute as others word an empty account.
-        FailureKind::Credit if resets_at.is_none() => Failure::new(FailureKind::Credit, message),
-        FailureKind::Credit | FailureKind::Limit => {
-            Failure { resets_at, ..Failure::new(FailureKind::Limit, message) }
-        }
+    match cause.unwrap_or(Transient) {
+        // Google's message for a per-minute limit reads like others' for an empty account.
+        Credit if resets_at.is_none() => Failure::new(Credit, message),
+        Credit | Limit => Failure { resets_at, ..Failure::new(Limit, message) },
         cause => Failure::new(cause, message),
     }
 }
 
 /// A failure known by its HTTP status. `details` is the whole body, which holds the error's code.
 pub fn from_status(status: u16, message: &str, details: &str, retry_after: &str) -> Failure {
-    let worded = from_words(&format!("{message} {}", text::clip(details, 4000)));
-    let cause = match (status, worded.cause) {
-        (401, _) => FailureKind::Login,
-        // OpenRouter's word for too many requests under way at once.
-        (402, _) if !retry_after.is_empty() => FailureKind::Limit,
-        (402, _) | (_, FailureKind::Credit) => FailureKind::Credit,
+    let by_message = from_message(&format!("{message} {}", text::clip(details, 4000)));
+    let cause = match (status, by_message.cause) {
+        (401, _) => Login,
+        // OpenRouter sends this for too many concurrent requests.
+        (402, _) if !retry_after.is_empty() => Limit,
+        (402, _) | (_, Credit) => Credit,
         // More tokens than a whole minute allows, so no wait would help.
-        (429, FailureKind::Overflow) if message.starts_with("Request too large") => {
-            FailureKind::Overflow
-        }
-        (429, _) => FailureKind::Limit,
-        (413, _) | (_, FailureKind::Overflow) => FailureKind::Overflow,
-        (408 | 409 | 425 | 498.., _) => FailureKind::Transient,
-        (403, FailureKind::Transient) => FailureKind::Login,
-        (_, FailureKind::Transient) => FailureKind::Rejected,
+        (429, Overflow) if message.starts_with("Request too large") => Overflow,
+        (429, _) => Limit,
+        (413, _) | (_, Overflow) => Overflow,
+        (408 | 409 | 425 | 498.., _) => Transient,
+        (403, Transient) => Login,
+        (_, Transient) => Rejected,
         (_, cause) => cause,
     };
     let by_header = (text::parse_duration(&format!("{retry_after}s")))
         .and_then(|wait| Timestamp::now().checked_add(wait).ok())
         .or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(retry_after).ok());
-    let resets_at = by_header.or(worded.resets_at).filter(|_| cause == FailureKind::Limit);
+    let resets_at = by_header.or(by_message.resets_at).filter(|_| cause == Limit);
     Failure { resets_at, ..Failure::new(cause, &format!("HTTP {status}: {message}")) }
 }
 
 /// A failure known only by its exit code and stderr. The end of stderr is what counts: before it
 /// there may be a whole transcript.
 pub fn from_exit(code: i32, stderr: &str) -> Failure {
-    let says_something = |line: &&str| !line.trim().is_empty() && !line.starts_with("    at ");
-    let mut last: Vec<_> = stderr.lines().rev().filter(says_something).take(5).collect();
+    let is_informative = |line: &&str| !line.trim().is_empty() && !line.starts_with("    at ");
+    let mut last: Vec<_> = stderr.lines().rev().filter(is_informative).take(5).collect();
     last.reverse();
-    let said = last.join("\n");
-    let end = &said[said.ceil_char_boundary(said.len().saturating_sub(450))..];
-    let colon = if said.is_empty() { "" } else { ": " };
+    let tail = last.join("\n");
+    let end = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(450))..];
+    let colon = if tail.is_empty() { "" } else { ": " };
     let message = text::one_line(&format!("exit {code}{colon}{end}"), 500);
-    Failure { message, ..from_words(&text::clip(&said, 8000)) }
+    Failure { message, ..from_message(&text::clip(&tail, 8000)) }
 }
 
 fn reset_time(message: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
@@ -162,15 +143,15 @@ fn reset_time(message: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestam
         let epoch = found[1].parse().ok().and_then(|it| Timestamp::from_second(it).ok());
         return epoch.or_else(|| found[1].parse().ok());
     }
-    let spelt = WAIT.captures(message).and_then(|found| text::parse_duration(&found[1]));
+    let with_unit = WAIT.captures(message).and_then(|found| text::parse_duration(&found[1]));
     let bare = || Some(Duration::from_secs(SECONDS.captures(message)?[1].parse().ok()?));
-    match spelt.or_else(bare) {
+    match with_unit.or_else(bare) {
         Some(wait) => now.checked_add(wait).ok(),
-        None => next_on_the_clock(&CLOCK.captures(message)?, now, zone),
+        None => next_clock_time(&CLOCK.captures(message)?, now, zone),
     }
 }
 
-fn next_on_the_clock(time: &regex::Captures, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+fn next_clock_time(time: &regex::Captures, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let part = |name| time.name(name).map(|it| it.as_str());
     let number = |name| part(name)?.parse::<i8>().ok();
     let hour = match part("half").map(|half| half.eq_ignore_ascii_case("pm")) {
@@ -195,8 +176,6 @@ fn next_on_the_clock(time: &regex::Captures, now: Timestamp, zone: &TimeZone) ->
 
 #[cfg(test)]
 mod tests {
-    use FailureKind::*;
-
     use super::*;
 
     #[test]
@@ -214,7 +193,7 @@ mod tests {
             ("File \"agent.py\", line 429, in main", Transient),
             ("wrote 401 files, then crashed", Transient),
         ] {
-            assert_eq!(from_words(message).cause, cause, "{message}");
+            assert_eq!(from_message(message).cause, cause, "{message}");
         }
     }
 
@@ -238,7 +217,7 @@ mod tests {
             ("resets at 99:99", None),
             ("try again later", None),
         ] {
-            let found = from_words_at(&format!("usage limit {words}"), now, &zone).resets_at;
+            let found = from_message_at(&format!("usage limit {words}"), now, &zone).resets_at;
             assert_eq!(found.map(|it| it.to_string()).as_deref(), wanted, "{words}");
         }
     }

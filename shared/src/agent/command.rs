@@ -1,24 +1,21 @@
-//! `--agent-command`: any shell command that takes a prompt on stdin and replies on stdout.
+//! Runs `--agent-command`: any shell command that takes a prompt on stdin and replies on stdout.
 
+use super::call::{Agent, Answer, Call, scratch_folder};
 use super::classify;
-use crate::agent::call::Agent;
-use crate::agent::call::Answer;
-use crate::agent::call::Call;
 use crate::process::{Ending, Flow, Lines, Stream};
-use crate::record::Failure;
-use crate::record::Usage;
+use crate::record::{Failure, Usage};
 use crate::{Context, Result, text};
 
 /// Room for the largest brief, and some words around it.
-const LARGEST_REPLY: usize = 1280 << 10;
+const MAX_REPLY_BYTES: usize = 1280 << 10;
 
-pub struct Command {
+pub struct CommandAgent {
     pub line: String,
     /// The command's `"$@"`.
     pub args: Vec<String>,
 }
 
-impl Agent for Command {
+impl Agent for CommandAgent {
     fn name(&self) -> &str {
         "command"
     }
@@ -28,19 +25,19 @@ impl Agent for Command {
     }
 }
 
-impl Command {
+impl CommandAgent {
     fn run(&self, call: &Call, activity: &dyn Fn(&str)) -> Result<Answer> {
         let shell = call.task.env.which("sh").unwrap_or("/bin/sh".into());
         let mut job = call.job(shell).args(["-c", &self.line, "sh"]).args(&self.args);
         job.stdin = call.task.prompt.clone().into();
-        job.keep = LARGEST_REPLY;
+        job.keep = MAX_REPLY_BYTES;
         job.env = (job.env.without(&["LOOP_SCHEMA"]))
             .with("LOOP_ROLE", call.task.role.name())
             .with("LOOP_ROUND", call.task.round.to_string())
             .with("LOOP_DEFINITIONS", call.task.definitions.join(" "))
             .with("LOOP_MODEL", call.model.as_deref().unwrap_or_default())
             .with("LOOP_EFFORT", call.effort.to_string());
-        let scratch = call.scratch()?;
+        let scratch = scratch_folder()?;
         if let Some(schema) = &call.task.schema {
             let path = scratch.path().join("schema.json");
             std::fs::write(&path, schema.to_string()).context("write the reply's schema")?;
@@ -67,11 +64,11 @@ impl Command {
         let failure = match output.ending {
             Ending::Exited(code @ 1..) => {
                 let stderr = output.stderr.text();
-                let said: Vec<_> = stderr.lines().filter(|line| cost(line).is_none()).collect();
+                let errors: Vec<_> = stderr.lines().filter(|line| cost(line).is_none()).collect();
                 let hint = "mend what --agent-command runs, or its login or credit";
-                Some(classify::from_exit(code, &said.join("\n")).hint(hint))
+                Some(classify::from_exit(code, &errors.join("\n")).hint(hint))
             }
-            ending => call.cut_short(ending),
+            ending => call.interruption(ending),
         };
         let usage = Usage { cost_usd, ..Usage::default() };
         Ok(Answer { reply: output.stdout.text(), failure, usage, ..Answer::default() })

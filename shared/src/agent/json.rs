@@ -1,4 +1,4 @@
-//! Asking a model for JSON, and finding it in what comes back.
+//! Makes the schema for a JSON reply, and finds the JSON in a reply.
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -36,7 +36,7 @@ pub fn read_json<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
     let (mut found, mut rest) = (None, reply.as_bytes());
     // The longest near miss is most likely what the model meant.
     let mut miss = (0, "the reply holds no JSON object".to_owned());
-    // A broken object may hide a whole one, but only so much is read twice.
+    // A malformed object may contain a valid one. This limit on rereading keeps the time linear.
     let mut rereading = 2 * reply.len().min(1 << 16);
     while let Some(start) = rest.iter().position(|byte| *byte == b'{') {
         let candidate = &rest[start..];
@@ -52,7 +52,7 @@ pub fn read_json<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
         } else {
             rereading -= length;
         }
-        match parsed.map(shaped) {
+        match parsed.map(from_value) {
             Ok(Ok(value)) => found = Some(value),
             _ if length <= miss.0 => {}
             Ok(Err(error)) => miss = (length, format!("the JSON has the wrong shape: {error}")),
@@ -63,7 +63,7 @@ pub fn read_json<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
 }
 
 /// Models write null for a field that they have nothing to put in.
-fn shaped<T: DeserializeOwned>(mut value: Value) -> serde_json::Result<T> {
+fn from_value<T: DeserializeOwned>(mut value: Value) -> serde_json::Result<T> {
     T::deserialize(&value).or_else(|error| {
         drop_nulls(&mut value);
         T::deserialize(&value).map_err(|_| error)
@@ -88,14 +88,14 @@ mod tests {
     use super::*;
 
     #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
-    struct Verdict {
+    struct Scored {
         title: String,
         score: Option<u8>,
     }
 
     #[test]
     fn a_schema_is_inlined_and_strict() {
-        let verdict = json!({
+        let scored = json!({
             "type": "object",
             "properties": {
                 "title": {"type": "string"},
@@ -104,7 +104,7 @@ mod tests {
             "required": ["title", "score"],
             "additionalProperties": false,
         });
-        assert_eq!(schema_of::<Vec<Verdict>>(), json!({"type": "array", "items": verdict}));
+        assert_eq!(schema_of::<Vec<Scored>>(), json!({"type": "array", "items": scored}));
     }
 
     #[test]
@@ -118,20 +118,20 @@ mod tests {
             format!(r#"{{"unclosed {json}"#),
             format!("[{json}]"),
         ] {
-            let wanted = Verdict { title: "a } \" {".into(), score: Some(8) };
+            let wanted = Scored { title: "a } \" {".into(), score: Some(8) };
             assert_eq!(read_json(&reply), Ok(wanted), "{reply}");
         }
     }
 
     #[test]
-    fn the_error_says_what_to_mend() {
+    fn the_error_says_what_to_fix() {
         for (reply, reason) in [
             ("PASS", "no JSON object"),
             (r#"{"score": 8}"#, "missing field `title`"),
             (r#"{"title": null}"#, "invalid type: null"),
             (r#"{"title": "cut of"#, "malformed"),
         ] {
-            assert!(read_json::<Verdict>(reply).unwrap_err().contains(reason), "{reply}");
+            assert!(read_json::<Scored>(reply).unwrap_err().contains(reason), "{reply}");
         }
     }
 
@@ -139,7 +139,7 @@ mod tests {
     fn json_is_found_after_a_flood_of_garbage() {
         for garbage in ["{", "{\"", "{\"a\":", "{\"a\":[1,"] {
             let reply = garbage.repeat(50_000) + "\n.\n{\"title\": \"\", \"score\": 1}";
-            assert_eq!(read_json::<Verdict>(&reply).unwrap().score, Some(1), "{garbage}");
+            assert_eq!(read_json::<Scored>(&reply).unwrap().score, Some(1), "{garbage}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How much model and how much thought each call gets, unless the settings say.
+//! Chooses the model and the effort for each role, where the settings do not.
 
 use crate::role::{Effort, Role};
 

@@ -1,4 +1,4 @@
-//! Agents: one trait over other people's programs, a user's command and our own client.
+//! Calls coding agents: other makers' CLIs, a user's command, or the built-in agent.
 
 mod agents;
 mod builtin;
@@ -7,14 +7,16 @@ mod calls;
 mod catalog;
 mod classify;
 mod command;
+mod inline_image;
 mod json;
 mod ladder;
-mod picture;
+mod lenient;
 mod prices;
 mod program;
 mod retry;
 mod sandbox;
 mod unrecorded;
+mod workspace;
 
 pub use agents::{Agents, Assignment};
 pub use call::{Agent, AgentTask, Answer, Call};

@@ -1,4 +1,4 @@
-//! What tokens cost, for the agents that do not say.
+//! Counts tokens, and prices them for agents that report no cost.
 
 use std::collections::BTreeMap;
 
@@ -16,10 +16,10 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// From an event's counts, in the order of the fields.
-    pub fn read(counts: [&serde_json::Value; 4]) -> Self {
+    /// Counts are read as `u32`, so that no sum of them overflows.
+    pub fn new(input: u32, output: u32, cache_read: u32, cache_write: u32) -> Self {
         let [input, output, cache_read, cache_write] =
-            counts.map(|count| count.as_u64().unwrap_or(0).min(u32::MAX.into()));
+            [input, output, cache_read, cache_write].map(u64::from);
         Self { input, output, cache_read, cache_write }
     }
 
@@ -29,9 +29,8 @@ impl Tokens {
     }
 
     /// Google bills thoughts as output, but shows them only in the total.
-    pub fn with_total(self, total: &serde_json::Value) -> Self {
-        let total = total.as_u64().unwrap_or(0).min(u32::MAX.into());
-        Self { output: self.output.max(total.saturating_sub(self.all_input())), ..self }
+    pub fn with_total(self, total: u32) -> Self {
+        Self { output: self.output.max(u64::from(total).saturating_sub(self.all_input())), ..self }
     }
 
     pub fn all_input(self) -> u64 {
@@ -78,7 +77,7 @@ pub struct Prices {
 }
 
 impl Prices {
-    /// Ours, with the user's `prices` over them.
+    /// The built-in prices, overridden by the user's `prices`.
     pub fn load(settings: &Settings) -> Result<Self> {
         let ours = include_str!("prices.txt").lines().filter(|line| !line.starts_with('#'));
         let entries = ours.map(String::from).chain(settings.agents.prices.clone()).map(|entry| {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::call::Answer;
 use crate::record::Failure;
-use crate::record::FailureKind;
+use crate::record::FailureKind::*;
 use crate::role::Role;
 use crate::text;
 
@@ -34,7 +34,7 @@ pub enum Retry {
     Pause(&'static str),
 }
 
-pub struct Circumstances {
+pub struct RetryContext {
     pub first_delay: Duration,
     pub any_call_succeeded: bool,
     /// How long the failed call ran.
@@ -48,7 +48,7 @@ impl Streak {
         matches!(role, Role::Simplifier | Role::CodeReviewer) && self.errors >= POLISHER_ATTEMPTS
     }
 
-    pub fn after(&mut self, failure: &Failure, at: &Circumstances) -> Retry {
+    pub fn after(&mut self, failure: &Failure, at: &RetryContext) -> Retry {
         let doubled = at.first_delay.saturating_mul(1 << self.waits.min(20));
         let back_off = doubled.min(LONGEST_WAIT.max(at.first_delay));
         let until_reset = (failure.resets_at)
@@ -56,20 +56,18 @@ impl Streak {
             .filter(|wait| *wait <= LONGEST_LIMIT);
         self.waits += 1;
         match (failure.cause, until_reset) {
-            (FailureKind::Login, _) => {
-                return Retry::Pause("log in to the agent again, or fix its key");
-            }
-            (FailureKind::Credit, _) => return Retry::Pause("add credit to the agent's account"),
+            (Login, _) => return Retry::Pause("log in to the agent again, or fix its key"),
+            (Credit, _) => return Retry::Pause("add credit to the agent's account"),
             // Our clock and theirs differ a little.
-            (FailureKind::Limit, Some(wait)) => return Retry::After(wait + at.first_delay),
-            (FailureKind::Limit, None) => {}
-            (FailureKind::Overflow | FailureKind::Rejected, _) => {
+            (Limit, Some(wait)) => return Retry::After(wait + at.first_delay),
+            (Limit, None) => {}
+            (Overflow | Rejected, _) => {
                 (self.errors, self.permanent) = (self.errors + 1, self.permanent + 1);
             }
-            (FailureKind::Transient | FailureKind::Cancelled, _) => self.errors += 1,
+            (Transient | Cancelled, _) => self.errors += 1,
         }
         self.outage += at.took + back_off;
-        if self.permanent >= 2 && failure.cause == FailureKind::Overflow {
+        if self.permanent >= 2 && failure.cause == Overflow {
             Retry::Pause("choose a model with a larger context")
         } else if self.permanent >= 2 || (self.errors >= 2 && !at.any_call_succeeded) {
             Retry::Pause("check that the agent works by itself, and its settings here")
@@ -85,17 +83,16 @@ impl Streak {
 pub fn denial(role: Role, answer: &Answer) -> Option<Failure> {
     let denied = role == Role::Builder && !answer.denied.is_empty();
     let message = format!("it was denied its tools: {}", text::list(&answer.denied, 3));
-    (denied && !answer.reply.contains("IMPOSSIBLE"))
-        .then(|| Failure::new(FailureKind::Rejected, &message))
+    (denied && !answer.reply.contains("IMPOSSIBLE")).then(|| Failure::new(Rejected, &message))
 }
 
 /// What to wait for when the fallback agent has failed as well. Whatever its failure, the main agent
 /// will be back when its `limit` ends.
 pub fn after_fallback(limit: Failure, fallback: Failure) -> Failure {
     match fallback.cause {
-        FailureKind::Transient | FailureKind::Cancelled => fallback,
+        Transient | Cancelled => fallback,
         // An unknown reset sorts first, and is tried for at growing intervals.
-        FailureKind::Limit if fallback.resets_at < limit.resets_at => fallback,
+        Limit if fallback.resets_at < limit.resets_at => fallback,
         _ => limit,
     }
 }
@@ -103,11 +100,12 @@ pub fn after_fallback(limit: Failure, fallback: Failure) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::FailureKind;
 
     /// The waits, in seconds, until the pause or the 200th failure.
     fn waits(cause: FailureKind, reset_in: Option<i64>, any_call_succeeded: bool) -> Vec<u64> {
         let (first_delay, now) = (Duration::from_secs(15), Timestamp::UNIX_EPOCH);
-        let at = Circumstances { first_delay, any_call_succeeded, took: Duration::ZERO, now };
+        let at = RetryContext { first_delay, any_call_succeeded, took: Duration::ZERO, now };
         let resets_at = reset_in.map(|seconds| Timestamp::from_second(seconds).unwrap());
         let (failure, mut streak) =
             (Failure { resets_at, ..Failure::new(cause, "") }, Streak::default());
@@ -120,34 +118,34 @@ mod tests {
 
     #[test]
     fn an_outage_is_retried_for_six_hours() {
-        let waits = waits(FailureKind::Transient, None, true);
+        let waits = waits(Transient, None, true);
         assert_eq!(waits[..7], [15, 30, 60, 120, 240, 300, 300]);
         assert!((6 * 3600 - 300..6 * 3600).contains(&waits.iter().sum::<u64>()));
     }
 
     #[test]
     fn a_limit_is_waited_out_however_often() {
-        assert_eq!(waits(FailureKind::Limit, Some(86_400), false), [86_415; 200]);
-        assert_eq!(waits(FailureKind::Limit, Some(-5), false)[..3], [15, 30, 60]);
+        assert_eq!(waits(Limit, Some(86_400), false), [86_415; 200]);
+        assert_eq!(waits(Limit, Some(-5), false)[..3], [15, 30, 60]);
     }
 
     #[test]
     fn with_both_agents_out_the_first_to_come_back_is_waited_for() {
         let limit = |second| Failure {
             resets_at: Timestamp::from_second(second).ok(),
-            ..Failure::new(FailureKind::Limit, "")
+            ..Failure::new(Limit, "")
         };
         assert_eq!(after_fallback(limit(60), limit(9000)), limit(60));
         assert_eq!(after_fallback(limit(9000), limit(60)), limit(60));
-        assert_eq!(after_fallback(limit(60), Failure::new(FailureKind::Login, "")), limit(60));
+        assert_eq!(after_fallback(limit(60), Failure::new(Login, "")), limit(60));
     }
 
     #[test]
     fn what_waiting_cannot_fix_pauses() {
-        assert_eq!(waits(FailureKind::Login, None, true), [0; 0]);
-        assert_eq!(waits(FailureKind::Credit, None, true), [0; 0]);
-        assert_eq!(waits(FailureKind::Transient, None, false), [15]);
-        assert_eq!(waits(FailureKind::Rejected, None, true), [15]);
-        assert_eq!(waits(FailureKind::Overflow, None, true), [15]);
+        assert_eq!(waits(Login, None, true), [0; 0]);
+        assert_eq!(waits(Credit, None, true), [0; 0]);
+        assert_eq!(waits(Transient, None, false), [15]);
+        assert_eq!(waits(Rejected, None, true), [15]);
+        assert_eq!(waits(Overflow, None, true), [15]);
     }
 }

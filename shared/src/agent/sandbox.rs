@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::env::Env;
 use crate::settings::Settings;
-use crate::{Error, Result};
+use crate::{Error, OrLog, Result, files};
 
 const SCRATCH: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// Each package manager, and its cache in the home folder.
@@ -22,7 +22,7 @@ const CACHES: [(&str, &str); 11] = [
     ("pnpm", ".local/share/pnpm/store"),
     ("yarn", ".yarn"),
 ];
-/// Variables that move those.
+/// Variables that move a cache or the temporary folder.
 const MOVED: [&str; 9] = [
     "TMPDIR",
     "XDG_CACHE_HOME",
@@ -62,8 +62,8 @@ pub fn is_available() -> bool {
 /// Runs `work` on a thread that can write only under `writable`, as can all that it starts.
 pub fn confined<T: Send>(writable: &[PathBuf], work: impl FnOnce() -> T + Send) -> Result<T> {
     for folder in writable {
-        // A cache that is not there yet could not be made from inside. Without it, a command says so.
-        let _ = std::fs::create_dir_all(folder);
+        // A cache that does not exist yet could not be created from inside the sandbox.
+        files::create_folder(folder).or_log("create a writable folder");
     }
     let joined =
         std::thread::scope(|scope| scope.spawn(|| restrict(writable).map(|()| work())).join());
@@ -95,26 +95,4 @@ fn restrict(writable: &[PathBuf]) -> Result<()> {
 #[cfg(not(target_os = "linux"))]
 fn restrict(_: &[PathBuf]) -> Result<()> {
     Err(Error::failed("only Linux has Landlock"))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-    use crate::process::{Job, Runner};
-
-    #[test]
-    fn a_command_writes_only_where_it_may_or_does_not_run() {
-        let root = tempfile::tempdir().unwrap();
-        let script = "echo > inside/a; echo > /dev/null && echo > inside/b; echo > outside";
-        let job = Job::new("/bin/sh", root.path(), Env::default(), Duration::from_secs(60));
-        let ran = confined(&[root.path().join("inside")], || {
-            Runner::default().run(job.args(["-c", script]))
-        });
-        assert_eq!(ran.is_ok(), is_available());
-        let written = ["inside/a", "inside/b", "outside"].map(|it| root.path().join(it).exists());
-        assert_eq!(written, [is_available(), is_available(), false]);
-        std::fs::write(root.path().join("outside"), "").expect("this thread is still free");
-    }
 }

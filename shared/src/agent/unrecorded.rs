@@ -1,4 +1,4 @@
-//! Calling an agent outside a run, where no record is kept and someone may be waiting.
+//! Calls an agent outside a run, where no record is kept and someone may be waiting.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind, Result, text};
 /// What there is to show while a call lasts.
 #[derive(Debug, Clone, Copy)]
 pub enum CallProgress<'a> {
-    /// Soon out of date: for a spinner.
+    /// What the agent is doing now, for a spinner.
     Activity(&'a str),
     /// Worth a line of its own, such as a wait after a failure.
     Notice(&'a str),
@@ -30,7 +30,7 @@ pub struct Caller {
     log: RefCell<Vec<CallRecord>>,
 }
 
-struct Host<'a> {
+struct UnrecordedHost<'a> {
     caller: &'a Caller,
     show: &'a dyn Fn(CallProgress),
 }
@@ -52,7 +52,7 @@ impl Caller {
 
     /// Calls until there is a reply. Being cancelled is an error too.
     pub fn call(&self, task: &AgentTask, show: &dyn Fn(CallProgress)) -> Result<String> {
-        match calls::call(&Host { caller: self, show }, task, &mut || Ok(false))? {
+        match calls::call(&UnrecordedHost { caller: self, show }, task, &mut || Ok(false))? {
             Answered::Reply(reply) => Ok(reply),
             Answered::CutShort(_) | Answered::Halted => Err(interrupted(task)),
         }
@@ -65,7 +65,7 @@ impl Caller {
         fault: impl Fn(&T) -> Option<String>,
         show: &dyn Fn(CallProgress),
     ) -> Result<std::result::Result<T, String>> {
-        match calls::ask(&Host { caller: self, show }, task, fault)? {
+        match calls::ask(&UnrecordedHost { caller: self, show }, task, fault)? {
             Asked::Valid(value) => Ok(Ok(value)),
             Asked::Unusable { why, .. } => Ok(Err(why)),
             Asked::Halted => Err(interrupted(task)),
@@ -77,7 +77,7 @@ fn interrupted(task: &AgentTask) -> Error {
     Error::failed(format!("the {} was interrupted", task.role))
 }
 
-impl CallHost for Host<'_> {
+impl CallHost for UnrecordedHost<'_> {
     fn agents(&self) -> &Agents {
         &self.caller.agents
     }
@@ -146,9 +146,9 @@ mod tests {
     use crate::settings::Settings;
 
     /// Gives its replies in turn, at half a dollar each. An empty one is a failed call.
-    struct Scripted(Vec<&'static str>, Mutex<Vec<String>>);
+    struct ScriptedAgent(Vec<&'static str>, Mutex<Vec<String>>);
 
-    impl Agent for Scripted {
+    impl Agent for ScriptedAgent {
         fn name(&self) -> &str {
             "scripted"
         }
@@ -164,8 +164,8 @@ mod tests {
         }
     }
 
-    fn caller(replies: &[&'static str]) -> (Caller, AgentTask, Arc<Scripted>) {
-        let agent = Arc::new(Scripted(replies.into(), Mutex::default()));
+    fn caller(replies: &[&'static str]) -> (Caller, AgentTask, Arc<ScriptedAgent>) {
+        let agent = Arc::new(ScriptedAgent(replies.into(), Mutex::default()));
         let settings = Settings::from_pairs(&[("retry-delay", "0")]).unwrap();
         let agents = Agents::single(agent.clone(), &settings);
         let request = AgentTask::new(Role::Retro, ".".as_ref(), Env::default(), "Count.".into());
@@ -173,15 +173,15 @@ mod tests {
     }
 
     #[derive(Debug, PartialEq, serde::Deserialize, JsonSchema)]
-    struct Count {
+    struct CountReply {
         n: u8,
     }
 
     #[test]
     fn a_failure_is_retried_and_a_faulty_reply_is_asked_for_once_more() {
         let (caller, request, agent) = caller(&["", r#"{"n":0}"#, r#"{"n":1}"#]);
-        let fault = |it: &Count| (it.n == 0).then(|| "n is zero".to_owned());
-        assert_eq!(caller.ask(&request, fault, &|_| {}).unwrap(), Ok(Count { n: 1 }));
+        let fault = |it: &CountReply| (it.n == 0).then(|| "n is zero".to_owned());
+        assert_eq!(caller.ask(&request, fault, &|_| {}).unwrap(), Ok(CountReply { n: 1 }));
         assert!(agent.1.lock().unwrap()[2].contains("could not be used: n is zero"));
         assert_eq!((caller.calls().len(), caller.cost_usd()), (3, Some(1.5)));
     }

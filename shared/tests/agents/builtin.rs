@@ -86,6 +86,33 @@ fn thinking_goes_back_unchanged_and_the_end_is_cached() {
 }
 
 #[test]
+fn streamed_reasoning_and_signatures_go_back_to_a_chat_server() {
+    let chunk =
+        |delta: Value| json!({"choices": [{"delta": delta, "finish_reason": null}], "usage": null});
+    let detail = |text, signature| json!([{"type": "reasoning.text", "index": 0, "text": text, "signature": signature}]);
+    let function = json!({"name": "bash", "arguments": r#"{"command":"true"}"#});
+    let call =
+        json!({"id": "t", "type": "function", "function": function, "extra_content": {"a": null}});
+    let events = vec![
+        chunk(
+            json!({"content": null, "reasoning_content": "H", "reasoning_details": detail("H", "")}),
+        ),
+        chunk(json!({"reasoning_content": "m", "reasoning_details": detail("m", "sig")})),
+        chunk(json!({"content": [{"type": "text", "text": "Wait."}], "tool_calls": [call]})),
+        json!({"choices": [{"finish_reason": "tool_calls"}]}),
+    ];
+    let (_, requests) = build("openai", vec![Step::Events(events), bash("true"), say("Done.")]);
+    let wanted = json!({
+        "role": "assistant", "content": "Wait.", "tool_calls": [call],
+        "reasoning_content": "Hm", "reasoning_details": detail("Hm", "sig"),
+    });
+    let messages = &requests[2].body["messages"];
+    assert_eq!(messages[2], wanted);
+    let fields: Vec<_> = messages[4].as_object().unwrap().keys().collect();
+    assert_eq!(fields, ["role", "content", "tool_calls"]);
+}
+
+#[test]
 fn every_error_has_its_cause() {
     let coded = |code| Step::Http(429, "", json!({"error": {"message": "No.", "code": code}}));
     let in_stream = |kind| {

@@ -15,7 +15,7 @@ fn project() -> (Bench, Call) {
     bench.write("calc.py", BROKEN);
     bench.write("verify.py", "import calc\nassert calc.one() == 1\n");
     bench.write(".env", "PASSWORD=hidden");
-    let prompt = "Make `python3 verify.py` pass.\nProtected files: `verify.py`".into();
+    let prompt = "Make `python3 verify.py` pass.".into();
     let call = Call {
         task: AgentTask { prompt, ..bench.call(Role::Builder).task },
         ..bench.call(Role::Builder)
@@ -24,7 +24,7 @@ fn project() -> (Bench, Call) {
 }
 
 #[test]
-fn a_lone_fence_goes_to_the_one_file_that_may_change() {
+fn an_unnamed_block_goes_to_the_file_that_it_resembles() {
     for agent in ["anthropic", "openai"] {
         let (bench, call) = project();
         let (answer, requests) = play(&bench, &[FILES[0], ("agent", agent)], call, vec![say(FIX)]);
@@ -64,7 +64,7 @@ fn nothing_is_written_outside_or_over_what_was_not_shown_whole() {
     std::os::unix::fs::symlink("../outside", bench.folder.join("link")).unwrap();
     let names = ["../a.py", "link/a.py", ".git/hooks/a.sh", "long.py", ".env", "new/a.py"];
     let reply = names.map(|name| format!("{name}\n```\ny = 2\n```\n")).concat();
-    let call = Call { task: AgentTask { prompt: "Mend long.py.".into(), ..call.task }, ..call };
+    let call = Call { task: AgentTask { prompt: "Fix long.py.".into(), ..call.task }, ..call };
     let (answer, requests) = play(&bench, FILES, call, vec![say(&reply)]);
     assert!(requests[0].mentions("long.py (in part") && requests[0].body.to_string().len() < 9000);
     assert_eq!(answer.denied.len(), 5, "{answer:?}");

@@ -18,6 +18,34 @@ fn exit_0_without_a_final_event_is_a_failure() {
 }
 
 #[test]
+fn unknown_events_and_fields_of_another_type_do_not_hide_the_result() {
+    for (agent, events) in [
+        ("claude", r#"{"type":"result","result":"Done.","errors":null,"modelUsage":7,"new":1}"#),
+        (
+            "codex",
+            r#"{"type":"item.completed","item":{"type":"agent_message","text":"Done.","new":1}}
+            {"type":"item.completed","item":{"type":"new"}}
+            {"type":"turn.completed","usage":{"input_tokens":-1,"output_tokens":null}}"#,
+        ),
+        (
+            "opencode",
+            r#"{"type":"text","part":{"text":"Done.","new":1}}
+            {"type":"step_finish","part":{"reason":"stop","cost":"free","tokens":null}}"#,
+        ),
+        (
+            "gemini",
+            r#"{"type":"message","role":"assistant","content":"Done.","new":1}
+            {"type":"result","status":"success","error":null,"stats":{"models":"none"}}"#,
+        ),
+    ] {
+        let script = format!(r#"echo '{{"type":"new"}}'; echo '{events}'; echo '{{"type":7}}'"#);
+        let bench = Bench::new().with_program(agent, &script);
+        let answer = bench.ask(&[("agent", agent)], bench.call(Role::Builder));
+        assert_eq!((answer.reply.as_str(), answer.failure), ("Done.", None), "{agent}");
+    }
+}
+
+#[test]
 fn a_program_that_outstays_its_result_is_ended() {
     let bench = Bench::new().with_program("claude", &format!("{RESULT}; sleep 600"));
     let long = Duration::from_secs(600);

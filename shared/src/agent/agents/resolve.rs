@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Agents, Seat};
-use crate::agent::builtin::{Builtin, PRESETS, Preset, Server};
-use crate::agent::catalog::{self, Kind};
-use crate::agent::command::Command;
+use super::assignment::RoleAgent;
+use crate::agent::builtin::{ApiServer, BuiltinAgent, BuiltinConfig, PRESETS, Preset};
+use crate::agent::catalog::{self, AgentKind};
+use crate::agent::command::CommandAgent;
 use crate::agent::prices::Prices;
-use crate::agent::program::{Make, Probe, Program};
+use crate::agent::program::{Probe, ProgramAgent, ProgramConfig, ProgramSpec};
 use crate::agent::sandbox;
 use crate::env::Env;
 use crate::process::Runner;
@@ -16,119 +16,104 @@ use crate::role::Role;
 use crate::settings::{AgentChoice, Protocol, Settings};
 use crate::{Error, Result};
 
-impl Agents {
-    pub fn new(settings: &Settings, env: &Env, runner: &Runner) -> Result<Self> {
-        let chosen = &settings.agents;
-        let main = match Choice::read(&chosen.main)? {
-            Some(choice) => choice,
-            None if chosen.base_url.is_some() => Choice::Named(crate::settings::ANY_SERVER),
-            None => Choice::Named(catalog::first_ready(env, runner)?),
-        };
-        let (builtins, mut warnings) = (BTreeMap::new(), BTreeMap::new());
-        let is_builtin = PRESETS.iter().any(|preset| main == Choice::Named(&preset.name));
-        if chosen.base_url.is_some() && !is_builtin {
-            let warning = "`base-url` is ignored: the main agent is not the built-in one";
-            warnings.insert("base-url", Some(warning.into()));
-        }
-        let mut resolver = Resolver { settings, env, runner, main, builtins, warnings };
-        let mut seats = BTreeMap::new();
-        for role in Role::all() {
-            // A comparer is a judge with two things to look at.
-            let judge = (role == Role::Comparer).then(|| &chosen.roles[&Role::Judge]);
-            let own: Vec<_> = [&chosen.roles[&role]].into_iter().chain(judge).collect();
-            seats.insert(role, resolver.seat(&own)?);
-        }
-        let fallback = Choice::read(&chosen.fallback)?;
-        let fallback = fallback.map(|_| resolver.seat(&[&chosen.fallback])).transpose()?;
-        let name = match resolver.main {
-            Choice::Named(name) => name.into(),
-            Choice::Command(_) => "command".into(),
-        };
-        let warnings = resolver.warnings.into_values().flatten().collect();
-        let agents = Self {
-            name,
-            seats,
-            fallback,
-            warnings,
-            settings: chosen.clone(),
-            runner: runner.clone(),
-        };
-        if settings.run.budget.is_some() {
-            agents.require_prices()?;
-        }
-        Ok(agents)
-    }
-}
-
 #[derive(Clone, PartialEq)]
-enum Choice {
+enum AgentSource {
     Named(&'static str),
     Command(String),
 }
 
-impl Choice {
+impl AgentSource {
     fn read(chosen: &AgentChoice) -> Result<Option<Self>> {
         Ok(match &chosen.agent {
-            Some(name) => Some(Self::Named(Kind::named(name)?.name())),
+            Some(name) => Some(Self::Named(AgentKind::named(name)?.name())),
             None => chosen.agent_command.clone().map(Self::Command),
         })
     }
 }
 
-struct Resolver<'a> {
+pub struct Resolver<'a> {
     settings: &'a Settings,
     env: &'a Env,
     runner: &'a Runner,
-    main: Choice,
-    builtins: BTreeMap<&'static str, Seat>,
-    /// By subject, so that each is looked into once.
+    main: AgentSource,
+    builtins: BTreeMap<&'static str, RoleAgent>,
+    /// By subject, so that each is checked once.
     warnings: BTreeMap<&'static str, Option<String>>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    pub fn new(settings: &'a Settings, env: &'a Env, runner: &'a Runner) -> Result<Self> {
+        let has_url = settings.agents.base_url.is_some();
+        let main = match AgentSource::read(&settings.agents.main)? {
+            Some(source) => source,
+            None if has_url => AgentSource::Named(crate::settings::ANY_SERVER),
+            None => AgentSource::Named(catalog::first_ready(env, runner)?),
+        };
+        let mut warnings = BTreeMap::new();
+        if has_url && !PRESETS.iter().any(|preset| main == AgentSource::Named(&preset.name)) {
+            let warning = "`base-url` is ignored: the main agent is not the built-in one";
+            warnings.insert("base-url", Some(warning.into()));
+        }
+        Ok(Self { settings, env, runner, main, builtins: BTreeMap::new(), warnings })
+    }
+
+    pub fn main_name(&self) -> &'static str {
+        if let AgentSource::Named(name) = self.main { name } else { "command" }
+    }
+
+    pub fn warnings(self) -> Vec<String> {
+        self.warnings.into_values().flatten().collect()
+    }
+
+    pub fn for_role(&mut self, role: Role) -> Result<RoleAgent> {
+        let roles = &self.settings.agents.roles;
+        match role {
+            Role::Comparer => self.resolve(&[&roles[&role], &roles[&Role::Judge]]),
+            _ => self.resolve(&[&roles[&role]]),
+        }
+    }
+
+    pub fn fallback(&mut self) -> Result<Option<RoleAgent>> {
+        let fallback = &self.settings.agents.fallback;
+        AgentSource::read(fallback)?.map(|_| self.resolve(&[fallback])).transpose()
+    }
+
     /// For each setting, the first of `own` that has it counts, and then the general one.
-    fn seat(&mut self, mut own: &[&AgentChoice]) -> Result<Seat> {
-        let (general, mut choice) = (&self.settings.agents.main, self.main.clone());
+    fn resolve(&mut self, mut own: &[&AgentChoice]) -> Result<RoleAgent> {
+        let (general, mut source) = (&self.settings.agents.main, self.main.clone());
         for (index, chosen) in own.iter().enumerate() {
-            if let Some(agent) = Choice::read(chosen)? {
-                (own, choice) = (&own[..=index], agent);
+            if let Some(agent) = AgentSource::read(chosen)? {
+                (own, source) = (&own[..=index], agent);
                 break;
             }
         }
         // Another agent would not know the main one's model or arguments.
-        let inherited = Some(general).filter(|_| choice == self.main);
+        let inherited = Some(general).filter(|_| source == self.main);
         let args =
             [inherited.and_then(|it| it.args.clone()), own.iter().find_map(|it| it.args.clone())];
         let args = args.into_iter().flatten().flatten().collect();
-        let mut seat = match choice {
-            Choice::Command(line) => {
-                let agent = Arc::new(Command { line, args });
-                Seat { agent, models: None, effort: None, prices: None }
-            }
-            Choice::Named(name) => self.hire(Kind::named(name)?, args)?,
+        let mut resolved = match source {
+            AgentSource::Command(line) => RoleAgent::new(Arc::new(CommandAgent { line, args })),
+            AgentSource::Named(name) => match AgentKind::named(name)? {
+                AgentKind::Program(spec) => self.program(spec, args)?,
+                AgentKind::Builtin(preset) => self.builtin(preset)?,
+            },
         };
         if let Some(model) = own.iter().copied().chain(inherited).find_map(|it| it.model.clone()) {
-            seat.models = Some([model.clone(), model.clone(), model]);
+            resolved.models = Some([model.clone(), model.clone(), model]);
         }
         let effort = |it: &AgentChoice| Some((it.effort?, format!("{}effort", it.prefix)));
-        Ok(Seat { effort: own.iter().copied().chain([general]).find_map(effort), ..seat })
+        Ok(RoleAgent { effort: own.iter().copied().chain([general]).find_map(effort), ..resolved })
     }
 
-    fn hire(&mut self, kind: Kind, args: Vec<String>) -> Result<Seat> {
-        match kind {
-            Kind::Program(make) => self.hire_program(make, args),
-            Kind::Builtin(preset) => self.hire_builtin(preset),
-        }
-    }
-
-    fn hire_program(&mut self, make: &'static Make, args: Vec<String>) -> Result<Seat> {
-        let (name, env, runner) = (make.name, self.env, self.runner);
+    fn program(&mut self, spec: &'static ProgramSpec, args: Vec<String>) -> Result<RoleAgent> {
+        let (name, env, runner) = (spec.name, self.env, self.runner);
         let path = env.which(name).ok_or_else(|| {
             Error::usage(format!("`{name}` is not on PATH"))
-                .hint(format!("install it with `npm install -g {}`", make.package))
+                .hint(format!("install it with `npm install -g {}`", spec.package))
         })?;
         self.warnings.entry(name).or_insert_with(|| {
-            let key = (make.shadowing_key)(&Probe { path: &path, env, runner })?;
+            let key = (spec.shadowing_key)(&Probe { path: &path, env, runner })?;
             Some(format!(
                 "{key} is set, so {name} bills that key and not your subscription; \
                  unset it to use the subscription"
@@ -136,24 +121,30 @@ impl Resolver<'_> {
         });
         let (prices, writable) =
             (Prices::load(self.settings)?, sandbox::writable(self.settings, env)?);
-        Ok(Seat {
-            prices: (!make.reports_cost).then(|| prices.clone()),
-            agent: Arc::new(Program { make, path, args, prices, writable }),
-            models: make.models.map(|all| all.map(String::from)),
+        Ok(RoleAgent {
+            prices: (!spec.reports_cost).then(|| prices.clone()),
+            agent: Arc::new(ProgramAgent {
+                spec,
+                config: ProgramConfig { path, args, prices, writable },
+            }),
+            models: spec.models.map(|all| all.map(String::from)),
             effort: None,
         })
     }
 
-    fn hire_builtin(&mut self, preset: &'static Preset) -> Result<Seat> {
-        // Roles share one, and with it what it learns about the server.
-        if let Some(seat) = self.builtins.get(preset.name.as_str()) {
-            return Ok(seat.clone());
+    fn builtin(&mut self, preset: &'static Preset) -> Result<RoleAgent> {
+        // Roles share one agent, so that the limits of a server are found out only once.
+        if let Some(resolved) = self.builtins.get(preset.name.as_str()) {
+            return Ok(resolved.clone());
         }
         let settings = self.settings;
         // Another service's key must not go to the main one's server.
-        let is_main = self.main == Choice::Named(&preset.name);
-        let server =
-            Server::new(preset, settings.agents.base_url.as_deref().filter(|_| is_main), self.env)?;
+        let is_main = self.main == AgentSource::Named(&preset.name);
+        let server = ApiServer::new(
+            preset,
+            settings.agents.base_url.as_deref().filter(|_| is_main),
+            self.env,
+        )?;
         let wants_sandbox = settings.agents.sandbox && settings.agents.protocol == Protocol::Tools;
         let is_confined = wants_sandbox && sandbox::is_available();
         if wants_sandbox && !is_confined {
@@ -163,13 +154,19 @@ impl Resolver<'_> {
         }
         let writable = Some(sandbox::writable(settings, self.env)?).filter(|_| is_confined);
         let prices = if preset.local { Prices::free() } else { Prices::load(settings)? };
-        let seat = Seat {
+        let settings = settings.agents.clone();
+        let resolved = RoleAgent {
             prices: (!preset.reports_cost).then(|| prices.clone()),
             models: server.models.clone(),
-            agent: Arc::new(Builtin::new(server, settings, prices, writable)),
+            agent: Arc::new(BuiltinAgent::new(BuiltinConfig {
+                server,
+                settings,
+                prices,
+                writable,
+            })),
             effort: None,
         };
-        self.builtins.insert(&preset.name, seat.clone());
-        Ok(seat)
+        self.builtins.insert(&preset.name, resolved.clone());
+        Ok(resolved)
     }
 }

@@ -1,20 +1,23 @@
-//! One model for the length of a call: it sends requests, counts what they cost, and learns what
-//! the server will not take.
+//! Sends the requests of one call to a model, counts their cost, and finds out what the server
+//! does not accept.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Builtin;
-use super::dialect::{Dialect, Request, Stop, Turn};
-use super::http::Connection;
+use super::dialect::Dialect;
+use super::dialect::turn::{ModelRequest, StopReason, Turn};
+use super::errors;
+use super::http::{Connection, HttpError};
+use super::server::ApiServer;
 use crate::agent::call::Call;
-use crate::agent::call::items_of;
-use crate::agent::prices::Tokens;
-use crate::record::Failure;
-use crate::record::FailureKind;
-use crate::record::Usage;
+use crate::agent::lenient::{self, lenient_structs};
+use crate::agent::prices::{Prices, Tokens};
+use crate::record::FailureKind::{Limit, Rejected, Transient};
+use crate::record::{Failure, Usage};
 use crate::role::Effort;
+use crate::settings::AgentSettings;
 use crate::text;
 
 /// Fields that a request works without, each with the word by which a server complains of it.
@@ -31,13 +34,31 @@ const OPTIONAL: [(&str, &str); 10] = [
     ("cache_control", "cache_control"),
 ];
 const EFFORT_FIELDS: [&str; 3] = ["reasoning_effort", "reasoning", "output_config"];
-/// A longer wait is the caller's, who can show it and call another agent.
+/// A longer wait is left to the caller, which can show it and call another agent.
 const LONGEST_WAIT: Duration = Duration::from_secs(90);
 const RETRIES: u32 = 3;
 
+pub struct BuiltinConfig {
+    pub server: ApiServer,
+    pub settings: AgentSettings,
+    pub prices: Prices,
+    /// Where commands may write besides the checkout. `None` turns the sandbox off.
+    pub writable: Option<Vec<PathBuf>>,
+}
+
+lenient_structs! {
+    struct ModelList { data: Vec<ListedModel> }
+    /// llama.cpp, vLLM and OpenRouter each give the context in another field.
+    struct ListedModel {
+        id: Option<String>, meta: ModelMeta,
+        max_model_len: Option<u64>, context_length: Option<u64>,
+    }
+    struct ModelMeta { n_ctx: Option<u64> }
+}
+
 /// What has been found out about one model, kept from call to call.
 #[derive(Clone, Default)]
-pub struct Known {
+pub struct ModelLimits {
     /// The name that the server gave, where the settings give none.
     name: Option<String>,
     pub context: Option<u64>,
@@ -50,10 +71,10 @@ pub struct Known {
 }
 
 pub struct Model<'a> {
-    pub agent: &'a Builtin,
+    pub config: &'a BuiltinConfig,
     pub call: &'a Call,
     pub activity: &'a dyn Fn(&str),
-    pub known: Known,
+    pub limits: ModelLimits,
     pub notices: Vec<String>,
     pub denied: Vec<String>,
     connection: Connection<'a>,
@@ -64,32 +85,33 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(
-        agent: &'a Builtin,
+        config: &'a BuiltinConfig,
         call: &'a Call,
         activity: &'a dyn Fn(&str),
-        known: Known,
+        limits: ModelLimits,
     ) -> Result<Self, Failure> {
         let mut model = Self {
-            agent,
+            config,
             call,
             activity,
-            known,
+            limits,
             notices: Vec::new(),
             denied: Vec::new(),
-            connection: Connection::new(&agent.server, call)?,
+            connection: Connection::new(&config.server, call)?,
             tokens: Tokens::default(),
             reported_cost: None,
             turns: 0,
         };
-        if call.model.is_none() && model.known.name.is_none() {
+        if call.model.is_none() && model.limits.name.is_none() {
             model.ask_server_for_name()?;
         }
-        model.known.context = model.known.context.or(agent.context).or(agent.server.context);
+        model.limits.context =
+            model.limits.context.or(config.settings.context).or(config.server.context);
         Ok(model)
     }
 
     pub fn name(&self) -> &str {
-        self.call.model.as_deref().or(self.known.name.as_deref()).unwrap_or("default")
+        self.call.model.as_deref().or(self.limits.name.as_deref()).unwrap_or("default")
     }
 
     pub fn time_left(&self) -> Duration {
@@ -97,115 +119,104 @@ impl<'a> Model<'a> {
     }
 
     pub fn usage(&self) -> Usage {
-        let price = self.agent.prices.get(Some(self.name()));
+        let price = self.config.prices.get(Some(self.name()));
         // A server that counts no tokens has still used some, unless they are free.
         let counted =
-            self.turns == 0 || self.tokens != Tokens::default() || self.agent.server.preset.local;
+            self.turns == 0 || self.tokens != Tokens::default() || self.config.server.preset.local;
         let priced = price.filter(|_| counted).map(|price| price.of(self.tokens));
         self.tokens.usage(self.reported_cost.or(priced))
     }
 
     /// The model's next reply. The caller retries a call that fails at its first request, but
     /// would lose a conversation that is under way, so that gets a few retries here.
-    pub fn ask(&mut self, request: &Request) -> Result<Turn, Failure> {
+    pub fn ask(&mut self, request: &ModelRequest) -> Result<Turn, Failure> {
         let spent = self.usage().cost_usd.zip(self.call.dollars_left);
         if self.turns > 0 && spent.is_some_and(|(spent, left)| spent >= left) {
-            return Err(Failure::new(
-                FailureKind::Transient,
-                "stopped midway: the budget is spent",
-            ));
+            return Err(Failure::new(Transient, "stopped midway: the budget is spent"));
         }
         let mut retries = 0;
         loop {
-            let dialect = self.known.dialect.unwrap_or(self.agent.server.preset.dialect);
+            let dialect = self.limits.dialect.unwrap_or(self.config.server.preset.dialect);
             let body = self.body(dialect, request);
             let failure = match self.send(dialect, &body) {
                 Ok(turn) => return Ok(turn),
-                Err(failure) => failure,
+                Err(HttpError::Idle(failure)) => return Err(failure),
+                Err(HttpError::BadResponse(failure) | HttpError::Other(failure)) => failure,
             };
-            if failure.cause == FailureKind::Rejected && self.adapt(&failure.message, &body) {
+            if failure.cause == Rejected && self.adapt(&failure.message, &body) {
                 continue;
             }
-            match self.wait_after(&failure, retries).filter(|_| request.messages.len() > 1) {
-                Some(wait) => {
-                    (self.activity)(&format!(
-                        "retrying in {}: {}",
-                        text::duration(wait),
-                        failure.message
-                    ));
-                    self.call.cancel.sleep(wait);
-                    retries += 1;
-                }
-                None => return Err(failure),
-            }
+            let wait = self.wait_after(&failure, retries).filter(|_| request.messages.len() > 1);
+            let Some(wait) = wait else { return Err(failure) };
+            (self.activity)(&format!("retrying in {}: {}", text::duration(wait), failure.message));
+            self.call.cancel.sleep(wait);
+            retries += 1;
         }
     }
 
-    fn body(&self, dialect: Dialect, request: &Request) -> Value {
+    fn body(&self, dialect: Dialect, request: &ModelRequest) -> Value {
         let above_high = self.call.effort > Effort::High;
         let effort =
-            if above_high && self.known.stops_at_high { Effort::High } else { self.call.effort };
+            if above_high && self.limits.stops_at_high { Effort::High } else { self.call.effort };
         let request =
-            Request { max_tokens: self.known.max_tokens.or(request.max_tokens), ..*request };
+            ModelRequest { max_tokens: self.limits.max_tokens.or(request.max_tokens), ..*request };
         let mut body = dialect.body(&request, self.name(), effort.into());
         if let Some(fields) = body.as_object_mut() {
-            fields.extend(self.agent.server.preset.extra.clone());
-            fields.retain(|name, _| !self.known.refused.contains(&name.as_str()));
+            fields.extend(self.config.server.preset.extra.clone());
+            fields.retain(|name, _| !self.limits.refused.contains(&name.as_str()));
         }
         body
     }
 
-    fn send(&mut self, dialect: Dialect, body: &Value) -> Result<Turn, Failure> {
-        let mut turn = Turn::default();
-        let ended = self
-            .connection
-            .exchange(dialect.path(), Some(body), &mut |event| dialect.read(event, &mut turn));
+    fn send(&mut self, dialect: Dialect, body: &Value) -> Result<Turn, HttpError> {
+        let mut parser = dialect.parser();
+        let outcome = self.connection.exchange(&dialect.to_string(), Some(body), &mut |event| {
+            errors::check_event(event).map(|()| parser.read(event))
+        });
+        // A reply that fails midway is still billed.
+        let turn = parser.finish();
         self.tokens += turn.tokens;
         if let Some(cost) = turn.cost.filter(|cost| *cost >= 0.0) {
             *self.reported_cost.get_or_insert(0.0) += cost;
         }
-        ended?;
+        outcome?;
         self.turns += 1;
-        dialect.finish(&mut turn);
-        match turn.stop {
-            None => {
-                Err(Failure::new(FailureKind::Transient, "the stream ended before the reply did"))
-            }
-            Some(Stop::Refused) => {
-                Err(Failure::new(FailureKind::Rejected, "the model refused the task"))
-            }
-            Some(_) => Ok(turn),
-        }
+        Err(HttpError::Other(match turn.stop {
+            None => Failure::new(Transient, "the stream ended before the reply did"),
+            Some(StopReason::Refused) => Failure::new(Rejected, "the model refused the task"),
+            Some(_) => return Ok(turn),
+        }))
     }
 
-    /// Gives up something that the server complained of. False if there is nothing to give up.
+    /// Drops the part of the request that the server refused. False if there is none to drop.
     fn adapt(&mut self, complaint: &str, body: &Value) -> bool {
         let complaint = complaint.to_lowercase();
         let is_first_chat = body["messages"].as_array().is_some_and(|all| {
-            self.agent.server.preset.dialect == Dialect::Chat
+            self.config.server.preset.dialect == Dialect::Chat
                 && all.iter().all(|it| it["role"] != "assistant")
         });
         if complaint.contains("v1/responses") && is_first_chat {
-            self.known.dialect = Some(Dialect::Responses);
+            self.limits.dialect = Some(Dialect::Responses);
             return true;
         }
-        if let Some(most) = body["max_tokens"].as_u64().filter(|_| complaint.contains("max_tokens"))
+        if complaint.contains("max_tokens")
+            && let Some(limit) = body["max_tokens"].as_u64()
         {
             if complaint.contains("max_completion_tokens") {
-                self.known.refused.push("max_tokens");
+                self.limits.refused.push("max_tokens");
             }
-            self.known.max_tokens = Some(most / 2);
-            return most > 2000;
+            self.limits.max_tokens = Some(limit / 2);
+            return limit > 2000;
         }
         let named =
             |(field, word): &&(&str, &str)| complaint.contains(word) && !body[field].is_null();
         let Some((field, _)) = OPTIONAL.iter().find(named) else { return false };
         if !EFFORT_FIELDS.contains(field) {
-            self.known.refused.push(field);
-        } else if self.call.effort > Effort::High && !self.known.stops_at_high {
-            self.known.stops_at_high = true;
+            self.limits.refused.push(field);
+        } else if self.call.effort > Effort::High && !self.limits.stops_at_high {
+            self.limits.stops_at_high = true;
         } else {
-            self.known.refused.push(field);
+            self.limits.refused.push(field);
             self.notices
                 .push(format!("{} does not take this effort, so none is sent", self.name()));
         }
@@ -214,12 +225,8 @@ impl<'a> Model<'a> {
 
     fn wait_after(&self, failure: &Failure, retries: u32) -> Option<Duration> {
         let wait = match (failure.cause, failure.resets_at) {
-            // Our own deadlines are final.
-            (FailureKind::Transient, _) if *failure == self.call.fell_silent() => return None,
-            (FailureKind::Transient | FailureKind::Limit, None) => {
-                self.agent.retry_delay * (1 << retries)
-            }
-            (FailureKind::Limit, Some(reset)) => {
+            (Transient | Limit, None) => self.config.settings.retry_delay * (1 << retries),
+            (Limit, Some(reset)) => {
                 jiff::Timestamp::now().duration_until(reset).try_into().unwrap_or_default()
             }
             _ => return None,
@@ -228,23 +235,21 @@ impl<'a> Model<'a> {
     }
 
     fn ask_server_for_name(&mut self) -> Result<(), Failure> {
-        let mut listing = Value::Null;
-        let asked = self.connection.exchange("models", None, &mut |event| {
-            listing = event.clone();
+        let mut models = Vec::new();
+        let outcome = self.connection.exchange("models", None, &mut |event| {
+            models = lenient::read::<ModelList>(event).data;
             Ok(())
         });
-        match asked {
-            // A server with no list has one model, and takes any name.
-            Err(failure) if failure.message.starts_with("HTTP") => {}
-            other => other?,
+        // A bad response is no failure: a server with no list has one model, and takes any name.
+        if let Err(HttpError::Idle(failure) | HttpError::Other(failure)) = outcome {
+            return Err(failure);
         }
-        let can_chat = |it: &&Value| it["id"].as_str().is_some_and(|id| !id.contains("embed"));
-        let models: Vec<_> = items_of(&listing["data"]).iter().filter(can_chat).collect();
-        let first = models.first().copied().unwrap_or(&Value::Null);
-        self.known.name = Some(first["id"].as_str().unwrap_or("default").into());
-        let sizes = [&first["meta"]["n_ctx"], &first["max_model_len"], &first["context_length"]];
-        let listed = sizes.into_iter().find_map(Value::as_u64).map(|it| it.clamp(1000, 200_000));
-        self.known.context = self.agent.context.or(listed);
+        models.retain(|model| model.id.as_ref().is_some_and(|id| !id.contains("embed")));
+        let first = models.first();
+        self.limits.name = Some(first.and_then(|it| it.id.clone()).unwrap_or("default".into()));
+        let context = first.and_then(|it| it.meta.n_ctx.or(it.max_model_len).or(it.context_length));
+        let context = context.map(|tokens| tokens.clamp(1000, 200_000));
+        self.limits.context = self.config.settings.context.or(context);
         if models.len() > 1 {
             let name = text::one_line(self.name(), 80);
             self.notices

@@ -1,4 +1,4 @@
-//! Where the built-in agent sends its requests.
+//! Finds the address and the key of the server that the built-in agent calls.
 
 use std::sync::LazyLock;
 
@@ -30,10 +30,10 @@ pub struct Preset {
 
 pub static PRESETS: LazyLock<Vec<Preset>> = LazyLock::new(|| {
     #[derive(Deserialize)]
-    struct File {
+    struct PresetFile {
         preset: Vec<Preset>,
     }
-    toml::from_str::<File>(include_str!("presets.toml")).expect("valid presets").preset
+    toml::from_str::<PresetFile>(include_str!("presets.toml")).expect("valid presets").preset
 });
 
 impl Preset {
@@ -42,7 +42,7 @@ impl Preset {
     }
 }
 
-pub struct Server {
+pub struct ApiServer {
     pub preset: &'static Preset,
     url: Url,
     pub key: Option<String>,
@@ -51,7 +51,7 @@ pub struct Server {
     pub context: Option<u64>,
 }
 
-impl Server {
+impl ApiServer {
     pub fn new(preset: &'static Preset, base_url: Option<&str>, env: &Env) -> Result<Self> {
         let variable = preset.url_variable();
         let moved = base_url.or(env.get(&variable));
@@ -60,9 +60,9 @@ impl Server {
             Error::usage(format!("{source} is not an HTTP address"))
                 .hint("write it whole, such as http://localhost:8080/v1")
         })?;
-        let is_home = url.as_str() == preset.url;
+        let is_default_url = url.as_str() == preset.url;
         let key = env.get(&preset.key).map(str::trim).filter(|key| !key.is_empty());
-        if key.is_none() && is_home && !preset.local {
+        if key.is_none() && is_default_url && !preset.local {
             return Err(Error::usage(format!("the agent `{}` needs a key", preset.name))
                 .hint(format!("export {}, or {variable} for a server of your own", preset.key)));
         }
@@ -70,8 +70,8 @@ impl Server {
             return Err(Error::usage(format!("{} holds a character that no key has", preset.key))
                 .hint("copy the key again, alone"));
         }
-        // Any server at all goes by the name `openai`. Elsewhere, a key means a gateway.
-        let same_models = is_home || (key.is_some() && preset.name != "openai");
+        // `openai` also stands for any other server. For other presets, a key means a gateway.
+        let same_models = is_default_url || (key.is_some() && preset.name != "openai");
         Ok(Self {
             preset,
             url,

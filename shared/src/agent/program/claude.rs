@@ -1,48 +1,47 @@
-//! Claude Code.
+//! Runs Claude Code, and reads its events.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Attempt, Heard, Make, Probe, flag};
+use super::attempt::{Attempt, StreamState, flag};
+use super::spec::{Probe, ProgramSpec};
 use crate::Result;
-use crate::agent::call::Answer;
-use crate::agent::call::Call;
-use crate::agent::call::describe_tool;
-use crate::agent::call::items_of;
-use crate::agent::call::str_of;
+use crate::agent::call::{Answer, Call, describe_tool};
 use crate::agent::classify;
+use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::Tokens;
 use crate::process::Job;
 use crate::record::Failure;
-use crate::record::FailureKind;
+use crate::record::FailureKind::*;
 use crate::role::Role;
 
-pub static MAKE: Make = Make {
+pub static SPEC: ProgramSpec = ProgramSpec {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login: "claude auth login",
     keys: &[KEY, "CLAUDE_CODE_OAUTH_TOKEN"],
     models: Some(["haiku", "sonnet", "opus"]),
     reports_cost: true,
-    is_logged_in: |probe| status(probe, &[])?["loggedIn"].as_bool(),
+    is_logged_in: |probe| status(probe, &[])?.logged_in,
     shadowing_key,
-    attempt,
+    run,
 };
 
 const KEY: &str = "ANTHROPIC_API_KEY";
 
-fn status(probe: &Probe, without: &[&str]) -> Option<Value> {
-    serde_json::from_str(&probe.ask(&["auth", "status"], without)?.stdout.text()).ok()
+fn status(probe: &Probe, without: &[&str]) -> Option<AuthStatus> {
+    serde_json::from_str(&probe.run(&["auth", "status"], without)?.stdout.text()).ok()
 }
 
 fn shadowing_key(probe: &Probe) -> Option<&'static str> {
     probe.env.get(KEY)?;
-    let status = status(probe, &[KEY])?;
-    matches!(str_of(&status["authMethod"]), "claude.ai" | "oauth_token").then_some(KEY)
+    matches!(status(probe, &[KEY])?.auth_method.as_str(), "claude.ai" | "oauth_token")
+        .then_some(KEY)
 }
 
-fn attempt(attempt: &Attempt) -> Result<Answer> {
+fn run(attempt: &Attempt) -> Result<Answer> {
     let call = attempt.call;
     let polisher = match (call.task.role, &call.task.range) {
         (Role::Simplifier, Some(range)) => Some(("simplify", range.clone())),
@@ -51,23 +50,23 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     };
     let mut spent = None;
     if let Some((command, arguments)) = polisher {
-        let orders = attempt.file("orders.md", &call.task.prompt)?;
+        let prompt = attempt.file("orders.md", &call.task.prompt)?;
         let job = job(attempt, format!("/{command} {arguments}").into())?;
         // `/code-review` runs as a subagent, which is not given the main system prompt.
         let to = if call.task.role == Role::CodeReviewer { "subagent-system" } else { "system" };
-        let job = job.args([flag(&format!("append-{to}-prompt-file"), orders)]);
-        let mut reader = Reader { command: Some(command), ..Reader::default() };
+        let job = job.args([flag(&format!("append-{to}-prompt-file"), prompt)]);
+        let mut reader = ClaudeReader { command: Some(command), ..ClaudeReader::default() };
         (attempt.activity)(&format!("/{command}"));
-        let (answer, _) = attempt.follow(job, |event, heard| reader.read(event, heard))?;
+        let (answer, _) = attempt.stream(job, |event, state| reader.read(event, state))?;
         let is_too_old = |failure: &Failure| failure.message.contains("unknown option");
         if !reader.lacks_command && !answer.failure.as_ref().is_some_and(is_too_old) {
             return Ok(answer);
         }
         spent = answer.usage.cost_usd;
     }
-    let mut reader = Reader::default();
+    let mut reader = ClaudeReader::default();
     let job = job(attempt, content(call))?;
-    let (mut answer, _) = attempt.follow(job, |event, heard| reader.read(event, heard))?;
+    let (mut answer, _) = attempt.stream(job, |event, state| reader.read(event, state))?;
     answer.usage.cost_usd = answer.usage.cost_usd.into_iter().chain(spent).reduce(|a, b| a + b);
     Ok(answer)
 }
@@ -77,8 +76,8 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
 fn content(call: &Call) -> Value {
     let text = |text: &str| json!({"type": "text", "text": text});
     let mut blocks = vec![text(&call.task.prompt)];
-    for (name, picture) in call.pictures() {
-        blocks.extend([text(&format!("{name}:")), picture.block()]);
+    for (name, image) in call.images() {
+        blocks.extend([text(&format!("{name}:")), image.block()]);
     }
     blocks.push(text("Go ahead."));
     blocks.into()
@@ -97,12 +96,12 @@ fn job(attempt: &Attempt, content: Value) -> Result<Job> {
         );
     let message = json!({"type": "user", "message": {"role": "user", "content": content}});
     job.stdin = format!("{message}\n").into();
-    // The waiting is ours to do, where the user can see it.
+    // Long waits are left to our own retry loop, where the user can see them.
     let retries = call.task.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("5");
     job.env = (job.env.without(&["CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"]))
         .with("CLAUDE_CODE_MAX_RETRIES", retries)
         .with("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
-        // Its memory would carry one agent's words to the next.
+        // Its memory would carry context from one call to the next.
         .with("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
     if call.task.role.edits() {
         return Ok(job
@@ -127,104 +126,135 @@ fn login_settings(call: &Call) -> Option<String> {
     (!settings.is_empty()).then(|| Value::from(settings).to_string())
 }
 
+lenient_enum! {
+    #[serde(tag = "type", rename_all = "snake_case")]
+    enum ClaudeEvent {
+        System(SystemEvent),
+        RateLimitEvent { rate_limit_info: RateLimit },
+        Assistant { message: ClaudeMessage, parent_tool_use_id: Option<String>, error: String },
+        Result(ClaudeResult),
+    }
+}
+
+lenient_enum! {
+    #[serde(tag = "subtype", rename_all = "snake_case")]
+    enum SystemEvent {
+        Init { slash_commands: Option<Vec<String>> },
+        ApiRetry { error: String },
+        TaskNotification { status: String },
+    }
+}
+
+lenient_structs! {
+    #[serde(rename_all = "camelCase")]
+    struct AuthStatus { logged_in: Option<bool>, auth_method: String }
+    #[serde(rename_all = "camelCase")]
+    struct RateLimit { status: String, is_using_overage: bool, resets_at: Option<i64> }
+    struct ClaudeMessage { content: Vec<ClaudeBlock> }
+    struct ClaudeBlock { text: String, name: Option<String>, input: Value }
+    struct ClaudeResult {
+        subtype: String, is_error: bool, errors: Vec<String>, terminal_reason: String,
+        result: Option<String>, structured_output: Option<Value>, num_turns: Option<u32>,
+        permission_denials: Vec<PermissionDenial>, total_cost_usd: Option<f64>,
+        #[serde(rename = "modelUsage")] model_usage: BTreeMap<String, ClaudeUsage>,
+    }
+    struct PermissionDenial { tool_name: String, tool_input: Value }
+    #[serde(rename_all = "camelCase")]
+    struct ClaudeUsage {
+        input_tokens: u32, output_tokens: u32,
+        cache_read_input_tokens: u32, cache_creation_input_tokens: u32,
+    }
+}
+
 #[derive(Default)]
-struct Reader {
+struct ClaudeReader {
+    /// The slash command that the call runs.
     command: Option<&'static str>,
     lacks_command: bool,
     /// The `error` of the latest message.
     error: String,
-    /// `/code-review` is a task, and says no more than this when it fails.
+    /// `/code-review` runs as a task, and reports a failure in no other way.
     task_failed: bool,
     limit: Option<Failure>,
 }
 
-impl Reader {
-    fn read(&mut self, event: &Value, heard: &mut Heard) {
-        match (str_of(&event["type"]), str_of(&event["subtype"])) {
-            ("system", "init") => {
-                let known = event["slash_commands"].as_array();
-                let lacks = |command| known.is_some_and(|all| !all.iter().any(|it| it == command));
-                self.lacks_command = self.command.is_some_and(lacks);
-                (heard.abandoned, heard.finished) = (self.lacks_command, false);
+impl ClaudeReader {
+    fn read(&mut self, event: ClaudeEvent, state: &mut StreamState) {
+        use {ClaudeEvent::*, SystemEvent::*};
+        match event {
+            System(Init { slash_commands }) => {
+                self.lacks_command = (self.command.zip(slash_commands))
+                    .is_some_and(|(command, all)| !all.iter().any(|it| it == command));
+                (state.abandoned, state.finished) = (self.lacks_command, false);
             }
-            ("system", "api_retry") => {
-                heard.doing = Some(format!("retrying: {}", str_of(&event["error"])));
-            }
-            ("system", "task_notification") => self.task_failed = event["status"] == "failed",
-            ("rate_limit_event", _) => {
-                let info = &event["rate_limit_info"];
-                let rejected = info["status"] == "rejected" && info["isUsingOverage"] != true;
-                let reset = info["resetsAt"].as_i64().map(jiff::Timestamp::from_second);
-                self.limit = rejected.then(|| Failure {
-                    resets_at: reset.and_then(|it| it.ok()),
-                    ..Failure::new(FailureKind::Limit, "the usage limit is reached")
-                });
-                heard.answer.failure = self.limit.clone();
-            }
-            ("assistant", _) => {
-                if event["parent_tool_use_id"].is_null() {
-                    self.error = str_of(&event["error"]).into();
-                }
-                for block in items_of(&event["message"]["content"]) {
-                    heard.doing = Some(match block["name"].as_str() {
-                        Some(tool) => describe_tool(tool, &block["input"]),
-                        None => str_of(&block["text"]).into(),
+            System(ApiRetry { error }) => state.activity = Some(format!("retrying: {error}")),
+            System(TaskNotification { status }) => self.task_failed = status == "failed",
+            RateLimitEvent { rate_limit_info: info } => {
+                self.limit =
+                    (info.status == "rejected" && !info.is_using_overage).then(|| Failure {
+                        resets_at: info
+                            .resets_at
+                            .and_then(|it| jiff::Timestamp::from_second(it).ok()),
+                        ..Failure::new(Limit, "the usage limit is reached")
                     });
+                state.answer.failure = self.limit.clone();
+            }
+            Assistant { mut message, parent_tool_use_id, error } => {
+                if parent_tool_use_id.is_none() {
+                    self.error = error;
                 }
+                state.activity = message.content.pop().map(|block| match block.name {
+                    Some(tool) => describe_tool(&tool, &block.input),
+                    None => block.text,
+                });
             }
-            ("result", _) => self.finish(event, heard),
-            _ => {}
+            Result(result) => {
+                state.finished = true;
+                self.finish(result, &mut state.answer);
+            }
         }
     }
 
-    fn finish(&self, result: &Value, heard: &mut Heard) {
-        heard.finished = true;
-        let answer = &mut heard.answer;
-        // Unlike `usage`, these cover subagents and earlier results.
+    fn finish(&self, result: ClaudeResult, answer: &mut Answer) {
+        // Unlike `usage`, these counts cover subagents and earlier results.
         let mut tokens = Tokens::default();
-        for model in result["modelUsage"].as_object().into_iter().flat_map(|all| all.values()) {
-            let names =
-                ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
-            tokens += Tokens::read(names.map(|name| &model[name]));
+        for usage in result.model_usage.values() {
+            let (read, written) =
+                (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
+            tokens += Tokens::new(usage.input_tokens, usage.output_tokens, read, written);
         }
-        answer.usage = tokens.usage(result["total_cost_usd"].as_f64());
-        let denial = |it: &Value| describe_tool(str_of(&it["tool_name"]), &it["tool_input"]);
-        answer.denied.extend(items_of(&result["permission_denials"]).iter().map(denial));
+        answer.usage = tokens.usage(result.total_cost_usd);
+        let denials = result.permission_denials.iter();
+        answer.denied.extend(denials.map(|it| describe_tool(&it.tool_name, &it.tool_input)));
 
-        // Where the model itself took a turn, it has seen the failed task and dealt with it.
-        let review_failed = self.task_failed && result["num_turns"] == 0;
-        (answer.reply, answer.failure) = match &result["structured_output"] {
-            // An unusable reply, which the caller asks for again; the service is fine.
-            _ if result["subtype"] == "error_max_structured_output_retries" => {
-                (String::new(), None)
-            }
-            _ if result["is_error"] == true || review_failed => {
-                (String::new(), Some(self.failure(result)))
-            }
-            Value::Null => (str_of(&result["result"]).into(), None),
-            json => (json.to_string(), None),
-        };
+        // If the model itself took a turn, it has seen the failed task and dealt with it.
+        let failed = result.is_error || (self.task_failed && result.num_turns == Some(0));
+        // The service works, so this is an unusable reply, which the caller asks for again.
+        let is_unusable = result.subtype == "error_max_structured_output_retries";
+        answer.failure = (failed && !is_unusable).then(|| self.failure(&result));
+        let reply = result.structured_output.map(|json| json.to_string()).or(result.result);
+        answer.reply = reply.filter(|_| !failed && !is_unusable).unwrap_or_default();
     }
 
-    fn failure(&self, result: &Value) -> Failure {
-        let errors: Vec<_> = items_of(&result["errors"]).iter().map(str_of).collect();
-        let worded = classify::from_words(result["result"].as_str().unwrap_or(&errors.join("; ")));
+    fn failure(&self, result: &ClaudeResult) -> Failure {
+        let failure =
+            classify::from_message(result.result.as_ref().unwrap_or(&result.errors.join("; ")));
         if let Some(limit) = &self.limit {
-            let resets_at = limit.resets_at.or(worded.resets_at);
-            return Failure { cause: FailureKind::Limit, resets_at, ..worded };
+            let resets_at = limit.resets_at.or(failure.resets_at);
+            return Failure { cause: Limit, resets_at, ..failure };
         }
         let cause = match self.error.as_str() {
-            _ if result["terminal_reason"] == "prompt_too_long" => FailureKind::Overflow,
+            _ if result.terminal_reason == "prompt_too_long" => Overflow,
             // A monthly spending cap comes as a rate limit, or as a bad request.
-            _ if worded.cause == FailureKind::Credit => FailureKind::Credit,
-            "authentication_failed" => FailureKind::Login,
-            "billing_error" => FailureKind::Credit,
-            "rate_limit" => FailureKind::Limit,
-            "server_error" => FailureKind::Transient,
-            "invalid_request" | "model_not_found" => FailureKind::Rejected,
-            _ if worded.message.starts_with("Sandbox required") => FailureKind::Rejected,
-            _ => worded.cause,
+            _ if failure.cause == Credit => Credit,
+            "authentication_failed" => Login,
+            "billing_error" => Credit,
+            "rate_limit" => Limit,
+            "server_error" => Transient,
+            "invalid_request" | "model_not_found" => Rejected,
+            _ if failure.message.starts_with("Sandbox required") => Rejected,
+            _ => failure.cause,
         };
-        Failure { cause, ..worded }
+        Failure { cause, ..failure }
     }
 }

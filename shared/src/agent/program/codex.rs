@@ -1,18 +1,18 @@
-//! Codex.
+//! Runs Codex, and reads its events.
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Attempt, Heard, Make, Probe, flag};
+use super::attempt::{Attempt, StreamState, flag};
+use super::spec::{Probe, ProgramSpec};
 use crate::Result;
-use crate::agent::call::Answer;
-use crate::agent::call::items_of;
-use crate::agent::call::str_of;
+use crate::agent::call::{Answer, describe_tool};
 use crate::agent::classify;
+use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::{Price, Tokens};
 
-pub static MAKE: Make = Make {
+pub static SPEC: ProgramSpec = ProgramSpec {
     name: "codex",
     package: "@openai/codex",
     login: "codex login",
@@ -22,13 +22,13 @@ pub static MAKE: Make = Make {
     reports_cost: false,
     is_logged_in,
     shadowing_key,
-    attempt,
+    run,
 };
 
 const KEY: &str = "CODEX_API_KEY";
 
 fn is_logged_in(probe: &Probe) -> Option<bool> {
-    if probe.env.get(KEY).is_some() || probe.ask(&["login", "status"], &[])?.success() {
+    if probe.env.get(KEY).is_some() || probe.run(&["login", "status"], &[])?.success() {
         return Some(true);
     }
     // A provider of the user's own needs no login.
@@ -41,11 +41,11 @@ fn is_logged_in(probe: &Probe) -> Option<bool> {
 
 fn shadowing_key(probe: &Probe) -> Option<&'static str> {
     probe.env.get(KEY)?;
-    let status = probe.ask(&["login", "status"], &[KEY])?;
+    let status = probe.run(&["login", "status"], &[KEY])?;
     (status.success() && status.stderr.text().contains("ChatGPT")).then_some(KEY)
 }
 
-fn attempt(attempt: &Attempt) -> Result<Answer> {
+fn run(attempt: &Attempt) -> Result<Answer> {
     let call = attempt.call;
     let quoted = |text: &str| Value::from(text).to_string();
     let schema = call.task.schema.as_ref().map(|it| attempt.file("schema.json", &it.to_string()));
@@ -56,7 +56,7 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
         .args(call.model.iter().map(|model| flag("model", model)))
         .args(schema.transpose()?.map(|path| flag("output-schema", path)))
         // A comma would split the name in two. It can still open such an image itself.
-        .args(call.picture_names().filter(|it| !it.contains(',')).map(|it| flag("image", it)));
+        .args(call.image_names().filter(|it| !it.contains(',')).map(|it| flag("image", it)));
     job.stdin = call.task.prompt.clone().into();
     // Codex refuses a second choice of sandbox, so the user's own must stand alone.
     let sets_sandbox = |arg: &String| {
@@ -64,11 +64,11 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
             || arg.starts_with("--sandbox")
     };
     let sandbox = if call.task.role.edits() { "workspace-write" } else { "read-only" };
-    if !attempt.program.args.iter().any(sets_sandbox) {
+    if !attempt.config.args.iter().any(sets_sandbox) {
         job = job.args([flag("sandbox", sandbox)]);
     }
     if call.task.role.edits() {
-        let writable = call.task.writable.iter().chain(&attempt.program.writable);
+        let writable = call.task.writable.iter().chain(&attempt.config.writable);
         job = (job.args(["-c", "sandbox_workspace_write.network_access=true"]))
             .args(writable.filter(|it| it.is_dir()).map(|folder| flag("add-dir", folder)));
     } else {
@@ -81,46 +81,69 @@ fn attempt(attempt: &Attempt) -> Result<Answer> {
     if !call.task.role.has_tools() {
         job = job.args(["--disable", "shell_tool"]);
     }
-    let price = attempt.program.prices.get(call.model.as_deref());
-    Ok(attempt.follow(job, |event, heard| read(event, heard, price))?.0)
+    let price = attempt.config.prices.get(call.model.as_deref());
+    Ok(attempt.stream(job, |event, state| read(event, state, price))?.0)
 }
 
-fn read(event: &Value, heard: &mut Heard, price: Option<Price>) {
-    let item = &event["item"];
-    match (str_of(&event["type"]), str_of(&item["type"])) {
-        ("item.completed", "agent_message") => {
-            heard.answer.reply = str_of(&item["text"]).into();
-            heard.doing = Some(heard.answer.reply.clone());
+lenient_enum! {
+    #[serde(tag = "type")]
+    enum CodexEvent {
+        #[serde(rename = "item.started")] Started { item: Option<CodexItem> },
+        #[serde(rename = "item.completed")] Completed { item: Option<CodexItem> },
+        #[serde(rename = "error")] Error { message: String },
+        #[serde(rename = "turn.failed")] TurnFailed { error: CodexError },
+        #[serde(rename = "turn.completed")] TurnCompleted { usage: CodexUsage },
+    }
+}
+
+lenient_enum! {
+    #[serde(tag = "type", rename_all = "snake_case")]
+    enum CodexItem {
+        AgentMessage { text: String },
+        CommandExecution { command: String, status: String },
+        FileChange { changes: Vec<CodexChange> },
+    }
+}
+
+lenient_structs! {
+    struct CodexChange { path: String }
+    struct CodexError { message: String }
+    struct CodexUsage {
+        input_tokens: u32, output_tokens: u32,
+        cached_input_tokens: u32, cache_write_input_tokens: u32,
+    }
+}
+
+fn read(event: CodexEvent, state: &mut StreamState, price: Option<Price>) {
+    use {CodexEvent::*, CodexItem::*};
+    match event {
+        Started { item: Some(CommandExecution { command, .. }) } => {
+            let words = shlex::split(&command).filter(|it| it.len() == 3 && it[1] == "-lc");
+            state.activity = Some(words.map_or(command, |words| words[2].clone()));
         }
-        ("item.started", "command_execution") => {
-            let command = str_of(&item["command"]);
-            let inner = shlex::split(command).filter(|words| words.len() == 3 && words[1] == "-lc");
-            heard.doing = Some(inner.map_or(command.into(), |words| words[2].clone()));
+        Started { item: Some(FileChange { changes }) } => {
+            let paths: Vec<_> = changes.into_iter().map(|change| change.path).collect();
+            state.activity = Some(format!("edit ({})", paths.join(", ")));
         }
-        ("item.completed", "command_execution") if item["status"] == "declined" => {
-            heard.answer.denied.push(crate::agent::call::describe_tool("shell", item));
+        Completed { item: Some(AgentMessage { text }) } => {
+            (state.activity, state.answer.reply) = (Some(text.clone()), text);
         }
-        ("item.started", "file_change") => {
-            let paths = items_of(&item["changes"]).iter().map(|it| str_of(&it["path"]));
-            heard.doing = Some(format!("edit ({})", paths.collect::<Vec<_>>().join(", ")));
+        Completed { item: Some(CommandExecution { command, status }) } if status == "declined" => {
+            state.answer.denied.push(describe_tool("shell", &json!({"command": command})));
         }
-        // A retry that goes on to succeed says this too.
-        ("error", _) => heard.doing = Some(str_of(&event["message"]).into()),
-        ("turn.failed", _) => {
-            heard.answer.failure = Some(classify::from_words(str_of(&event["error"]["message"])));
-            heard.finished = true;
+        Started { .. } | Completed { .. } => {}
+        // This is not yet a failure: Codex also reports a request that it goes on to retry.
+        Error { message } => state.activity = Some(message),
+        TurnFailed { error } => {
+            state.answer.failure = Some(classify::from_message(&error.message));
+            state.finished = true;
         }
-        ("turn.completed", _) => {
-            let names = [
-                "input_tokens",
-                "output_tokens",
-                "cached_input_tokens",
-                "cache_write_input_tokens",
-            ];
-            let tokens = Tokens::read(names.map(|name| &event["usage"][name])).net_of_cache();
-            heard.answer.usage = tokens.usage(price.map(|price| price.of(tokens)));
-            heard.finished = true;
+        TurnCompleted { usage } => {
+            let (read, written) = (usage.cached_input_tokens, usage.cache_write_input_tokens);
+            let tokens =
+                Tokens::new(usage.input_tokens, usage.output_tokens, read, written).net_of_cache();
+            state.answer.usage = tokens.usage(price.map(|price| price.of(tokens)));
+            state.finished = true;
         }
-        _ => {}
     }
 }

@@ -1,27 +1,17 @@
-//! OpenAI Chat Completions, with the liberties that compatible servers take.
+//! Speaks OpenAI Chat Completions, and accepts the ways in which compatible servers differ.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-use super::*;
-use crate::agent::call::items_of;
+use super::openai::{self, CacheUsage, OutputPart};
+use super::turn::*;
+use crate::agent::lenient::{self, lenient_structs};
+use crate::agent::prices::Tokens;
 
-pub fn body(request: &Request, effort: &str) -> Value {
-    let mut messages = Vec::new();
+pub fn body(request: &ModelRequest, effort: &str) -> Value {
+    let mut messages = openai::history(request.messages, user, tool_result);
     if !request.system.is_empty() {
-        messages.push(json!({"role": "system", "content": request.system}));
-    }
-    for message in request.messages {
-        match message {
-            Message::User(parts) => messages.push(user(parts)),
-            Message::Assistant(raw) => messages.extend(raw.iter().cloned()),
-            Message::Results(results) => {
-                let result = |it: &ToolResult| json!({"role": "tool", "tool_call_id": it.id, "content": it.text});
-                messages.extend(results.iter().map(result));
-                messages.extend(
-                    Some(pictures_in(results)).filter(|it| !it.is_empty()).map(|it| user(&it)),
-                );
-            }
-        }
+        messages.insert(0, json!({"role": "system", "content": request.system}));
     }
     let mut body = json!({
         "messages": messages,
@@ -37,11 +27,8 @@ pub fn body(request: &Request, effort: &str) -> Value {
             "json_schema": {"name": "reply", "strict": true, "schema": schema},
         });
     }
-    if let Some(words) = request.stop_at {
-        body["stop"] = json!([words]);
-    }
-    if let Some(most) = request.max_tokens {
-        body["max_tokens"] = most.into();
+    if let Some(max_tokens) = request.max_tokens {
+        body["max_tokens"] = max_tokens.into();
     }
     body
 }
@@ -51,126 +38,157 @@ fn tool(Tool { name, description, parameters }: &Tool) -> Value {
     json!({"type": "function", "function": function})
 }
 
-fn user(parts: &[Part]) -> Value {
-    let part = |part: &Part| match part {
-        Part::Text(text) => json!({"type": "text", "text": text}),
-        Part::Picture(it) => json!({"type": "image_url", "image_url": {"url": data_url(it)}}),
+fn tool_result(result: &ToolResult) -> Value {
+    json!({"role": "tool", "tool_call_id": result.id, "content": result.text})
+}
+
+fn user(parts: &[ContentPart]) -> Value {
+    let part = |part: &ContentPart| match part {
+        ContentPart::Text(text) => json!({"type": "text", "text": text}),
+        ContentPart::Image(it) => json!({"type": "image_url", "image_url": {"url": it.data_url()}}),
     };
     match parts {
         // The only form that every server takes.
-        [Part::Text(text)] => json!({"role": "user", "content": text}),
+        [ContentPart::Text(text)] => json!({"role": "user", "content": text}),
         _ => json!({"role": "user", "content": parts.iter().map(part).collect::<Value>()}),
     }
 }
 
-pub fn read(event: &Value, turn: &mut Turn) {
-    let (choice, usage) = (&event["choices"][0], &event["usage"]);
-    let delta = choice.get("delta").unwrap_or(&choice["message"]);
-    turn.text += str_of(&delta["content"]);
-    turn.text.extend(items_of(&delta["content"]).iter().map(|chunk| str_of(&chunk["text"])));
+lenient_structs! {
+    struct ChatChunk { choices: Vec<ChatChoice>, usage: Option<ChatUsage> }
+    /// A reply that is not streamed has a `message` in place of a `delta`.
+    struct ChatChoice { delta: Option<ChatDelta>, message: ChatDelta, finish_reason: String }
+    struct ChatDelta {
+        content: Option<ChatContent>, refusal: String, tool_calls: Vec<CallDelta>,
+        reasoning_content: Option<String>, reasoning_details: Vec<Value>,
+    }
+    /// `extra_content` holds Gemini's signature of its reasoning.
+    struct CallDelta { index: Value, id: String, function: ChatFunction, extra_content: Value }
+    struct ChatFunction { name: String, arguments: Value }
+    struct ReasoningDetail { r#type: String, text: String, signature: String }
+    struct ChatUsage {
+        prompt_tokens: u32, completion_tokens: u32, total_tokens: u32,
+        prompt_tokens_details: CacheUsage, cost: Option<f64>,
+    }
+}
 
-    turn.raw.resize_with(1, || json!({"role": "assistant"}));
-    let raw = &mut turn.raw[0];
-    // DeepSeek and OpenRouter want their reasoning back.
-    if let Some(piece) = delta["reasoning_content"].as_str() {
-        append(&mut raw["reasoning_content"], piece);
-    }
-    for detail in items_of(&delta["reasoning_details"]) {
-        let continues = |last: &Value| {
-            detail["type"] == "reasoning.text"
-                && last["type"] == detail["type"]
-                && last["index"] == detail["index"]
-        };
-        merge_detail(list(raw, "reasoning_details"), detail, continues);
-    }
-    for piece in items_of(&delta["tool_calls"]) {
-        merge_call(list(raw, "tool_calls"), piece);
-    }
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ChatContent {
+    Text(String),
+    Parts(Vec<OutputPart>),
+}
 
-    turn.stop = match str_of(&choice["finish_reason"]) {
-        _ if !str_of(&delta["refusal"]).is_empty() || turn.stop == Some(Stop::Refused) => {
-            Some(Stop::Refused)
+#[derive(Default)]
+pub struct ChatParser {
+    turn: Turn,
+    calls: Vec<CallDelta>,
+    /// DeepSeek wants this back in the next request, and OpenRouter wants the details.
+    reasoning: Option<String>,
+    reasoning_details: Vec<Value>,
+}
+
+impl ReplyParser for ChatParser {
+    fn read(&mut self, event: &Value) {
+        let ChatChunk { choices, usage } = lenient::read(event);
+        let choice = choices.into_iter().next().unwrap_or_default();
+        let delta = choice.delta.unwrap_or(choice.message);
+        if let Some(piece) = delta.reasoning_content {
+            *self.reasoning.get_or_insert_default() += &piece;
         }
-        "" => turn.stop,
-        "error" | "insufficient_system_resource" => None,
-        "length" | "model_length" => Some(Stop::Truncated),
-        "content_filter" => Some(Stop::Refused),
-        _ => Some(Stop::Whole),
-    };
-    if usage.is_object() {
-        let cache = &usage["prompt_tokens_details"];
-        let (input, output) = (&usage["prompt_tokens"], &usage["completion_tokens"]);
-        turn.tokens =
-            Tokens::read([input, output, &cache["cached_tokens"], &cache["cache_write_tokens"]])
-                .net_of_cache()
-                .with_total(&usage["total_tokens"]);
-        turn.cost = usage["cost"].as_f64();
-    }
-}
-
-fn list<'a>(message: &'a mut Value, field: &str) -> &'a mut Vec<Value> {
-    if !message[field].is_array() {
-        message[field] = json!([]);
-    }
-    message[field].as_array_mut().expect("just made a list")
-}
-
-fn merge_detail(details: &mut Vec<Value>, piece: &Value, continues: impl Fn(&Value) -> bool) {
-    match details.last_mut().filter(|last| continues(last)) {
-        Some(last) => {
-            append(&mut last["text"], str_of(&piece["text"]));
-            if !str_of(&piece["signature"]).is_empty() {
-                last["signature"] = piece["signature"].clone();
+        delta.reasoning_details.into_iter().for_each(|piece| self.merge_reasoning(piece));
+        delta.tool_calls.into_iter().for_each(|piece| self.merge_call(piece));
+        let turn = &mut self.turn;
+        match delta.content {
+            Some(ChatContent::Text(text)) => turn.text += &text,
+            Some(ChatContent::Parts(parts)) => {
+                turn.text.extend(parts.into_iter().map(|it| it.text))
             }
+            None => {}
         }
-        None => details.push(piece.clone()),
+        let is_refused = !delta.refusal.is_empty() || turn.stop == Some(StopReason::Refused);
+        turn.stop = match choice.finish_reason.as_str() {
+            reason if is_refused || reason == "content_filter" => Some(StopReason::Refused),
+            "" => turn.stop,
+            "error" | "insufficient_system_resource" => None,
+            "length" | "model_length" => Some(StopReason::Truncated),
+            _ => Some(StopReason::Complete),
+        };
+        if let Some(usage) = usage {
+            let CacheUsage { cached_tokens: read, cache_write_tokens: written } =
+                usage.prompt_tokens_details;
+            let tokens = Tokens::new(usage.prompt_tokens, usage.completion_tokens, read, written);
+            turn.tokens = tokens.net_of_cache().with_total(usage.total_tokens);
+            turn.cost = usage.cost;
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Turn {
+        let Self { mut turn, calls, reasoning, reasoning_details } = *self;
+        let mut tool_calls = Vec::new();
+        for CallDelta { id, function, extra_content, .. } in calls {
+            let (name, arguments) = (function.name, lenient::read::<String>(&function.arguments));
+            let function =
+                json!({"name": name, "arguments": object_or_empty(&arguments).to_string()});
+            tool_calls.push(without_empty_fields(
+                json!({"id": id, "type": "function", "function": function, "extra_content": extra_content}),
+            ));
+            turn.calls.push(ToolCall { id, name, arguments });
+        }
+        turn.raw = vec![without_empty_fields(json!({
+            "role": "assistant", "content": turn.text, "tool_calls": tool_calls,
+            "reasoning_content": reasoning, "reasoning_details": reasoning_details,
+        }))];
+        turn
     }
 }
 
-/// Some servers leave out the index, or give every call the same one, so a new id counts too.
-fn merge_call(calls: &mut Vec<Value>, piece: &Value) {
-    let (id, function) = (str_of(&piece["id"]), &piece["function"]);
-    let same = |call: &Value| match id {
-        "" if piece["index"].is_null() => str_of(&function["name"]).is_empty(),
-        "" => call["index"] == piece["index"],
-        _ => call["id"] == id && call["index"] == piece["index"],
-    };
-    let at = calls.iter().rposition(same).unwrap_or_else(|| {
-        let id = if id.is_empty() { format!("call{:05}", calls.len()) } else { id.into() };
-        let function = json!({"name": "", "arguments": ""});
-        calls.push(
-            json!({"index": piece["index"], "id": id, "type": "function", "function": function}),
-        );
-        calls.len() - 1
-    });
-    let call = &mut calls[at];
-    if !str_of(&function["name"]).is_empty() {
-        call["function"]["name"] = function["name"].clone();
+impl ChatParser {
+    fn merge_reasoning(&mut self, piece: Value) {
+        let ReasoningDetail { r#type, text, signature } = lenient::read(&piece);
+        let continues = |last: &Value| ["type", "index"].iter().all(|key| last[key] == piece[key]);
+        match self.reasoning_details.last_mut() {
+            Some(last) if r#type == "reasoning.text" && continues(last) => {
+                append(&mut last["text"], &text);
+                if !signature.is_empty() {
+                    last["signature"] = signature.into();
+                }
+            }
+            _ => self.reasoning_details.push(piece),
+        }
     }
-    match &function["arguments"] {
-        whole @ Value::Object(_) => call["function"]["arguments"] = whole.to_string().into(),
-        text => append(&mut call["function"]["arguments"], str_of(text)),
-    }
-    // Gemini's signature of its thoughts.
-    if let Some(extra) = piece.get("extra_content") {
-        call["extra_content"] = extra.clone();
+
+    /// Some servers leave out the index, or give every call the same one, so a new id counts too.
+    fn merge_call(&mut self, CallDelta { index, id, function, extra_content }: CallDelta) {
+        let is_same = |call: &CallDelta| match id.as_str() {
+            "" if index.is_null() => function.name.is_empty(),
+            "" => call.index == index,
+            _ => call.id == id && call.index == index,
+        };
+        let position = self.calls.iter().rposition(is_same).unwrap_or(self.calls.len());
+        if position == self.calls.len() {
+            let id = if id.is_empty() { format!("call{position:05}") } else { id };
+            self.calls.push(CallDelta { index, id, ..CallDelta::default() });
+        }
+        let call = &mut self.calls[position];
+        if !function.name.is_empty() {
+            call.function.name = function.name;
+        }
+        match function.arguments {
+            Value::String(piece) => append(&mut call.function.arguments, &piece),
+            whole @ Value::Object(_) => call.function.arguments = whole.to_string().into(),
+            _ => {}
+        }
+        if !extra_content.is_null() {
+            call.extra_content = extra_content;
+        }
     }
 }
 
-pub fn finish(turn: &mut Turn) {
-    let Some(raw) = turn.raw.first_mut() else { return };
-    raw["content"] = turn.text.clone().into();
-    for call in raw.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
-        let field = |value: &Value| str_of(value).to_owned();
-        let arguments = field(&call["function"]["arguments"]);
-        call["function"]["arguments"] = object_or_empty(&arguments).to_string().into();
-        call.as_object_mut().map(|fields| fields.shift_remove("index"));
-        turn.calls.push(ToolCall {
-            id: field(&call["id"]),
-            name: field(&call["function"]["name"]),
-            arguments,
-        });
-    }
+/// Strict servers refuse a field that they do not know, even if it is null or an empty list.
+fn without_empty_fields(object: Value) -> Value {
+    let fields = lenient::read::<Map<_, _>>(&object).into_iter();
+    fields.filter(|(_, value)| !value.is_null() && *value != json!([])).collect()
 }
 
 #[cfg(test)]
@@ -196,11 +214,11 @@ mod tests {
                 piece(none(), "", "bash", json!("{}")),
             ],
         ] {
-            let mut turn = Turn::default();
+            let mut parser = Box::<ChatParser>::default();
             for piece in &pieces {
-                read(&json!({"choices": [{"delta": {"tool_calls": [piece]}}]}), &mut turn);
+                parser.read(&json!({"choices": [{"delta": {"tool_calls": [piece]}}]}));
             }
-            finish(&mut turn);
+            let turn = parser.finish();
             let calls: Vec<_> =
                 turn.calls.iter().map(|it| it.name.clone() + &it.arguments).collect();
             assert_eq!(calls, [r#"read{"a":1}"#, "bash{}"], "{pieces:?}");

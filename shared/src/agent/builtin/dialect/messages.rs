@@ -1,14 +1,17 @@
-//! Anthropic Messages.
+//! Speaks Anthropic Messages.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-use super::*;
-use crate::agent::call::items_of;
+use super::turn::*;
+use crate::agent::inline_image::InlineImage;
+use crate::agent::lenient::{self, lenient_enum, lenient_structs};
+use crate::agent::prices::Tokens;
 
 /// The API demands a limit.
 const MAX_TOKENS: u64 = 64_000;
 
-pub fn body(request: &Request, effort: &str) -> Value {
+pub fn body(request: &ModelRequest, effort: &str) -> Value {
     let mut messages: Vec<_> = request.messages.iter().map(message).collect();
     // Each request then reads from the cache all that the one before it sent.
     let cache = json!({"type": "ephemeral"});
@@ -36,86 +39,113 @@ fn tool(Tool { name, description, parameters }: &Tool) -> Value {
     json!({"name": name, "description": description, "input_schema": parameters})
 }
 
-fn message(message: &Message) -> Value {
+fn message(message: &ModelMessage) -> Value {
     let text = |text: &str| json!({"type": "text", "text": text});
-    let part = |part: &Part| match part {
-        Part::Text(words) => text(words),
-        Part::Picture(picture) => picture.block(),
+    let part = |part: &ContentPart| match part {
+        ContentPart::Text(content) => text(content),
+        ContentPart::Image(image) => image.block(),
     };
-    let result = |it: &ToolResult| {
+    let result = |ToolResult { id, text: output, image, failed }: &ToolResult| {
         let content: Value =
-            [text(&it.text)].into_iter().chain(it.picture.iter().map(Picture::block)).collect();
-        json!({"type": "tool_result", "tool_use_id": it.id, "content": content, "is_error": it.failed})
+            [text(output)].into_iter().chain(image.iter().map(InlineImage::block)).collect();
+        json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": failed})
     };
     let (role, content): (_, Value) = match message {
-        Message::User(parts) => ("user", parts.iter().map(part).collect()),
-        Message::Assistant(blocks) => ("assistant", blocks.clone().into()),
-        Message::Results(results) => ("user", results.iter().map(result).collect()),
+        ModelMessage::User(parts) => ("user", parts.iter().map(part).collect()),
+        ModelMessage::Assistant(blocks) => ("assistant", blocks.clone().into()),
+        ModelMessage::Results(results) => ("user", results.iter().map(result).collect()),
     };
     json!({"role": role, "content": content})
 }
 
-pub fn read(event: &Value, turn: &mut Turn) {
-    let delta = &event["delta"];
-    match str_of(&event["type"]) {
-        "message_start" => count(&event["message"]["usage"], &mut turn.tokens),
-        "content_block_start" if event["content_block"].is_object() => {
-            turn.raw.push(event["content_block"].clone());
-        }
-        "content_block_delta" => {
-            let index = event["index"].as_u64().and_then(|it| usize::try_from(it).ok());
-            let Some(block) = index.and_then(|index| turn.raw.get_mut(index)) else { return };
-            for field in ["text", "thinking", "signature", "partial_json"] {
-                delta[field].as_str().inspect(|piece| append(&mut block[field], piece));
-            }
-        }
-        "message_delta" => {
-            count(&event["usage"], &mut turn.tokens);
-            turn.stop = stop(&delta["stop_reason"]);
-        }
-        "message" => {
-            turn.raw =
-                items_of(&event["content"]).iter().filter(|it| it.is_object()).cloned().collect();
-            count(&event["usage"], &mut turn.tokens);
-            turn.stop = stop(&event["stop_reason"]);
-        }
-        _ => {}
+lenient_enum! {
+    #[serde(tag = "type", rename_all = "snake_case")]
+    enum MessagesEvent {
+        MessageStart { message: AnthropicMessage },
+        ContentBlockStart { content_block: Option<Map<String, Value>> },
+        ContentBlockDelta { index: Option<usize>, delta: Map<String, Value> },
+        MessageDelta { delta: AnthropicMessage, usage: AnthropicUsage },
+        /// A reply that is not streamed.
+        Message(AnthropicMessage),
     }
 }
 
-fn stop(reason: &Value) -> Option<Stop> {
-    Some(match reason.as_str()? {
-        "max_tokens" | "model_context_window_exceeded" => Stop::Truncated,
-        "refusal" => Stop::Refused,
-        _ => Stop::Whole,
-    })
+lenient_structs! {
+    struct AnthropicMessage {
+        content: Vec<Map<String, Value>>, stop_reason: Option<String>, usage: AnthropicUsage,
+    }
+    struct AnthropicBlock { r#type: String, text: String, id: String, name: String, input: Value }
+    struct AnthropicUsage {
+        input_tokens: u32, output_tokens: u32,
+        cache_read_input_tokens: u32, cache_creation_input_tokens: u32,
+    }
+}
+
+#[derive(Default)]
+pub struct MessagesParser(Turn);
+
+impl ReplyParser for MessagesParser {
+    fn read(&mut self, event: &Value) {
+        use MessagesEvent::*;
+        let turn = &mut self.0;
+        match MessagesEvent::deserialize(event) {
+            Ok(MessageStart { message }) => count(&message.usage, &mut turn.tokens),
+            Ok(ContentBlockStart { content_block: Some(block) }) => turn.raw.push(block.into()),
+            Ok(ContentBlockDelta { index: Some(index), delta }) if index < turn.raw.len() => {
+                for field in ["text", "thinking", "signature", "partial_json"] {
+                    if let Some(Value::String(piece)) = delta.get(field) {
+                        append(&mut turn.raw[index][field], piece);
+                    }
+                }
+            }
+            Ok(MessageDelta { delta, usage }) => {
+                count(&usage, &mut turn.tokens);
+                turn.stop = delta.stop_reason.as_deref().map(stop_reason);
+            }
+            Ok(Message(message)) => {
+                count(&message.usage, &mut turn.tokens);
+                turn.stop = message.stop_reason.as_deref().map(stop_reason);
+                turn.raw = message.content.into_iter().map(Value::Object).collect();
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Turn {
+        let mut turn = self.0;
+        turn.raw.retain_mut(|raw| {
+            let AnthropicBlock { r#type, text, id, name, input } = lenient::read(raw);
+            if r#type == "tool_use" {
+                let arguments =
+                    match raw.as_object_mut().and_then(|it| it.shift_remove("partial_json")) {
+                        Some(Value::String(streamed)) if !streamed.is_empty() => streamed,
+                        _ => input.to_string(),
+                    };
+                raw["input"] = object_or_empty(&arguments);
+                turn.calls.push(ToolCall { id, name, arguments });
+            } else if r#type == "text" && text.trim().is_empty() {
+                // The API sends empty text blocks, but refuses to get them back.
+                return false;
+            }
+            turn.text += &text;
+            true
+        });
+        turn
+    }
+}
+
+fn stop_reason(reason: &str) -> StopReason {
+    match reason {
+        "max_tokens" | "model_context_window_exceeded" => StopReason::Truncated,
+        "refusal" => StopReason::Refused,
+        _ => StopReason::Complete,
+    }
 }
 
 /// Counts are running totals, and a later event may leave some out.
-fn count(usage: &Value, tokens: &mut Tokens) {
-    let names =
-        ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-    let now = Tokens::read(names.map(|name| &usage[name]));
-    *tokens = Tokens {
-        input: tokens.input.max(now.input),
-        output: tokens.output.max(now.output),
-        cache_read: tokens.cache_read.max(now.cache_read),
-        cache_write: tokens.cache_write.max(now.cache_write),
-    };
-}
-
-pub fn finish(turn: &mut Turn) {
-    // The API sends empty text, but refuses it.
-    turn.raw.retain(|block| block["type"] != "text" || !str_of(&block["text"]).trim().is_empty());
-    for block in &mut turn.raw {
-        turn.text += str_of(&block["text"]);
-        if block["type"] == "tool_use" {
-            let streamed = block.as_object_mut().and_then(|it| it.shift_remove("partial_json"));
-            let streamed = streamed.as_ref().map(str_of).filter(|it| !it.is_empty());
-            let arguments = streamed.map_or(block["input"].to_string(), String::from);
-            block["input"] = object_or_empty(&arguments);
-            let [id, name] = ["id", "name"].map(|field| str_of(&block[field]).to_owned());
-            turn.calls.push(ToolCall { id, name, arguments });
-        }
-    }
+fn count(usage: &AnthropicUsage, tokens: &mut Tokens) {
+    tokens.input = tokens.input.max(usage.input_tokens.into());
+    tokens.output = tokens.output.max(usage.output_tokens.into());
+    tokens.cache_read = tokens.cache_read.max(usage.cache_read_input_tokens.into());
+    tokens.cache_write = tokens.cache_write.max(usage.cache_creation_input_tokens.into());
 }

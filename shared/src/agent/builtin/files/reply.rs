@@ -1,17 +1,18 @@
-//! Finding the files in a reply, from a model that may name them badly or not at all.
+//! Finds the files in the code blocks of a reply.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::select::Shown;
+use super::select::{ShownFile, extension};
+use crate::test_results::files::{file_name, is_test_file};
 
-pub struct Reply {
+pub struct ParsedReply {
     /// All that is not in a fence.
     pub prose: String,
     /// The new content of each file that changed.
     pub files: BTreeMap<String, String>,
 }
 
-struct Block<'a> {
+struct CodeBlock<'a> {
     /// The last line of prose before it.
     lead: &'a str,
     info: &'a str,
@@ -19,37 +20,32 @@ struct Block<'a> {
 }
 
 /// With `may_guess`, a block with no name goes to the file that it obviously is.
-pub fn read(reply: &str, shown: &[Shown], may_guess: bool) -> Reply {
+pub fn parse(reply: &str, shown: &[ShownFile], may_guess: bool) -> ParsedReply {
     let (prose, blocks) = split(reply);
     let (mut files, mut unnamed) = (BTreeMap::new(), Vec::new());
-    for mut block in blocks {
-        match block.name(shown) {
-            _ if ["diff", "patch"].contains(&block.language()) => {}
-            Some(name) => {
-                block.drop_label(&name, shown);
-                // An empty block is a model that gave up, and must not wipe the file.
-                let is_no_change = |file| block.repeats(file) || block.content.trim().is_empty();
-                if !shown.iter().any(|file| file.name == name && is_no_change(file)) {
-                    files.insert(name, block.content);
-                }
-            }
-            None if shown.iter().any(|file| block.repeats(file)) => {}
+    for mut block in blocks.into_iter().filter(|it| !["diff", "patch"].contains(&it.language())) {
+        let name = block.take_name(shown);
+        // An empty block must not wipe a file.
+        let is_unchanged =
+            |file: &ShownFile| ["", file.content.trim()].contains(&block.content.trim());
+        match name {
+            Some(name) if shown.iter().any(|file| file.name == name && is_unchanged(file)) => {}
+            Some(name) => files.extend([(name, block.content)]),
+            None if shown.iter().any(is_unchanged) => {}
             None => unnamed.push(block),
         }
     }
     if may_guess && files.is_empty() {
         files.extend(guess(&unnamed, shown));
     }
-    Reply { prose, files }
+    ParsedReply { prose, files }
 }
 
-fn split(reply: &str) -> (String, Vec<Block<'_>>) {
+fn split(reply: &str) -> (String, Vec<CodeBlock<'_>>) {
     // A reasoning model's drafts are not its answer.
-    let reply = reply
-        .trim_start()
-        .strip_prefix("<think>")
-        .and_then(|it| Some(it.split_once("</think>")?.1))
-        .unwrap_or(reply);
+    let after_thinking =
+        reply.trim_start().strip_prefix("<think>").and_then(|it| it.split_once("</think>"));
+    let reply = after_thinking.map_or(reply, |(_, answer)| answer);
     let (mut prose, mut blocks, mut lead) = (String::new(), Vec::new(), "");
     let mut lines = reply.lines();
     while let Some(line) = lines.next() {
@@ -68,7 +64,7 @@ fn split(reply: &str) -> (String, Vec<Block<'_>>) {
                 None => {}
             }
             if depth == 0 {
-                blocks.push(Block { lead: std::mem::take(&mut lead), info, content });
+                blocks.push(CodeBlock { lead: std::mem::take(&mut lead), info, content });
                 break;
             }
             content.extend([line.strip_prefix(indent).unwrap_or(line), "\n"]);
@@ -85,42 +81,28 @@ fn fence(line: &str) -> Option<(&str, &str)> {
     (mark.len() >= 3 && !info.contains('`')).then_some((mark, info.trim()))
 }
 
-impl Block<'_> {
+impl CodeBlock<'_> {
     fn language(&self) -> &str {
         self.info.split([' ', ':']).next().unwrap_or_default()
     }
 
-    fn repeats(&self, file: &Shown) -> bool {
-        self.content.trim() == file.content.trim()
-    }
-
-    /// From the fence's own line, a line that is only a name, or a comment that opens the block.
-    fn name(&self, shown: &[Shown]) -> Option<String> {
+    /// The file named on the fence's own line, on the line before it, or on the block's first line.
+    /// A first line that only names the file is removed, unless the file already starts with it.
+    fn take_name(&mut self, shown: &[ShownFile]) -> Option<String> {
         let in_info = self.info.split([' ', ':', '=']).find_map(|word| as_path(word, shown));
-        let first =
-            self.content.lines().next().filter(|line| shown.iter().any(|it| it.name == *line));
-        let in_comment = || as_path(self.opening_comment().or(first)?, shown);
-        let in_lead = || as_path(self.lead, shown).filter(|name| self.could_be(name));
-        in_info.or_else(in_lead).or_else(in_comment)
-    }
-
-    fn opening_comment(&self) -> Option<&str> {
-        let line = self.content.lines().next()?.trim();
-        let comment =
-            ["# ", "//", "--", "/*", "<!--"].iter().find_map(|mark| line.strip_prefix(mark));
-        let is_heading = ["md", "markdown"].contains(&self.language());
-        Some(comment.filter(|_| !is_heading)?.trim_end_matches("-->").trim_end_matches("*/"))
-    }
-
-    /// Takes off a first line that only named the file.
-    fn drop_label(&mut self, name: &str, shown: &[Shown]) {
-        let Some((first, rest)) = self.content.split_once('\n') else { return };
+        let in_lead = as_path(self.lead, shown).filter(|name| self.could_be(name));
+        let (first, rest) = self.content.split_once('\n').unwrap_or_default();
+        let comment = ["# ", "//", "--", "/*", "<!--"].iter().find_map(|it| first.strip_prefix(it));
+        let comment = comment.filter(|_| !["md", "markdown"].contains(&self.language()));
+        let label = comment.or(shown.iter().any(|file| file.name == first).then_some(first));
+        let in_label =
+            label.and_then(|it| as_path(it.trim_end_matches(['*', '/', '-', '>']), shown));
+        let name = in_info.or(in_lead).or(in_label.clone())?;
         let was_there = shown.iter().any(|it| it.name == name && it.content.starts_with(first));
-        if !was_there
-            && as_path(self.opening_comment().unwrap_or(first), shown).as_deref() == Some(name)
-        {
+        if !was_there && (first == name || in_label.as_ref() == Some(&name)) {
             self.content = rest.into();
         }
+        Some(name)
     }
 
     /// A command to run, or what one prints, is not a source file.
@@ -134,7 +116,7 @@ impl Block<'_> {
 }
 
 /// The path, if `text` is one and nothing else but decoration: `**File: src/a.py**:`.
-fn as_path(text: &str, shown: &[Shown]) -> Option<String> {
+fn as_path(text: &str, shown: &[ShownFile]) -> Option<String> {
     let bare = |text: &str| {
         let text = text.trim_start_matches(|c: char| c.is_whitespace() || "#*`'\"-[(".contains(c));
         text.trim_end_matches(|c: char| c.is_whitespace() || "*`'\":])".contains(c)).to_owned()
@@ -146,7 +128,7 @@ fn as_path(text: &str, shown: &[Shown]) -> Option<String> {
         path = bare(rest);
     }
     let path = path.trim_start_matches("./");
-    let mut by_base = shown.iter().filter(|it| it.name.rsplit('/').next() == Some(path));
+    let mut by_base = shown.iter().filter(|it| file_name(&it.name) == path);
     match (by_base.next(), by_base.next()) {
         _ if shown.iter().any(|it| it.name == path) => Some(path.into()),
         (Some(only), None) => Some(only.name.clone()),
@@ -159,45 +141,34 @@ fn as_path(text: &str, shown: &[Shown]) -> Option<String> {
     }
 }
 
-pub fn extension(name: &str) -> &str {
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    if extension.chars().all(|c| c.is_ascii_alphanumeric()) { extension } else { "" }
-}
-
-/// Of the blocks and the files that may change, the pair that is most alike.
-fn guess(blocks: &[Block], shown: &[Shown]) -> Option<(String, String)> {
-    let is_prose = |file: &Shown| ["md", "txt", "rst"].contains(&extension(&file.name));
-    let open: Vec<_> = shown.iter().filter(|file| file.whole && !file.is_fixed).collect();
-    let code: Vec<_> = open.iter().filter(|file| !is_prose(file)).collect();
-    let mut best = None;
-    for block in blocks.iter().filter(|block| !block.content.trim().is_empty()) {
-        let copies = |file: &Shown| file.is_fixed.then(|| likeness(&block.content, &file.content));
-        let copied = shown.iter().filter_map(copies).fold(0.0, f64::max);
-        for file in open.iter().filter(|file| block.could_be(&file.name)) {
-            let score = likeness(&block.content, &file.content);
-            let is_obvious = matches!(code[..], [only] if only.name == file.name)
-                || block.lead.contains(&file.name);
-            let is_likely = if is_obvious {
-                copied < 0.6 || score > copied
-            } else {
-                score >= 0.5 && score > copied
-            };
-            if is_likely && best.is_none_or(|(most, _, _)| score >= most) {
-                best = Some((score, file, block));
+/// The block and the source file that are most alike. The block must keep half of the file's words,
+/// unless the file is the only code that was shown or is named just before the block.
+fn guess(blocks: &[CodeBlock], shown: &[ShownFile]) -> Option<(String, String)> {
+    let is_code = |file: &ShownFile| !["md", "txt", "rst"].contains(&extension(&file.name));
+    let code_files = shown.iter().filter(|file| file.is_source() && is_code(file)).count();
+    let mut candidates = Vec::new();
+    for block in blocks {
+        let tests = shown.iter().filter(|file| is_test_file(&file.name));
+        let like_a_test = tests.map(|test| compare(block, test).0).fold(0.0, f64::max);
+        for file in shown.iter().filter(|file| file.is_source() && block.could_be(&file.name)) {
+            let (likeness, kept) = compare(block, file);
+            let is_obvious = (code_files == 1 && is_code(file)) || block.lead.contains(&file.name);
+            if (is_obvious || kept >= 0.5) && (like_a_test < 0.6 || likeness > like_a_test) {
+                candidates.push((likeness, file, block));
             }
         }
     }
-    best.map(|(_, file, block)| (file.name.clone(), block.content.clone()))
+    let (_, file, block) = candidates.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some((file.name.clone(), block.content.clone()))
 }
 
-/// The share of their words that two texts have in common.
-fn likeness(a: &str, b: &str) -> f64 {
-    let [a, b]: [BTreeSet<_>; 2] = [a, b].map(|it| {
-        it.split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| !word.is_empty())
-            .collect()
-    });
-    a.intersection(&b).count() as f64 / a.union(&b).count().max(1) as f64
+/// The words that the two have in common: as a share of all their words, and of the file's.
+fn compare(block: &CodeBlock, file: &ShownFile) -> (f64, f64) {
+    let is_gap = |c: char| !c.is_alphanumeric() && c != '_';
+    let [new, old]: [BTreeSet<_>; 2] = [&block.content, &file.content]
+        .map(|text| text.split(is_gap).filter(|word| !word.is_empty()).collect());
+    let share = |total: usize| new.intersection(&old).count() as f64 / total.max(1) as f64;
+    (share(new.union(&old).count()), share(old.len()))
 }
 
 #[cfg(test)]
@@ -210,14 +181,13 @@ mod tests {
 
     fn files(reply: &str, more: &[(&str, &str)]) -> Vec<(String, String)> {
         let all = [("src/calc.py", OLD), ("test_calc.py", TEST), ("README.md", "Adds.\n")];
-        let shown = |(name, content): &(&str, &str)| Shown {
+        let shown = |(name, content): &(&str, &str)| ShownFile {
             name: name.to_string(),
             content: content.to_string(),
             whole: true,
-            is_fixed: name.starts_with("test"),
         };
         let shown: Vec<_> = all.iter().chain(more).map(shown).collect();
-        read(reply, &shown, true).files.into_iter().collect()
+        parse(reply, &shown, true).files.into_iter().collect()
     }
 
     #[test]

@@ -1,11 +1,11 @@
-//! Commands that no task needs. This stops a slip; the sandbox is the wall.
+//! Refuses commands that no task needs. This catches mistakes; only the sandbox enforces limits.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::agent::builtin::workspace::real_path;
+use crate::agent::workspace::real_path;
 use crate::env::Env;
 use crate::text;
 
@@ -17,11 +17,11 @@ const PREFIXES: [&str; 16] = [
 
 /// Why `script` may not run. It starts in `roots[0]`, and may delete only within `roots` and the
 /// temporary folders.
-pub fn objection(script: &str, roots: &[PathBuf], env: &Env) -> Option<&'static str> {
-    objection_in(script, roots[0].clone(), roots, env)
+pub fn refusal(script: &str, roots: &[PathBuf], env: &Env) -> Option<&'static str> {
+    refusal_in(script, roots[0].clone(), roots, env)
 }
 
-fn objection_in(
+fn refusal_in(
     script: &str,
     mut folder: PathBuf,
     roots: &[PathBuf],
@@ -47,15 +47,15 @@ fn objection_in(
             "git" if git_subcommand(args) == Some("push") => {
                 return Some("nothing is pushed from here");
             }
-            "cd" => folder = place(operands.next().unwrap_or("~"), &folder, env),
+            "cd" => folder = path_of(operands.next().unwrap_or("~"), &folder, env),
             "rm" if has_flag(&['r', 'R']) || args.contains(&"--recursive") => {
-                let mut places = operands.map(|operand| place(operand, &folder, env));
-                if !places.all(|place| may_delete(&place, roots, env)) {
+                let mut paths = operands.map(|operand| path_of(operand, &folder, env));
+                if !paths.all(|path| may_delete(&path, roots, env)) {
                     return Some("it deletes outside the working folder");
                 }
             }
             "sh" | "bash" | "zsh" if has_flag(&['c']) => {
-                let inner = operands.find_map(|it| objection_in(it, folder.clone(), roots, env));
+                let inner = operands.find_map(|it| refusal_in(it, folder.clone(), roots, env));
                 if inner.is_some() {
                     return inner;
                 }
@@ -75,17 +75,11 @@ fn git_subcommand<'a>(args: &[&'a str]) -> Option<&'a str> {
 }
 
 /// Where a word points, as far as can be told without running anything.
-fn place(word: &str, folder: &Path, env: &Env) -> PathBuf {
+fn path_of(word: &str, folder: &Path, env: &Env) -> PathBuf {
     let (first, rest) = word.split_once('/').unwrap_or((word, ""));
     let name = if first == "~" { Some("HOME") } else { first.strip_prefix('$') };
-    match name
-        .map(|name| name.trim_matches(['{', '}']))
-        .filter(|name| *name != "PWD")
-        .and_then(|name| env.get(name))
-    {
-        Some(value) => folder.join(value).join(rest),
-        None => folder.join(word),
-    }
+    let name = name.map(|name| name.trim_matches(['{', '}'])).filter(|name| *name != "PWD");
+    name.and_then(|name| env.get(name)).map_or(folder.join(word), |it| folder.join(it).join(rest))
 }
 
 fn may_delete(path: &Path, roots: &[PathBuf], env: &Env) -> bool {
@@ -96,11 +90,11 @@ fn may_delete(path: &Path, roots: &[PathBuf], env: &Env) -> bool {
     }
     // A home or a checkout may itself lie in a temporary folder.
     let home = env.get("HOME").and_then(|home| real_path(Path::new(home)));
-    let is_precious = |it: &PathBuf| it.starts_with(&path) || path.starts_with(it);
+    let overlaps = |it: &PathBuf| it.starts_with(&path) || path.starts_with(it);
     let mut temporary = ["/tmp", "/var/tmp"].into_iter().chain(env.get("TMPDIR"));
     temporary.any(|folder| {
         real_path(Path::new(folder)).is_some_and(|it| below(&it) && path != it.join("*"))
-    }) && !roots.iter().chain(&home).any(is_precious)
+    }) && !roots.iter().chain(&home).any(overlaps)
 }
 
 /// The script's simple commands, as words without their quotes or redirections.
@@ -145,7 +139,7 @@ mod tests {
     /// Only reads the script: nothing is run.
     fn is_refused(script: &str) -> bool {
         let env = Env::new([("HOME", "/nowhere/home")]);
-        objection(script, &["/nowhere/checkout".into()], &env).is_some()
+        refusal(script, &["/nowhere/checkout".into()], &env).is_some()
     }
 
     #[test]

@@ -1,34 +1,37 @@
-//! The tools. Whatever goes wrong in one is a result for the model to read, never an error.
+//! Runs the built-in agent's tools. A tool's error is a result for the model to read.
 
 mod deny;
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::PRESETS;
-use super::dialect::{Tool, ToolCall, ToolResult};
-use super::workspace::Workspace;
-use crate::agent::call::Call;
-use crate::agent::call::describe_tool;
-use crate::agent::picture::Picture;
+use super::dialect::turn::{Tool, ToolCall, ToolResult};
+use super::server::PRESETS;
+use crate::agent::call::{Call, describe_tool};
+use crate::agent::inline_image::InlineImage;
 use crate::agent::sandbox;
+use crate::agent::workspace::Workspace;
 use crate::process::{Ending, Job};
 use crate::record::Failure;
 use crate::text;
 
 const COMMAND_SECONDS: u64 = 600;
 const LONGEST_LINE: usize = 2000;
-/// Besides those of the presets.
+const SANDBOX_NOTE: &str =
+    "\nCommands can write only in the working folder, /tmp and package caches.";
+/// Commands see neither these keys nor those of the presets.
 const KEYS: [&str; 4] =
     ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "GOOGLE_API_KEY"];
 
+/// Both sides are text for the model.
+type ToolOutput = Result<String, String>;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Action {
+enum ToolAction {
     Read { path: String, line: Option<usize> },
     Search { pattern: Option<String>, path: Option<String>, glob: Option<String> },
     Bash { command: String, timeout: Option<u64> },
@@ -47,13 +50,8 @@ pub struct Toolbox<'a> {
 
 impl<'a> Toolbox<'a> {
     pub fn new(call: &'a Call, sandbox: Option<&'a [PathBuf]>) -> Result<Self, Failure> {
-        Ok(Self {
-            call,
-            workspace: Workspace::new(call)?,
-            sandbox,
-            has_acted: false,
-            denied: Vec::new(),
-        })
+        let workspace = Workspace::new(call)?;
+        Ok(Self { call, workspace, sandbox, has_acted: false, denied: Vec::new() })
     }
 
     pub fn tools(&self) -> Vec<Tool> {
@@ -72,12 +70,7 @@ impl<'a> Toolbox<'a> {
         let edit = "Replace the text `old`, which must occur exactly once in the file, with `new`.";
         let mut tools = vec![
             tool("read", read, &["path"], &[("line", "integer")]),
-            tool(
-                "search",
-                search,
-                &[],
-                &[("pattern", "string"), ("path", "string"), ("glob", "string")],
-            ),
+            tool("search", search, &[], &["pattern", "path", "glob"].map(|name| (name, "string"))),
         ];
         if self.call.task.role.edits() {
             tools.extend([
@@ -104,37 +97,33 @@ impl<'a> Toolbox<'a> {
 
     /// The result, in about `room` bytes, and whether the call was well formed.
     pub fn run(&mut self, call: &ToolCall, room: usize, time_left: Duration) -> (ToolResult, bool) {
-        let (action, mut picture) = (self.parse(call), None);
+        let (action, mut image) = (self.parse(call), None);
         let well_formed = action.is_ok();
         let outcome = action.and_then(|action| match action {
             _ if self.call.cancel.is_set() => Err("cancelled".into()),
-            Action::Read { path, line } => {
+            ToolAction::Read { path, line } => {
                 let file = self.resolve(call, &path)?;
-                picture = Picture::load(&file);
-                if picture.is_some() { Ok(path) } else { self.read(&file, line.unwrap_or(1), room) }
+                image = InlineImage::load(&file);
+                if image.is_some() { Ok(path) } else { self.read(&file, line.unwrap_or(1), room) }
             }
-            Action::Search { pattern, path, glob } => {
+            ToolAction::Search { pattern, path, glob } => {
                 let place = self.resolve(call, path.as_deref().unwrap_or("."))?;
                 self.search(&place, &pattern.unwrap_or_default(), &glob.unwrap_or_default(), room)
             }
-            Action::Bash { command, timeout } => {
+            ToolAction::Bash { command, timeout } => {
                 let limit = Duration::from_secs(timeout.unwrap_or(COMMAND_SECONDS).clamp(1, 3600));
                 self.bash(call, &command, limit.min(time_left), room)
             }
-            Action::Write { path, content } => {
-                self.resolve(call, &path).and_then(|it| self.write(&it, &content))
-            }
-            Action::Edit { path, old, new } => {
-                self.resolve(call, &path).and_then(|it| self.edit(&it, &old, &new))
-            }
+            ToolAction::Write { path, content } => self.write(call, &path, &content),
+            ToolAction::Edit { path, old, new } => self.edit(call, &path, &old, &new),
         });
         let failed = outcome.is_err();
         let text = outcome.unwrap_or_else(|why| format!("Error: {why}"));
         let text = if text.trim().is_empty() { "(nothing)".into() } else { text };
-        (ToolResult { id: call.id.clone(), text, picture, failed }, well_formed)
+        (ToolResult { id: call.id.clone(), text, image, failed }, well_formed)
     }
 
-    fn parse(&self, call: &ToolCall) -> Result<Action, String> {
+    fn parse(&self, call: &ToolCall) -> Result<ToolAction, String> {
         let names: Vec<_> = self.tools().iter().map(|tool| tool.name).collect();
         if !names.contains(&call.name.as_str()) {
             return Err(format!("there is no such tool; there are {}", names.join(", ")));
@@ -151,7 +140,7 @@ impl<'a> Toolbox<'a> {
         self.workspace.resolve(named).inspect_err(|_| self.denied.push(Self::describe(call)))
     }
 
-    fn read(&mut self, path: &Path, from: usize, room: usize) -> Result<String, String> {
+    fn read(&mut self, path: &Path, from: usize, room: usize) -> ToolOutput {
         if path.is_dir() {
             return self.search(path, "", "", room);
         }
@@ -161,18 +150,12 @@ impl<'a> Toolbox<'a> {
             if shown.len() >= room {
                 return Ok(format!("{shown}[… it goes on at line {} …]", index + 1));
             }
-            let _ = writeln!(shown, "{}", text::clip(line, LONGEST_LINE.max(room / 2)));
+            shown += &(text::clip(line, LONGEST_LINE.max(room / 2)) + "\n");
         }
         Ok(shown)
     }
 
-    fn search(
-        &self,
-        place: &Path,
-        pattern: &str,
-        glob: &str,
-        room: usize,
-    ) -> Result<String, String> {
+    fn search(&self, place: &Path, pattern: &str, glob: &str, room: usize) -> ToolOutput {
         let regex = regex::Regex::new(pattern).map_err(|error| error.to_string())?;
         let glob = globset::Glob::new(if glob.is_empty() { "*" } else { glob });
         let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
@@ -181,58 +164,53 @@ impl<'a> Toolbox<'a> {
             false => vec![place.to_owned()],
         };
         let mut found = String::new();
-        for file in &files {
+        for file in files.iter().take_while(|_| !self.call.cancel.is_set()) {
             let name = file.strip_prefix(&self.workspace.roots[0]).unwrap_or(file);
-            if found.len() >= room || self.call.cancel.is_set() {
-                return Ok(found + "[… there is more: narrow the search …]");
-            } else if !glob.is_match(name) && !file.file_name().is_some_and(|it| glob.is_match(it))
-            {
-                continue;
-            } else if pattern.is_empty() {
-                let _ = writeln!(found, "{}", name.display());
-                continue;
-            }
-            let content = self.workspace.text(file).unwrap_or_default();
-            for (index, line) in content.lines().enumerate().filter(|(_, it)| regex.is_match(it)) {
+            let is_included =
+                glob.is_match(name) || file.file_name().is_some_and(|it| glob.is_match(it));
+            let name = name.display();
+            let lines = match pattern {
+                _ if !is_included => Vec::new(),
+                "" => vec![format!("{name}\n")],
+                _ => (1..)
+                    .zip(self.workspace.text(file).unwrap_or_default().lines())
+                    .filter(|(_, line)| regex.is_match(line))
+                    .map(|(number, line)| {
+                        format!("{name}:{number}: {}\n", text::one_line(line, 200))
+                    })
+                    .take(room)
+                    .collect(),
+            };
+            for line in lines {
                 if found.len() >= room {
                     return Ok(found + "[… there is more: narrow the search …]");
                 }
-                let _ = writeln!(
-                    found,
-                    "{}:{}: {}",
-                    name.display(),
-                    index + 1,
-                    text::one_line(line, 200)
-                );
+                found += &line;
             }
         }
         Ok(found)
     }
 
-    fn write(&mut self, path: &Path, content: &str) -> Result<String, String> {
-        self.workspace.write(path, content)?;
+    fn write(&mut self, call: &ToolCall, name: &str, content: &str) -> ToolOutput {
+        let path = self.resolve(call, name)?;
+        self.workspace.write(&path, content)?;
         self.has_acted = true;
         Ok("Written.".into())
     }
 
-    fn edit(&mut self, path: &Path, old: &str, new: &str) -> Result<String, String> {
+    fn edit(&mut self, call: &ToolCall, name: &str, old: &str, new: &str) -> ToolOutput {
+        let path = &self.resolve(call, name)?;
         self.workspace.require_seen(path)?;
         let (content, old) = (self.workspace.text(path)?, old.replace("\r\n", "\n"));
         match content.matches(&old).count() {
-            1 => self.write(path, &content.replacen(&old, new, 1)),
+            1 => self.write(call, name, &content.replacen(&old, new, 1)),
             0 => Err("`old` is not in the file; spaces count".into()),
             times => Err(format!("`old` occurs {times} times; give more of the text around it")),
         }
     }
 
-    fn bash(
-        &mut self,
-        call: &ToolCall,
-        command: &str,
-        limit: Duration,
-        room: usize,
-    ) -> Result<String, String> {
-        if let Some(why) = deny::objection(command, &self.workspace.roots, &self.call.task.env) {
+    fn bash(&mut self, call: &ToolCall, command: &str, limit: Duration, room: usize) -> ToolOutput {
+        if let Some(why) = deny::refusal(command, &self.workspace.roots, &self.call.task.env) {
             self.denied.push(Self::describe(call));
             return Err(format!("refused: {why}"));
         }
@@ -257,12 +235,8 @@ impl<'a> Toolbox<'a> {
         };
         let output = output.map_err(|error| error.message)?;
         let printed = output.stdout.text();
-        let hit_the_wall = self.sandbox.is_some() && printed.contains("Permission denied");
-        let note = if hit_the_wall {
-            "\nCommands can write only in the working folder, /tmp and package caches."
-        } else {
-            ""
-        };
+        let is_blocked = self.sandbox.is_some() && printed.contains("Permission denied");
+        let note = if is_blocked { SANDBOX_NOTE } else { "" };
         match output.ending {
             Ending::Exited(0) => Ok(printed),
             Ending::Exited(code) => Err(format!("exit {code}\n{printed}{note}")),

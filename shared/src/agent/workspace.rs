@@ -1,17 +1,16 @@
-//! The files that a call may touch. Errors are worded for the model.
+//! Reads and writes the files that a call may touch. Errors are worded for the model.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use crate::agent::call::Call;
-use crate::files;
 use crate::git::Git;
 use crate::record::Failure;
-use crate::{Context, text};
+use crate::{Context, files, text};
 
-const LARGEST_FILE: usize = 8 << 20;
-const MOST_FILES: usize = 200_000;
+const MAX_FILE_BYTES: usize = 8 << 20;
+const MAX_FILES: usize = 200_000;
 
 pub struct Workspace<'a> {
     call: &'a Call,
@@ -84,7 +83,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// The files under `folder`, relative to it: those that git does not ignore, or where that is
-    /// none, all. Links are left out, for they may lead anywhere.
+    /// none, all. Links are left out, because they may lead anywhere.
     pub fn list(&self, folder: &Path) -> Vec<String> {
         let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
         let git = Git::new(&self.call.runner, &self.call.task.env, folder, &list);
@@ -92,7 +91,11 @@ impl<'a> Workspace<'a> {
         let mut names: Vec<_> =
             String::from_utf8_lossy(&listed).split_terminator('\0').map(String::from).collect();
         if names.is_empty() {
-            walk(folder, "", &mut names);
+            let paths = files::below(folder).into_iter().take(MAX_FILES);
+            names.extend(
+                paths.filter_map(|it| Some(it.strip_prefix(folder).ok()?.to_str()?.into())),
+            );
+            names.retain(|name| !name.split('/').any(|part| part == ".git"));
         }
         names.retain(|name| folder.join(name).symlink_metadata().is_ok_and(|it| it.is_file()));
         names.sort();
@@ -101,27 +104,15 @@ impl<'a> Workspace<'a> {
     }
 }
 
-fn walk(folder: &Path, prefix: &str, names: &mut Vec<String>) {
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
-        match entry.file_type() {
-            _ if names.len() >= MOST_FILES => return,
-            _ if entry.file_name() == ".git" => {}
-            Ok(kind) if kind.is_dir() => walk(&entry.path(), &format!("{name}/"), names),
-            _ => names.push(name),
-        }
-    }
-}
-
 fn bytes_of(path: &Path) -> Result<Vec<u8>, String> {
-    files::read(path, LARGEST_FILE).map_err(|error| match error.kind() {
+    files::read(path, MAX_FILE_BYTES).map_err(|error| match error.kind() {
         ErrorKind::IsADirectory | ErrorKind::InvalidInput => "it is not a file".into(),
         ErrorKind::FileTooLarge => "it is over 8 MiB".into(),
         _ => error.to_string(),
     })
 }
 
-/// The path with its links resolved, though its end need not exist yet. `None` for a broken link.
+/// Resolves the links in a path whose last parts need not exist yet. `None` for a broken link.
 pub fn real_path(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok())?;
     let (mut real, rest) = (existing.canonicalize().ok()?, path.strip_prefix(existing).ok()?);

@@ -1,4 +1,4 @@
-//! Images, within the limits of the providers' APIs.
+//! Loads images to send to a model, and shrinks those over the limits of the providers' APIs.
 
 use std::io::{Cursor, Read};
 use std::path::Path;
@@ -9,27 +9,27 @@ use image::{ImageFormat, ImageReader};
 use crate::agent::call::Call;
 
 /// Anthropic takes 5 MB of base64 and 8,000 pixels a side, and only 2,000 past 20 images.
-const LARGEST: usize = 3_700_000;
-const LONGEST_SIDE: u32 = 8000;
-const MOST: usize = 20;
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_BYTES: usize = 3_700_000;
+const MAX_SIDE: u32 = 8000;
+const MAX_IMAGES: usize = 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Clone)]
-pub struct Picture {
+pub struct InlineImage {
     pub media_type: &'static str,
     pub base64: String,
 }
 
-impl Picture {
+impl InlineImage {
     /// `None` if the file is no image that a model can be shown.
     pub fn load(path: &Path) -> Option<Self> {
         let mut format = format_of(path)?;
         let mut bytes = Vec::new();
-        std::fs::File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
+        std::fs::File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
         if matches!(format, ImageFormat::Png | ImageFormat::Jpeg) {
             let reader = || ImageReader::with_format(Cursor::new(&bytes), format);
             let (width, height) = reader().into_dimensions().ok()?;
-            if bytes.len() > LARGEST || width.max(height) > LONGEST_SIDE {
+            if bytes.len() > MAX_BYTES || width.max(height) > MAX_SIDE {
                 let side = width.max(height).min(2000);
                 let small = reader().decode().ok()?.thumbnail(side, side).into_rgb8();
                 (format, bytes) = (ImageFormat::Jpeg, Vec::new());
@@ -37,7 +37,11 @@ impl Picture {
             }
         }
         let base64 = base64::engine::general_purpose::STANDARD.encode(&bytes);
-        (bytes.len() <= LARGEST).then(|| Self { media_type: format.to_mime_type(), base64 })
+        (bytes.len() <= MAX_BYTES).then(|| Self { media_type: format.to_mime_type(), base64 })
+    }
+
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
     }
 
     /// As the Messages API takes it.
@@ -49,7 +53,7 @@ impl Picture {
     }
 }
 
-/// By its content: a capture's name may lie.
+/// Goes by the content, because a capture's extension may be wrong.
 fn format_of(path: &Path) -> Option<ImageFormat> {
     use ImageFormat::{Gif, Jpeg, Png, WebP};
     let mut start = [0; 16];
@@ -59,14 +63,14 @@ fn format_of(path: &Path) -> Option<ImageFormat> {
 
 impl Call {
     /// The attachments that are images.
-    pub(super) fn picture_names(&self) -> impl Iterator<Item = &String> {
-        let is_picture = |name: &&String| format_of(&self.task.folder.join(name)).is_some();
-        self.task.attachments.iter().filter(is_picture).take(MOST)
+    pub(super) fn image_names(&self) -> impl Iterator<Item = &String> {
+        let is_image = |name: &&String| format_of(&self.task.folder.join(name)).is_some();
+        self.task.attachments.iter().filter(is_image).take(MAX_IMAGES)
     }
 
-    pub(super) fn pictures(&self) -> impl Iterator<Item = (&String, Picture)> {
-        self.picture_names()
-            .filter_map(|name| Some((name, Picture::load(&self.task.folder.join(name))?)))
+    pub(super) fn images(&self) -> impl Iterator<Item = (&String, InlineImage)> {
+        self.image_names()
+            .filter_map(|name| Some((name, InlineImage::load(&self.task.folder.join(name))?)))
     }
 }
 
@@ -80,9 +84,9 @@ mod tests {
         let path = folder.path().join("shot.png");
         for (height, media_type) in [(8000, "image/png"), (8001, "image/jpeg")] {
             image::RgbImage::new(8, height).save(&path).unwrap();
-            assert_eq!(Picture::load(&path).unwrap().media_type, media_type);
+            assert_eq!(InlineImage::load(&path).unwrap().media_type, media_type);
         }
         std::fs::write(&path, "an error page, saved as a screenshot").unwrap();
-        assert!(Picture::load(&path).is_none());
+        assert!(InlineImage::load(&path).is_none());
     }
 }
