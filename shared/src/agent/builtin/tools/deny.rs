@@ -1,19 +1,13 @@
 //! Refuses commands that no task needs. This catches mistakes; only the sandbox enforces limits.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::agent::workspace::real_path;
 use crate::env::Env;
-use crate::text;
+use crate::shell::{Script, SimpleCommand};
 
 /// Words after which the real command is still to come.
-const PREFIXES: [&str; 16] = [
-    "!", "{", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "then",
-    "time", "timeout", "while", "xargs",
-];
+const PREFIXES: [&str; 8] = ["command", "env", "exec", "nice", "nohup", "time", "timeout", "xargs"];
 
 /// Why `script` may not run. It starts in `roots[0]`, and may delete only within `roots` and the
 /// temporary folders.
@@ -27,7 +21,7 @@ fn refusal_in(
     roots: &[PathBuf],
     env: &Env,
 ) -> Option<&'static str> {
-    for words in commands(script) {
+    for SimpleCommand { words, .. } in Script::parse(script).commands() {
         let is_prefix = |word: &&String| {
             PREFIXES.contains(&word.as_str())
                 || word.contains('=')
@@ -97,41 +91,6 @@ fn may_delete(path: &Path, roots: &[PathBuf], env: &Env) -> bool {
     }) && !roots.iter().chain(&home).any(overlaps)
 }
 
-/// The script's simple commands, as words without their quotes or redirections.
-fn commands(script: &str) -> Vec<Vec<String>> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()`<>'"\\])+"#;
-        let redirection = format!(r"[0-9&]?[<>]+&?[ ]*{word}");
-        text::pattern(&format!(
-            r"(?s)(?<skip>#[^\n]*|\\\n|{redirection})|(?<word>{word})|[;&|()`\n]"
-        ))
-    });
-    let (mut commands, mut words) = (Vec::new(), Vec::new());
-    for token in TOKEN.captures_iter(&without_here_documents(script)) {
-        match token.name("word") {
-            Some(word) => words.extend(shlex::split(word.as_str()).into_iter().flatten()),
-            None if token.name("skip").is_some() => {}
-            None => commands.push(std::mem::take(&mut words)),
-        }
-    }
-    commands.push(words);
-    commands
-}
-
-/// A README that is being written may well say `sudo`.
-fn without_here_documents(script: &str) -> String {
-    static OPENING: LazyLock<Regex> =
-        LazyLock::new(|| text::pattern(r#"[^<]<<-? ?['"]?([A-Za-z_]\w*)"#));
-    let (mut kept, mut lines) = (String::new(), script.lines());
-    while let Some(line) = lines.next() {
-        kept.extend([line, "\n"]);
-        if let Some(opening) = OPENING.captures(line) {
-            lines.find(|line| line.trim() == &opening[1]);
-        }
-    }
-    kept
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -150,6 +109,8 @@ mod tests {
             "if true; then /usr/bin/sudo make; fi",
             "echo $(timeout 5 sudo id)",
             "bash -lc 'git push'",
+            "! time git push",
+            "while sudo true; do { make; }; done",
             "rm -rf /",
             "rm -fr build ~/code",
             "rm -r -f \"$HOME\"",
