@@ -1,27 +1,23 @@
-//! `retro`: why a run went as it did, and the edit that would help the next. It applies nothing.
+//! `retro` says why a run went as it did, and proposes edits for the next. It applies none of them.
+//!
+//! The modules are listed in layers, lowest first. Each uses only modules that come before it.
 
-mod across;
-mod analyst;
-mod cli;
-mod commands;
-mod conversation;
-mod dossier;
-mod edit;
 mod facts;
-mod finding;
-mod memory;
+
+mod edit;
+mod loaded_run;
 mod replay;
-mod study;
+
+mod finding;
+mod store;
+
+mod cross_run;
+mod prompt;
+
+mod analyst;
+
 mod view;
 
-use std::process::ExitCode;
+mod commands;
 
-/// Runs the program with the arguments and environment of this process.
-pub fn main() -> ExitCode {
-    donewhen_shared::program::start(cli::command, std::io::stdout(), |args| {
-        commands::dispatch(&args).unwrap_or_else(|error| {
-            view::tell(&error.render());
-            error.exit_code()
-        })
-    })
-}
+pub use commands::main;

@@ -1,27 +1,31 @@
-//! What code can say about a run, from its events alone. No I/O, and no model.
+//! What code can tell about a run from its events alone, with no I/O and no agent.
 
-use donewhen_shared::ids::{DefinitionId, Stamp};
-mod errors;
+mod gap_migration;
+mod repeated_errors;
+mod rounds;
 mod signs;
 mod spending;
 #[cfg(test)]
-pub mod story;
+mod test_log;
+#[cfg(test)]
+mod tests;
 
 use donewhen_shared::brief::Kind;
-use donewhen_shared::record::LogEntry;
-use donewhen_shared::record::{Outcome, Round, State, Status, Verdict};
+use donewhen_shared::ids::{DefinitionId, Stamp};
+use donewhen_shared::record::{DefinitionState, LogEntry, Outcome, State, Status};
 use donewhen_shared::role::Role;
+use donewhen_shared::text;
 use serde::Serialize;
 
-pub use errors::last_words;
-pub use signs::{Sign, SignKind};
-pub use spending::{Ledger, Spent};
+pub use rounds::name_rounds;
+pub use signs::{WarningKind, WarningSign};
+pub use spending::{Spending, format_seconds};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Facts {
     pub stamp: Stamp,
     pub title: String,
-    /// The branch cannot tell a run that died from one under way: both are `interrupted`.
+    /// A run that died and one that is still going look the same: both are `interrupted`.
     pub outcome: Outcome,
     pub rounds: usize,
     pub seconds: f64,
@@ -31,54 +35,54 @@ pub struct Facts {
     pub waiting_seconds: f64,
     pub definitions: Vec<DefinitionFacts>,
     pub roles: Vec<RoleFacts>,
-    pub signs: Vec<Sign>,
+    pub signs: Vec<WarningSign>,
     /// Why the run is paused.
     pub pause: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct DefinitionFacts {
     pub id: DefinitionId,
     pub title: String,
     pub kind: Kind,
-    pub state: donewhen_shared::record::DefinitionState,
+    pub state: DefinitionState,
     pub gap: Option<String>,
     pub guard: bool,
-    /// By round, from the baseline; null where it was not checked.
+    /// One for each round from the baseline on. `None` means that it was not checked.
     pub verdicts: Vec<Option<Status>>,
     #[serde(flatten)]
-    pub spent: Spent,
+    pub spent: Spending,
     pub checking_seconds: f64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct RoleFacts {
     pub role: Role,
     #[serde(flatten)]
-    pub spent: Spent,
+    pub spent: Spending,
 }
 
 impl Facts {
     pub fn of(entries: &[LogEntry], state: &State) -> Self {
-        let (summary, ledger) = (state.summary(false), Ledger(state));
+        let summary = state.summary(false);
         let checked = &state.rounds[..=state.last_checked().number as usize];
         let mut definitions = Vec::new();
         for (info, result) in state.start.definitions.iter().zip(summary.definitions) {
-            let id = info.id.as_str();
-            let checks = checked.iter().flat_map(|round| every_verdict(round, id));
+            let verdicts = checked.iter().flat_map(|round| rounds::all_verdicts(round, &info.id));
             definitions.push(DefinitionFacts {
                 id: result.id,
                 title: result.title,
                 kind: info.kind,
                 state: result.state,
                 gap: result.gap,
-                guard: state.is_guard(id),
-                verdicts: checked.iter().map(|round| status(round, id)).collect(),
-                spent: ledger.on(|_| true, &[id]),
-                checking_seconds: spending::sum(checks.map(|it| it.took_ms as f64 / 1000.0)),
+                guard: state.is_guard(&info.id),
+                verdicts: checked.iter().map(|round| rounds::status(round, &info.id)).collect(),
+                spent: Spending::of(state, std::slice::from_ref(&info.id), |_| true),
+                checking_seconds: spending::sum(verdicts.map(|it| it.took_ms as f64 / 1000.0)),
             });
         }
-        let by_role = |role| RoleFacts { role, spent: ledger.on_calls(|call| call.role == role) };
+        let by_role =
+            |role| RoleFacts { role, spent: Spending::of(state, &[], |it| it.role == role) };
         let waits = spending::waits(entries);
         Self {
             stamp: summary.stamp,
@@ -92,44 +96,58 @@ impl Facts {
             waiting_seconds: spending::sum(waits.iter().map(|it| it.seconds)),
             definitions,
             roles: Role::all().map(by_role).filter(|it| it.spent.calls > 0).collect(),
-            signs: signs::read(entries, state, &waits),
+            signs: signs::find(entries, state, &waits),
             pause: state.pause.as_ref().map(|(message, _)| message.clone()),
         }
     }
 
     pub fn passing(&self) -> impl Iterator<Item = &DefinitionFacts> {
-        self.definitions
-            .iter()
-            .filter(|it| it.state == donewhen_shared::record::DefinitionState::Pass)
+        self.definitions.iter().filter(|it| it.passes())
     }
 
-    /// The larger of its shares of the run's money and of its time, from 0 to 1.
-    pub fn share(&self, spent: &Spent) -> f64 {
+    /// The share of the run's money or of its time that `spent` is, whichever is larger, from 0 to 1.
+    pub fn share(&self, spent: &Spending) -> f64 {
         let money = spent.cost_usd.zip(self.cost_usd.filter(|it| *it > 0.0));
-        // In whole minutes, since less than one is the machine's mood.
+        // Only whole minutes count, because smaller differences depend on the machine's load.
         let time = (spent.seconds / 60.0).floor() / (self.seconds / 60.0).max(1.0);
-        let share = money.map_or(0.0, |(part, all)| part / all).max(time);
+        let share = money.map_or(0.0, |(part, total)| part / total).max(time);
         (share.min(1.0) * 100.0).round() / 100.0
     }
+
+    /// The outcome and the totals, for both the user and the agent.
+    pub fn headline(&self) -> String {
+        let outcome = match self.outcome {
+            Outcome::Interrupted => "unfinished (interrupted, or still running)".into(),
+            outcome => outcome.to_string(),
+        };
+        format!(
+            "Outcome: {outcome}. {} of {} met after {}, in {} and {}{}.",
+            self.passing().count(),
+            text::count(self.definitions.len(), "definition"),
+            text::count(self.rounds, "round"),
+            format_seconds(self.seconds),
+            text::count(self.agent_calls, "agent call"),
+            self.cost_usd.map(|it| format!(", for {}", text::dollars(it))).unwrap_or_default(),
+        )
+    }
 }
 
-pub fn status(round: &Round, id: &str) -> Option<Status> {
-    round.verdict(id).map(|it| it.status).filter(|it| *it != Status::Pending)
-}
+impl DefinitionFacts {
+    pub fn passes(&self) -> bool {
+        self.state == DefinitionState::Pass
+    }
 
-/// The round's own verdict, then the gate's.
-fn every_verdict<'a>(round: &'a Round, id: &'a str) -> impl Iterator<Item = &'a Verdict> {
-    let surveys = round.checks.iter().chain(round.gate.as_ref().map(|gate| &gate.verdicts));
-    surveys.filter_map(move |verdicts| verdicts.get(id))
-}
-
-/// `round 2`, `rounds 1-3, 7`, from numbers in order.
-pub fn name_rounds(rounds: &[u32]) -> String {
-    let span = |run: &[u32]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    };
-    let spans: Vec<_> = rounds.chunk_by(|a, b| a + 1 == *b).map(span).collect();
-    let noun = if rounds.len() == 1 { "round" } else { "rounds" };
-    format!("{noun} {}", donewhen_shared::text::list(&spans, 8))
+    /// The verdicts in words, such as `fail in rounds 0-2, pass in round 3`.
+    pub fn history(&self) -> String {
+        let verdicts: Vec<_> = (0..).zip(&self.verdicts).collect();
+        let streaks = verdicts.chunk_by(|a, b| a.1 == b.1).filter_map(|streak| {
+            let rounds: Vec<_> = streak.iter().map(|(round, _)| *round).collect();
+            Some(format!("{} in {}", (*streak[0].1)?, name_rounds(&rounds)))
+        });
+        let mut streaks: Vec<_> = streaks.collect();
+        if streaks.len() > 6 {
+            streaks.splice(2..streaks.len() - 3, ["…".into()]);
+        }
+        if streaks.is_empty() { "never checked".into() } else { streaks.join(", ") }
+    }
 }

@@ -92,19 +92,9 @@ fn patches_apply_to_files_as_people_save_them() {
     stuck_run(&project);
     let edits = [["AGENTS.md", "one\ntwo", "uno\ndos"], ["./AGENTS.md", "", "fin"]];
     project.set_findings(&edits.map(|edit| finding("project", GAP, edit)));
-    let utf8 = |text: &str| text.as_bytes().to_vec();
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    type Encode = fn(&str) -> Vec<u8>;
-    let forms: [(&str, &str, Encode); 5] = [
-        ("", "\n", utf8),
-        ("", "\r\n", utf8),
-        ("", "\r", utf8),
-        ("\u{feff}", "\r\n", utf8),
-        ("\u{feff}", "\r\n", utf16),
-    ];
-    for (mark, newline, encode) in forms {
+    for (mark, newline) in [("", "\n"), ("", "\r\n"), ("", "\r"), ("\u{feff}", "\r\n")] {
         for end in ["", "\n"] {
-            let saved = |text: &str| encode(&format!("{mark}{text}").replace('\n', newline));
+            let saved = |text: &str| format!("{mark}{text}").replace('\n', newline).into_bytes();
             project.write("AGENTS.md", saved(&format!("é\none\ntwo{end}"))).apply_patch();
             let patched = std::fs::read(project.root.join("AGENTS.md")).unwrap();
             assert_eq!(patched, saved("é\nuno\ndos\nfin\n"), "{mark:?} {newline:?} {end:?}");
@@ -185,7 +175,7 @@ fn null_fields_cost_no_finding_and_an_edit_below_a_file_is_withheld() {
     let project = project();
     stuck_run(&project);
     let mut sloppy = finding("project", GAP, [".claude/CLAUDE.md", "", "Make the file."]);
-    sloppy["severity"] = json!(null);
+    (sloppy["severity"], sloppy["old"]) = (json!(null), json!(null));
     project.write(".claude", "").set_findings(&[sloppy]);
     let result = project.retro_json(&[]);
     has(result["findings"][0]["edit_refused"].as_str().unwrap(), "can hold no file");
@@ -193,15 +183,18 @@ fn null_fields_cost_no_finding_and_an_edit_below_a_file_is_withheld() {
 }
 
 #[test]
-fn a_patch_applies_to_a_file_that_git_reencodes() {
+fn a_utf16_file_is_shown_to_the_agent_but_never_patched() {
     let project = project();
-    let saved = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
-    project.write(".gitattributes", "AGENTS.md working-tree-encoding=UTF-16LE-BOM");
-    project.write("AGENTS.md", saved("\u{feff}Été.\r\n")).commit();
     stuck_run(&project);
-    project.set_findings(&[finding("project", GAP, ["AGENTS.md", "", "More."])]).apply_patch();
-    let edited = std::fs::read(project.root.join("AGENTS.md")).unwrap();
-    assert_eq!(edited, saved("\u{feff}Été.\r\nMore.\r\n"));
+    // With no byte-order mark, English text in UTF-16 is also valid UTF-8.
+    for text in ["\u{feff}Été.\r\n", "Summer.\n"] {
+        project.write("AGENTS.md", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+        let quote = text.trim_start_matches('\u{feff}');
+        project.set_findings(&[finding("project", quote, ["AGENTS.md", "", "More."])]);
+        let finished = project.retro(&["--patch"]);
+        finished.exits(0).says("is to a UTF-16 file; save that as UTF-8");
+        assert_eq!(finished.stdout, "");
+    }
 }
 
 #[test]

@@ -1,138 +1,117 @@
-//! Signs that a check, a judge or the gate cannot be relied on.
+//! Finds signs that a check, a judge or the gate is unreliable.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::slice::from_ref;
 
-use donewhen_shared::record::LogEntry;
-use donewhen_shared::record::{Event, Round, Source, Status, Verdict};
+use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::record::{Event, LogEntry, Round, Source, State, Status, Verdict};
 use donewhen_shared::text;
 
-use super::{Reader, SignKind};
-use crate::facts::{errors, every_verdict, name_rounds};
+use super::sign::WarningKind::*;
+use super::sign::WarningSign;
+use crate::facts::gap_migration::{is_silent, last_output_line};
+use crate::facts::rounds::all_verdicts;
 
-/// Points of ten. Less than this between two scores of the same thing is any judge's noise.
-const WIDE: f64 = 2.0;
+/// Two scores out of ten that differ by less than this are normal variation for a judge.
+const LEAST_DISAGREEMENT: f64 = 2.0;
 
-impl Reader<'_> {
-    pub(super) fn green_from_start(&mut self) {
-        let guards = self.state.ids().filter(|id| self.state.is_guard(id));
-        let guards: Vec<_> = guards.cloned().collect();
-        if !guards.is_empty() {
-            let text = format!(
-                "{} passed before any work: right for a guard, but no proof of anything new",
-                text::list(&guards, 12)
-            );
-            self.note(SignKind::GreenFromStart, &guards, &[0], &text);
-        }
-    }
+pub fn green_from_start(state: &State) -> Option<WarningSign> {
+    let guards: Vec<_> = state.ids().filter(|id| state.is_guard(id)).cloned().collect();
+    let names = (!guards.is_empty()).then(|| text::list(&guards, 12))?;
+    WarningSign::in_rounds(GreenFromStart, state, &guards, vec![0], |_| {
+        format!("{names} passed before any work: right for a guard, but no proof of anything new")
+    })
+}
 
-    pub(super) fn silent_check(&mut self, id: &str) {
-        let silent = |round: &&Round| round.verdict(id).is_some_and(errors::is_silent);
-        let rounds: Vec<_> = self.state.played().filter(silent).map(|it| it.number).collect();
-        if !rounds.is_empty() {
-            let when = name_rounds(&rounds);
-            let text = format!("{id} failed in {when} and printed nothing for a builder to go on");
-            self.note(SignKind::SilentCheck, &[id], &rounds, &text);
-        }
-    }
+pub fn silent_check(state: &State, id: &DefinitionId) -> Option<WarningSign> {
+    let was_silent = |round: &&Round| round.verdict(id).is_some_and(is_silent);
+    let rounds = state.played().filter(was_silent).map(|it| it.number).collect();
+    WarningSign::in_rounds(SilentCheck, state, from_ref(id), rounds, |when| {
+        format!("{id} failed in {when} and printed nothing for a builder to go on")
+    })
+}
 
-    /// Like is held against like: a round's check against a round's, and a gate against a gate.
-    pub(super) fn flips(&mut self, id: &str) {
-        let (mut seen, mut rounds) = (BTreeMap::new(), Vec::new());
-        for round in self.state.each_round() {
-            let own = round.checks.as_ref().and_then(|it| it.get(id));
-            let ruling = round.gate.as_ref().and_then(|gate| gate.rulings.get(id));
-            let capture = own.and_then(|it| Some(("capture", it.capture.as_deref()?, it.status)));
-            let looks = [
-                own.map(|it| ("tree", &*round.tree, it.status)),
-                ruling.map(|it| ("gate", &*round.tree, it.status)),
-                capture,
-            ];
-            let mut flipped = every_verdict(round, id).any(|it| it.flaky);
-            for (what, which, status) in looks.into_iter().flatten() {
-                if matches!(status, Status::Pass | Status::Fail) {
-                    flipped |= seen.insert((what, which), status).is_some_and(|it| it != status);
-                }
-            }
-            rounds.extend(flipped.then_some(round.number));
-        }
-        if !rounds.is_empty() {
-            let when = name_rounds(&rounds);
-            let text =
-                format!("{id} both passed and failed on the same tree or capture, in {when}");
-            self.note(SignKind::FlippedVerdict, &[id], &rounds, &text);
-        }
-    }
-
-    pub(super) fn refusals(&mut self, id: &str) {
-        let mut refusals: BTreeMap<_, (Vec<u32>, &Verdict)> = BTreeMap::new();
-        for round in self.state.each_round() {
-            let Some(gated) = round.gate.as_ref().and_then(|it| it.verdicts.get(id)) else {
-                continue;
-            };
-            // A polish goes to the gate with no check of its own.
-            let passed =
-                round.checks.as_ref().and_then(|it| it.get(id)).is_some_and(Verdict::passes);
-            let (kind, what) = match (gated.source, gated.status) {
-                (Source::Control, _) => {
-                    (SignKind::FailedControl, "passed through changes to tests alone")
-                }
-                (Source::Gate, _) => (SignKind::GateRefused, "passed its check, but not the gate"),
-                (Source::Check | Source::Setup, Status::Fail) if passed => {
-                    (SignKind::GateRefused, "passed, but failed on the gate's clean checkout")
-                }
-                _ => continue,
-            };
-            refusals.entry((kind, what)).or_insert((Vec::new(), gated)).0.push(round.number);
-        }
-        for ((kind, what), (rounds, first)) in refusals {
-            let why = match first.source {
-                Source::Control => String::new(),
-                Source::Gate => format!(": {}", text::one_line(&first.gap, 200)),
-                _ => format!(": {}", text::one_line(errors::last_words(&first.gap), 200)),
-            };
-            self.note(
-                kind,
-                &[id],
-                &rounds,
-                &format!("{id} {what}, in {}{why}", name_rounds(&rounds)),
-            );
-        }
-    }
-
-    pub(super) fn wavering_judge(&mut self, id: &str, entries: &[LogEntry]) {
-        let (mut round, mut tree) = (0, "");
-        let (mut scores, mut rounds, mut example) = (BTreeMap::new(), Vec::new(), None);
-        for entry in entries {
-            match &entry.event {
-                Event::Checked { round: number, tree: checked, .. }
-                | Event::GateChecked { round: number, tree: checked, .. } => {
-                    (round, tree) = (*number, checked);
-                }
-                Event::Judged { id: judged, judgement, .. } if **judged == *id => {
-                    let mut pairs = Vec::new();
-                    if let [first, second] = judgement.orders[..] {
-                        pairs.push(("the build", first.0, second.0, "in the two orders"));
-                        pairs.push(("the reference", first.1, second.1, "in the two orders"));
-                    }
-                    if let Some(score) = judgement.score {
-                        let earlier = scores.insert(tree, score);
-                        pairs
-                            .extend(earlier.map(|it| ("the build", it, score, "on the same tree")));
-                    }
-                    if let Some(wide) = pairs.into_iter().find(|it| (it.1 - it.2).abs() >= WIDE) {
-                        example.get_or_insert(wide);
-                        rounds.push(round);
-                    }
-                }
-                _ => {}
+/// A round's check is compared only with other rounds' checks, and the gate only with the gate.
+pub fn flipped_verdict(state: &State, id: &DefinitionId) -> Option<WarningSign> {
+    let (mut earlier, mut rounds) = (BTreeMap::new(), Vec::new());
+    for round in state.each_round() {
+        let check = round.checks.as_ref().and_then(|it| it.get(id));
+        let ruling = round.gate.as_ref().and_then(|gate| gate.rulings.get(id));
+        let statuses = [
+            check.map(|it| (("check", round.tree.as_str()), it.status)),
+            ruling.map(|it| (("gate", round.tree.as_str()), it.status)),
+            check.and_then(|it| Some((("capture", it.capture.as_deref()?), it.status))),
+        ];
+        let mut flipped = all_verdicts(round, id).any(|it| it.flaky);
+        for (subject, status) in statuses.into_iter().flatten() {
+            if matches!(status, Status::Pass | Status::Fail) {
+                flipped |= earlier.insert(subject, status).is_some_and(|it| it != status);
             }
         }
-        rounds.sort_unstable();
-        rounds.dedup();
-        if let Some((what, first, second, how)) = example {
-            let when = name_rounds(&rounds);
-            let text = format!("{id}'s judge scored {what} {first} and {second} {how}, in {when}");
-            self.note(SignKind::JudgeDisagrees, &[id], &rounds, &text);
+        rounds.extend(flipped.then_some(round.number));
+    }
+    WarningSign::in_rounds(FlippedVerdict, state, from_ref(id), rounds, |when| {
+        format!("{id} both passed and failed on the same tree or capture, in {when}")
+    })
+}
+
+pub fn gate_refusals(state: &State, id: &DefinitionId) -> impl Iterator<Item = WarningSign> {
+    let mut refusals: BTreeMap<_, (Vec<u32>, &Verdict)> = BTreeMap::new();
+    for round in state.each_round() {
+        let Some(gated) = round.gate.as_ref().and_then(|it| it.verdicts.get(id)) else { continue };
+        // A polish goes straight to the gate, so its round has no check of its own.
+        let passed = round.checks.as_ref().and_then(|it| it.get(id)).is_some_and(Verdict::passes);
+        let refusal = match (gated.source, gated.status) {
+            (Source::Control, _) => (FailedControl, "passed through changes to tests alone"),
+            (Source::Gate, _) => (GateRefused, "passed its check, but not the gate"),
+            (Source::Check | Source::Setup, Status::Fail) if passed => {
+                (GateRefused, "passed, but failed on the gate's clean checkout")
+            }
+            _ => continue,
+        };
+        refusals.entry(refusal).or_insert((Vec::new(), gated)).0.push(round.number);
+    }
+    refusals.into_iter().filter_map(move |((kind, what), (rounds, first))| {
+        let why = match first.source {
+            Source::Control => String::new(),
+            Source::Gate => format!(": {}", text::one_line(&first.gap, 200)),
+            _ => format!(": {}", text::one_line(last_output_line(first), 200)),
+        };
+        let describe = |when| format!("{id} {what}, in {when}{why}");
+        WarningSign::in_rounds(kind, state, from_ref(id), rounds, describe)
+    })
+}
+
+pub fn judge_disagrees(state: &State, id: &DefinitionId, log: &[LogEntry]) -> Option<WarningSign> {
+    let (mut round, mut tree) = (0, None);
+    let (mut scores, mut rounds, mut example) = (BTreeMap::new(), BTreeSet::new(), None);
+    for entry in log {
+        match &entry.event {
+            Event::Checked { round: number, tree: checked, .. }
+            | Event::GateChecked { round: number, tree: checked, .. } => {
+                (round, tree) = (*number, Some(checked));
+            }
+            Event::Judged { id: judged, judgement, .. } if judged == id => {
+                let mut pairs = Vec::new();
+                if let [first, second] = judgement.orders[..] {
+                    pairs.push(("the build", first.0, second.0, "in the two orders"));
+                    pairs.push(("the reference", first.1, second.1, "in the two orders"));
+                }
+                if let Some(score) = judgement.score {
+                    let earlier = scores.insert(tree, score);
+                    pairs.extend(earlier.map(|it| ("the build", it, score, "on the same tree")));
+                }
+                for pair in pairs.into_iter().filter(|it| (it.1 - it.2).abs() >= LEAST_DISAGREEMENT)
+                {
+                    example.get_or_insert(pair);
+                    rounds.insert(round);
+                }
+            }
+            _ => {}
         }
     }
+    let (what, first, second, how) = example?;
+    WarningSign::in_rounds(JudgeDisagrees, state, from_ref(id), Vec::from_iter(rounds), |when| {
+        format!("{id}'s judge scored {what} {first} and {second} {how}, in {when}")
+    })
 }

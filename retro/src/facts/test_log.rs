@@ -1,29 +1,28 @@
-//! A run's events, written in shorthand for tests.
+//! Builds a run's log for tests.
 
-use donewhen_shared::record::LogEntry;
-use donewhen_shared::record::State;
+use donewhen_shared::record::{LogEntry, State};
 use serde_json::{Value, json};
 
 use super::Facts;
 
-pub struct Story {
-    pub entries: Vec<LogEntry>,
+pub struct TestLog {
+    entries: Vec<LogEntry>,
     ids: Vec<String>,
     clock: u64,
     round: u32,
     tree: String,
 }
 
-impl Story {
-    /// A letter for each definition: `P` passes, and any other names the gap that it fails with.
+impl TestLog {
+    /// `baseline` has a letter for each definition: `P` passes, and any other names a gap.
     pub fn new(baseline: &str) -> Self {
         let ids: Vec<_> = (1..=baseline.len()).map(|number| format!("D{number}")).collect();
         let definition = |id| json!({"id": id, "title": "It works", "kind": "hard", "patience": 3});
         let definitions: Vec<_> = ids.iter().map(definition).collect();
-        let mut story = Self { entries: Vec::new(), ids, clock: 0, round: 0, tree: "t0".into() };
-        story.add(json!({"event": "started", "base": "t0", "definitions": definitions}));
-        story.checked(story.verdicts(baseline));
-        story
+        let mut log = Self { entries: Vec::new(), ids, clock: 0, round: 0, tree: "t0".into() };
+        log.add(json!({"event": "started", "base": "t0", "definitions": definitions}));
+        log.checked(log.verdicts(baseline));
+        log
     }
 
     pub fn add(&mut self, mut event: Value) -> &mut Self {
@@ -39,7 +38,7 @@ impl Story {
         self
     }
 
-    /// One builder, for a dollar, then the checks.
+    /// Adds a round with one builder, who costs a dollar, and its checks.
     pub fn round(&mut self, tree: &str, verdicts: &str) -> &mut Self {
         let verdicts = self.verdicts(verdicts);
         self.built(json!({"tree": tree})).checked(verdicts)
@@ -66,7 +65,7 @@ impl Story {
         self.add(event)
     }
 
-    /// A minute and a thousand tokens.
+    /// Adds a call that takes a minute and a thousand tokens.
     pub fn call(&mut self, role: &str, ids: &[&str], cost: Option<f64>) -> &mut Self {
         self.add(json!({
             "event": "called", "role": role, "round": self.round, "definitions": ids,
@@ -89,11 +88,7 @@ impl Story {
         self.ids.iter().zip(letters.chars()).map(verdict).collect()
     }
 
-    pub fn state(&self) -> State {
-        State::fold(&self.entries)
-    }
-
     pub fn facts(&self) -> Facts {
-        Facts::of(&self.entries, &self.state())
+        Facts::of(&self.entries, &State::fold(&self.entries))
     }
 }

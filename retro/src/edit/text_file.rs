@@ -1,65 +1,41 @@
-//! A text file that can be edited without disturbing its encoding, its mark or its line endings.
+//! Edits a UTF-8 file in memory, and keeps its byte-order mark and its line endings.
 
 use donewhen_shared::text;
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Document {
-    /// With its byte-order mark and its carriage returns.
-    raw: String,
-    encoding: Encoding,
+#[derive(Clone, Default)]
+pub struct TextFile {
+    /// The contents, with any byte-order mark and carriage returns.
+    pub raw: String,
+    /// Such a file can be shown to the agent, but not edited: `raw` is not what is on disk.
+    is_utf16: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-enum Encoding {
-    #[default]
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-}
-
-impl Document {
-    /// `None` for bytes that could not be written back as they are.
-    pub fn read(bytes: &[u8]) -> Option<Self> {
-        let wanted = text::decode(bytes).ok()?;
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            String::from_utf16(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit))).ok()
-        };
-        let readings = [
-            (String::from_utf8(bytes.into()).ok(), Encoding::Utf8),
-            (utf16(u16::from_le_bytes), Encoding::Utf16Le),
-            (utf16(u16::from_be_bytes), Encoding::Utf16Be),
-        ];
-        let documents =
-            readings.into_iter().filter_map(|(raw, encoding)| Some(Self { raw: raw?, encoding }));
-        documents.into_iter().find(|it| it.text() == wanted && it.bytes() == bytes)
+impl TextFile {
+    pub fn new(raw: String) -> Self {
+        Self { raw, is_utf16: false }
     }
 
-    /// As the agent is shown it.
+    /// Returns `None` if the bytes are not text.
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        match std::str::from_utf8(bytes) {
+            // UTF-16 with no byte-order mark can be valid UTF-8, but it has zero bytes.
+            Ok(raw) if !raw.contains('\0') => Some(Self::new(raw.into())),
+            _ => Some(Self { raw: text::decode(bytes).ok()?, is_utf16: true }),
+        }
+    }
+
+    /// The contents as the agent sees them: no byte-order mark, and `\n` after each line.
     pub fn text(&self) -> String {
         self.raw.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
     }
 
-    pub fn bytes(&self) -> Vec<u8> {
-        match self.encoding {
-            Encoding::Utf8 => self.raw.clone().into(),
-            Encoding::Utf16Le => self.raw.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16Be => self.raw.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        }
-    }
-
-    /// As git holds a file that has a `working-tree-encoding`.
-    pub fn utf8(&self) -> Vec<u8> {
-        self.raw.trim_start_matches('\u{feff}').into()
-    }
-
-    pub fn with_every(self, old: &str, new: &str) -> Self {
-        Self { raw: self.raw.replace(old, new), ..self }
-    }
-
-    /// The document with `new` in place of `old`, or after its end if `old` is empty. The error
-    /// finishes a sentence about the edit.
+    /// The file with `new` in place of `old`, or with `new` appended if `old` is empty. An error
+    /// completes the sentence "The edit …".
     pub fn edited(&self, old: &str, new: &str) -> Result<Self, &'static str> {
         let (text, mut raw) = (self.text(), self.raw.clone());
+        if self.is_utf16 {
+            return Err("is to a UTF-16 file; save that as UTF-8, and run `retro` again");
+        }
         if old == new || (old.is_empty() && new.trim().is_empty()) {
             return Err("changes nothing");
         }
@@ -81,10 +57,10 @@ impl Document {
             let span = self.raw_offset(start)..self.raw_offset(start + old.len());
             raw.replace_range(span, &new.replace('\n', self.line_ending()));
         }
-        Ok(Self { raw, encoding: self.encoding })
+        Ok(Self::new(raw))
     }
 
-    /// The commonest.
+    /// The line ending that the file uses most.
     fn line_ending(&self) -> &'static str {
         let count = |ending| self.raw.matches(ending).count();
         let both = count("\r\n");
@@ -92,7 +68,7 @@ impl Document {
         counts.into_iter().max_by_key(|(count, _)| *count).map_or("\n", |(_, ending)| ending)
     }
 
-    /// Where an offset in [`Self::text`] lies in the raw text.
+    /// Converts an offset in [`Self::text`] to the same place in `raw`.
     fn raw_offset(&self, offset: usize) -> usize {
         let mark = self.raw.len() - self.raw.trim_start_matches('\u{feff}').len();
         let step =
@@ -109,12 +85,11 @@ mod tests {
     use super::*;
 
     fn edit(file: &str, old: &str, new: &str) -> Result<String, &'static str> {
-        let edited = Document::read(file.as_bytes()).unwrap().edited(old, new)?;
-        Ok(String::from_utf8(edited.bytes()).unwrap())
+        Ok(TextFile::read(file.as_bytes()).unwrap().edited(old, new)?.raw)
     }
 
     #[test]
-    fn an_edit_keeps_the_files_own_habits() {
+    fn an_edit_keeps_the_byte_order_mark_and_the_line_endings() {
         for (file, old, new, wanted) in [
             ("a\r\nb\r\nc", "a\nb", "x\ny", "x\r\ny\r\nc"),
             ("\u{feff}é\r\nb", "b", "c", "\u{feff}é\r\nc"),
@@ -137,24 +112,23 @@ mod tests {
             ("a", "", " \n", "changes nothing"),
             ("a\r\nb", "", "b\n", "already says"),
             ("a b", "a", "a b", "already says"),
+            ("a\0b\0", "", "c", "UTF-16"),
         ] {
             assert!(edit(file, old, new).unwrap_err().contains(why), "{file} {old} {new}");
         }
-        assert_eq!(Document::read(b"caf\xe9"), None);
+        assert!(TextFile::read(b"caf\xe9").is_none());
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn nothing_but_the_match_changes_in_any_encoding(
+        fn nothing_but_the_match_changes(
             before in "(a|é|語|😀| |\n|\r\n){0,12}",
             after in "(a|é|語|😀| |\n|\r\n){0,12}",
-            encoding in prop::sample::select(vec![Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be]),
         ) {
-            let saved = |word| Document { raw: format!("\u{feff}{before}{word}{after}"), encoding }.bytes();
-            let edited = Document::read(&saved("OLD")).unwrap().edited("OLD", "née").unwrap();
-            prop_assert_eq!(edited.bytes(), saved("née"));
+            let file = |word| format!("\u{feff}{before}{word}{after}");
+            prop_assert_eq!(edit(&file("OLD"), "OLD", "née"), Ok(file("née")));
         }
     }
 }
