@@ -1,4 +1,4 @@
-//! A brief in the making, with its assets: out of a model's reply, onto disk and back.
+//! A draft of a brief with its assets: how it is read from disk or a model's reply, and written.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,24 +12,25 @@ use donewhen_shared::{Error, Result, files, text};
 
 /// The asset that tells how the brief came about. Builders never get it.
 pub const INTERVIEW: &str = "interview.md";
+pub const MAX_TEXT_BYTES: usize = 1 << 20;
 
 pub type Assets = BTreeMap<String, Asset>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Draft {
+pub struct BriefDraft {
     /// Empty until there is a brief.
     pub text: String,
     pub assets: Assets,
 }
 
-impl Draft {
+impl BriefDraft {
     /// The brief at `path` and its assets. Either may be missing.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = if path.exists() { read_text(path, 1 << 20)? } else { String::new() };
+        let text = if path.exists() { read_text(path)? } else { String::new() };
         Ok(Self { text, assets: read_assets(&assets_folder(path))? })
     }
 
-    /// Puts this draft in the place of `old`, and touches no file that is the same in both.
+    /// Replaces `old` on disk with this draft, and touches no file that is the same in both.
     pub fn write_over(&self, old: &Self, path: &Path) -> Result<()> {
         let folder = assets_folder(path);
         for name in old.assets.keys().filter(|name| !self.assets.contains_key(*name)) {
@@ -41,12 +42,21 @@ impl Draft {
         if self.text == old.text {
             return Ok(());
         }
-        // Other line endings would make the commit's diff the whole file.
+        // The file keeps its line endings, or the commit's diff would show every line as changed.
         let has_crlf = fs::read(path).is_ok_and(|it| it.windows(2).any(|pair| pair == b"\r\n"));
         files::write(path, self.text.replace('\n', if has_crlf { "\r\n" } else { "\n" }))
     }
 
-    /// Tells one draft from another.
+    pub fn with_interview(mut self, transcript: String) -> Self {
+        self.assets.insert(INTERVIEW.into(), Asset { bytes: transcript.into(), executable: false });
+        self
+    }
+
+    pub fn parse(&self) -> brief::Brief {
+        brief::parse(self.text.as_bytes()).brief
+    }
+
+    /// A short hash that differs between drafts.
     pub fn digest(&self) -> String {
         let asset = |(name, it): (&String, &Asset)| format!("{name} {}\n", text::digest(&it.bytes));
         let assets: String = self.assets.iter().map(asset).collect();
@@ -54,9 +64,9 @@ impl Draft {
     }
 }
 
-/// A text file as editors save it, of at most `limit` bytes.
-pub fn read_text(path: &Path, limit: usize) -> Result<String> {
-    text::decode(&read_bytes(path, limit)?).map_err(|line| {
+/// Reads a text file in any encoding that editors save.
+pub fn read_text(path: &Path) -> Result<String> {
+    text::decode(&read_bytes(path, MAX_TEXT_BYTES)?).map_err(|line| {
         Error::usage(format!("{}: line {line} is not text", path.display()))
             .hint("save it as plain text or Markdown, in UTF-8")
     })
@@ -102,7 +112,7 @@ pub fn write_assets(assets: &Assets, folder: &Path) -> Result<()> {
     assets.iter().try_for_each(|(name, asset)| asset.write(&folder.join(name)))
 }
 
-/// Whether the text has a definition, sound or not.
+/// Whether the text has a definition, even an invalid one.
 pub fn is_a_brief(text: &str) -> bool {
     let parsed = brief::parse(text.as_bytes());
     !parsed.brief.definitions.is_empty() || parsed.problems.iter().any(|it| it.definition.is_some())
@@ -114,18 +124,18 @@ pub fn from_reply(reply: &str) -> String {
     let lines: Vec<_> = reply.lines().collect();
     let join = |lines: &[&str]| format!("{}\n", lines.join("\n").trim());
     let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
-    // Further down, `# ` starts a comment in a check.
+    // The title is above the first section. Below it, `# ` can start a comment in a check.
     let opening = lines.iter().take_while(|line| !line.starts_with("##"));
     let heading = |words: &str| {
         opening.clone().position(|line| line.starts_with("# ") && line.contains(words))
     };
-    // So it does in front matter and in a quoted command, which the parser passes over.
+    // Front matter and quoted commands have comments too, so the parser's title is preferred.
     let title = heading(&brief::parse(reply.as_bytes()).brief.title).or(heading("")).unwrap_or(0);
     let (before, body) = lines.split_at(title);
     if before.iter().filter(|line| is_fence(line)).count() % 2 == 0 {
         return join(body);
     }
-    // Models nest fences of one length, and forget the outer one's end: the parser knows best.
+    // Models may leave the outer fence open, so take the reading that has fewer parse errors.
     let is_bare =
         |line: &&str| is_fence(line) && line.trim_end().trim_matches(['`', '~']).is_empty();
     let cut = body.iter().rposition(is_bare).map(|end| join(&body[..end]));
@@ -198,15 +208,15 @@ mod tests {
             earlier in assets(),
         ) {
             let reply = format!("{before}{text}{after}").replace('\n', &line_end);
-            let draft = Draft { text: from_reply(&reply), assets };
+            let draft = BriefDraft { text: from_reply(&reply), assets };
             prop_assert_eq!(&draft.text, &text);
 
             let folder = tempfile::tempdir().unwrap();
             let path = folder.path().join("job.md");
-            let old = Draft { text: "# Old\n".into(), assets: earlier };
-            old.write_over(&Draft::default(), &path).unwrap();
+            let old = BriefDraft { text: "# Old\n".into(), assets: earlier };
+            old.write_over(&BriefDraft::default(), &path).unwrap();
             draft.write_over(&old, &path).unwrap();
-            prop_assert_eq!(&Draft::read(&path).unwrap(), &draft);
+            prop_assert_eq!(&BriefDraft::read(&path).unwrap(), &draft);
             let bundle = Bundle::load(&path, folder.path()).unwrap();
             let read: Vec<_> = bundle.brief.definitions.iter().filter_map(|it| it.check.script()).collect();
             prop_assert_eq!(read, scripts);

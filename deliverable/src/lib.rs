@@ -1,25 +1,30 @@
 //! `deliverable`: an interview that ends in a brief whose checks have been tried.
+//!
+//! The modules are listed in layers, lowest first. None uses a module of a later layer.
 
-mod bench;
-mod cli;
-mod commands;
 mod draft;
-mod inputs;
-mod interview;
+
 mod notes;
 mod project;
-mod publish;
-mod studio;
-mod trial;
+mod user_assets;
+
+mod dry_run;
+
+mod drafting;
+
+mod interview;
+
 mod ui;
-mod unattended;
+
+mod commands;
 
 use std::process::ExitCode;
 
 #[doc(hidden)]
-pub use unattended::{Drafted, Unattended};
+pub use commands::{Drafted, Unattended};
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {
-    donewhen_shared::program::start(cli::command, std::io::stdout(), commands::dispatch)
+    let command_line = <commands::DeliverableArgs as clap::CommandFactory>::command;
+    donewhen_shared::program::start(command_line, std::io::stdout(), commands::dispatch)
 }

@@ -1,16 +1,22 @@
-//! What the repository can answer, gathered with no model, so that nobody is asked for it.
+//! Gathers facts about the project for the prompts, so that the user is not asked for them.
 
-use donewhen_shared::ids::TreeId;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use donewhen_shared::git::Repo;
+use donewhen_shared::ids::TreeId;
 use donewhen_shared::test_results::files::is_test_file;
-use donewhen_shared::{Result, files, text};
+use donewhen_shared::{Result, text};
+use serde::Serialize;
 
 use crate::draft::read_text;
-use crate::trial::TOOLS;
 
+/// Well-known programs. A job never consists in writing one of these.
+pub const TOOLS: &str = "bash awk sed grep diff cmp curl wget jq yq rg bc timeout make cmake just gcc \
+    cc g++ clang node npm npx pnpm yarn bun deno tsc jest vitest mocha eslint playwright python \
+    python3 pip pip3 uv poetry pytest ruff mypy cargo go ruby bundle rspec php composer java mvn \
+    gradle dotnet swift mix perl sqlite3 psql mysql docker chromium shellcheck bats tmux expect";
+const DEPENDENCY_FOLDERS: [&str; 3] = [".venv", "node_modules", "venv"];
 const MOST_PATHS: usize = 120;
 /// Files that are quoted, with the most bytes of each.
 const QUOTED: [(&str, usize); 10] = [
@@ -47,60 +53,57 @@ const TEST_COMMANDS: [(&str, &str, &str); 18] = [
     ("test.sh", "", "./test.sh"),
 ];
 
-pub struct Project {
-    /// For the agents, as Markdown.
-    pub survey: String,
-    /// For the user, in a line.
+#[derive(Serialize)]
+pub struct ProjectSurvey {
+    /// One line for the user. The other fields fill the `survey` part of the prompts.
     pub summary: String,
     pub test_command: Option<&'static str>,
+    user_folder: String,
+    tools: Vec<&'static str>,
+    /// What the user's checkout has, and `Setup` would have to make in a clean one.
+    dependency_folders: Vec<&'static str>,
+    layout: String,
+    commits: String,
+    quoted_files: Vec<(String, String)>,
 }
 
-impl Project {
-    /// `within` is the user's own folder, from the repository's root.
-    pub fn survey(repo: &Repo, tree: &TreeId, within: &Path) -> Result<Self> {
+impl ProjectSurvey {
+    /// `user_folder` is the current folder, relative to the repository's root.
+    pub fn new(repo: &Repo, tree: &TreeId, user_folder: &Path) -> Result<Self> {
         let paths: Vec<_> = repo.files(tree, None)?.into_keys().collect();
-        let mut folders = vec![within, Path::new("")];
+        let mut folders = vec![user_folder, Path::new("")];
         folders.dedup();
         let has_tests = paths.iter().any(|it| is_test_file(&it.to_string_lossy()));
         let test_command = folders.iter().find_map(|folder| test_command(repo, folder));
         let test_command = test_command.filter(|it| has_tests || *it == "cargo test");
 
-        let subjects = repo.git(&["log", "-8", "--no-show-signature", "--format=%s", "HEAD", "--"]);
-        let tools = TOOLS.split_whitespace().filter(|tool| repo.env.which(tool).is_some());
-        let facts = [
-            ("The user is in the folder", within.display().to_string()),
-            ("Tests seem to run with", test_command.unwrap_or_default().to_owned()),
-            ("Installed, of the usual tools", tools.collect::<Vec<_>>().join(" ")),
-            ("Not in a clean checkout", ignored(repo, within)),
-        ];
-        let mut survey = "# The project\n\n".to_owned();
-        for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
-            survey += &format!("- {name}: {fact}\n");
-        }
-        let mut quote = |name: &str, body: &str| {
-            if !body.trim().is_empty() && !survey.contains(&text::fenced("text", body)) {
-                survey += &format!("\n## {name}\n\n{}", text::fenced("text", body));
-            }
-        };
-        quote(
-            "Files",
-            &if paths.is_empty() { "None yet: it is empty.".into() } else { layout(&paths) },
-        );
-        quote("Latest commits", &text::clip(&subjects.text().unwrap_or_default(), 1500));
-        let mut known = vec![text::count(paths.len(), "file")];
-        known.extend(test_command.map(|command| format!("tests with `{command}`")));
+        let mut facts = vec![text::count(paths.len(), "file")];
+        facts.extend(test_command.map(|command| format!("tests with `{command}`")));
+        let mut quoted_files = Vec::<(String, String)>::new();
         for (folder, (name, most)) in folders.iter().flat_map(|it| QUOTED.map(|file| (it, file))) {
             let path = folder.join(name).display().to_string();
-            if let Some(body) = read(repo, path.as_ref()) {
-                quote(&path, &text::clip(&body, most));
-                known.extend(["AGENTS.md", "CLAUDE.md"].contains(&name).then_some(path));
+            let Some(body) = read(repo, path.as_ref()) else { continue };
+            facts.extend(["AGENTS.md", "CLAUDE.md"].contains(&name).then(|| path.clone()));
+            let body = text::clip(&body, most).trim_end_matches('\n').to_owned();
+            if !body.trim().is_empty() && quoted_files.iter().all(|(_, other)| *other != body) {
+                quoted_files.push((path, body));
             }
         }
-        let summary = match paths.len() {
-            0 => "The project is empty so far.".into(),
-            _ => format!("Read the project: {}.", known.join(", ")),
-        };
-        Ok(Self { survey, summary, test_command })
+        let subjects = repo.git(&["log", "-8", "--no-show-signature", "--format=%s", "HEAD", "--"]);
+        let exists = |name: &&str| repo.root.join(user_folder).join(name).exists();
+        Ok(Self {
+            summary: match paths.len() {
+                0 => "The project is empty so far.".into(),
+                _ => format!("Read the project: {}.", facts.join(", ")),
+            },
+            test_command,
+            user_folder: user_folder.display().to_string(),
+            tools: TOOLS.split_whitespace().filter(|it| repo.env.which(it).is_some()).collect(),
+            dependency_folders: DEPENDENCY_FOLDERS.into_iter().filter(exists).collect(),
+            layout: layout(&paths),
+            commits: text::clip(&subjects.text().unwrap_or_default(), 1500),
+            quoted_files,
+        })
     }
 }
 
@@ -116,14 +119,7 @@ fn test_command(repo: &Repo, folder: &Path) -> Option<&'static str> {
 fn read(repo: &Repo, path: &Path) -> Option<String> {
     let real = repo.root.join(path).canonicalize().ok()?;
     let inside = real.starts_with(repo.root.canonicalize().ok()?);
-    inside.then(|| read_text(&real, 1 << 20).ok()).flatten().map(|it| text::printable(&it))
-}
-
-/// What the user's checkout has that `Setup` would have to make.
-fn ignored(repo: &Repo, within: &Path) -> String {
-    let paths = files::children(&repo.root.join(within));
-    let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
-    names.filter(|it| ["node_modules", ".venv", "venv"].contains(it)).collect::<Vec<_>>().join(" ")
+    inside.then(|| read_text(&real).ok()).flatten().map(|it| text::printable(&it))
 }
 
 /// Every path if they are few; otherwise folders with counts, as deep as there is room for.

@@ -1,67 +1,64 @@
 //! `deliverable check`: the lint and the dry run of any brief, with no model.
 
-use std::path::Path;
-
 use donewhen_shared::brief::{self, Brief, Bundle, Definition};
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Result, text};
 use serde_json::json;
 
-use super::Invocation;
-use crate::bench::Bench;
-use crate::draft::read_bytes;
-use crate::trial::{Trial, Verdict, lint};
-use crate::ui::{self, Ui, show};
+use super::cli::CheckBriefArgs;
+use super::context::ProcessContext;
+use crate::draft::{MAX_TEXT_BYTES, read_bytes};
+use crate::drafting::User;
+use crate::dry_run::{DryRun, DryRunVerdict, ScratchCheckouts, lint};
+use crate::ui::{self, Ui};
 
-pub fn check(call: &Invocation) -> Result<u8> {
-    let repo = call.repo();
-    let root = repo.as_ref().map_or(&call.folder, |repo| &repo.root).clone();
-    let path = call.brief("brief", &root)?;
-    let (brief, trial) = match lint(Bundle::load(&path, &root), &call.env, &call.runner)? {
+pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
+    let repo = context.repo();
+    let root = repo.as_ref().map_or(&context.folder, |repo| &repo.root).clone();
+    let path = context.brief_path(args.brief.as_deref(), &root)?;
+    let (brief, dry_run) = match lint(Bundle::load(&path, &root), &context.env, &context.runner)? {
         Err(problems) => {
-            let source = read_bytes(&path, 1 << 20).unwrap_or_default();
-            (brief::parse(&source).brief, Trial::of_problems(problems))
+            let source = read_bytes(&path, MAX_TEXT_BYTES).unwrap_or_default();
+            (brief::parse(&source).brief, DryRun::of_problems(problems))
         }
-        Ok(bundle) if call.flag("no-run") => (bundle.brief, Trial::of_problems(bundle.warnings)),
+        Ok(bundle) if args.no_run => (bundle.brief, DryRun::of_problems(bundle.warnings)),
         Ok(bundle) => {
-            let (repo, cancel) = (repo?, &call.interrupt.cancel);
-            let ui = Ui::unattended(&call.env, cancel);
-            let settings = Settings::load(&call.args, &call.env, Some(&root))?;
-            let bench = Bench::new(&repo, Some(&path), &settings, cancel)?;
-            bench.unseen_work()?.iter().for_each(|notice| ui.warn(notice));
-            let trial = Trial::run(&bench, &bundle, &Trial::default(), &ui)?;
-            (bundle.brief, trial)
+            let (repo, cancel) = (repo?, &context.interrupt.cancel);
+            let ui = Ui::unattended(&context.env, cancel);
+            let settings = Settings::load(&context.flags, &context.env, Some(&root))?;
+            let scratch = ScratchCheckouts::new(&repo, Some(&path), &settings, cancel)?;
+            scratch.uncommitted_warning()?.iter().for_each(|notice| ui.warn(notice));
+            let dry_run = DryRun::run(&scratch, &bundle, &DryRun::default(), |it| ui.spin(it))?;
+            (bundle.brief, dry_run)
         }
     };
-    if call.flag("json") {
+    if args.json {
         let definition = |it: &Definition| {
-            let finding = trial.findings.get(&it.id);
-            let result = finding.map_or(Verdict::NotRun, |finding| finding.verdict);
-            let output = finding.map(|finding| &finding.output);
+            let check = dry_run.checks.get(&it.id);
+            let result = check.map_or(DryRunVerdict::NotRun, |check| check.verdict);
+            let output = check.map(|check| &check.output);
             json!({"id": it.id, "title": it.title, "kind": it.check.kind(), "result": result, "output": output})
         };
         let definitions: Vec<_> = brief.definitions.iter().map(definition).collect();
-        ui::print(
-            &json!({"title": brief.title, "definitions": definitions, "problems": trial.problems})
-                .to_string(),
-        );
+        let result =
+            json!({"title": brief.title, "definitions": definitions, "problems": dry_run.problems});
+        ui::print(&result.to_string());
     } else {
-        ui::print(&report(call, &path, &brief, &trial));
+        ui::print(&report(args, &context.display(&path), &brief, &dry_run));
     }
-    Ok(if trial.is_sound() { 0 } else { 2 })
+    Ok(if dry_run.is_sound() { 0 } else { 2 })
 }
 
-fn report(call: &Invocation, path: &Path, brief: &Brief, trial: &Trial) -> String {
-    let name = call.shown(path);
-    let errors = trial.problems.iter().filter(|it| it.is_error()).count();
+fn report(args: &CheckBriefArgs, name: &str, brief: &Brief, dry_run: &DryRun) -> String {
+    let errors = dry_run.problems.iter().filter(|it| it.is_error()).count();
     let definitions = text::count(brief.definitions.len(), "definition");
     let conclusion = match errors {
-        0 if call.flag("no-run") => format!("{name} reads well: {definitions}. No check was run."),
+        0 if args.no_run => format!("{name} reads well: {definitions}. No check was run."),
         0 => format!("{name} is ready to run: {definitions}."),
         _ => format!("{name} has {}.", text::count(errors, "problem")),
     };
     let parts =
-        [show::outcomes(brief, trial), brief::render_problems(&name, &trial.problems), conclusion];
+        [ui::outcomes(brief, dry_run), brief::render_problems(name, &dry_run.problems), conclusion];
     let parts: Vec<_> = parts.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
     parts.join("\n\n")
 }

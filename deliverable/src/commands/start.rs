@@ -1,4 +1,4 @@
-//! Offering to start the loop on a brief that has just been written.
+//! Offers to start the loop on a brief that has just been written.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -7,28 +7,26 @@ use std::process::Command;
 use donewhen_shared::settings::{Origin, Settings, Shape};
 use donewhen_shared::{Error, Result};
 
-use super::Invocation;
-use crate::ui::{self, Choice, Menu, NO, Ui, YES};
+use super::context::ProcessContext;
+use crate::ui::{self, Menu, NO, Ui, YES};
 
 const PROGRAM: &str = "implement-loop";
 
 pub fn offer(
-    call: &Invocation,
+    context: &ProcessContext,
     ui: &Ui,
     settings: &Settings,
     brief: &Path,
     root: &Path,
 ) -> Result<u8> {
-    let choices = vec![
-        Choice::new(None, "Not now", NO),
-        Choice::new(Some(None), "Yes, here", YES),
-        Choice::new(Some(Some("--detach")), "Yes, in the background", &["detach"]),
-    ];
+    let menu = Menu::new("Start the loop?")
+        .item(None, "Not now", NO)
+        .item(Some(None), "Yes, here", YES)
+        .item(Some(Some("--detach")), "Yes, in the background", &["detach"]);
     // The brief is written, so an answer that never comes is no failure.
-    let chosen = ui.choose(&Menu::new("Start the loop?", choices)).ok().and_then(|it| it.0);
-    let Some(detach) = chosen else {
-        ui::print(&format!("Start the run with: {PROGRAM}{}", call.named(brief, root)));
-        return Ok(call.interrupt.exit_code().unwrap_or(0));
+    let Some(detach) = ui.choose(&menu).ok().flatten() else {
+        ui::print(&format!("Start the run with: {PROGRAM}{}", context.brief_argument(brief, root)));
+        return Ok(context.interrupt.exit_code().unwrap_or(0));
     };
     let beside = std::env::current_exe().ok().map(|it| it.with_file_name(PROGRAM));
     let mut command = Command::new(beside.filter(|it| it.is_file()).unwrap_or(PROGRAM.into()));

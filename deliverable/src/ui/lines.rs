@@ -5,37 +5,43 @@ use std::io::{BufRead, Read};
 use donewhen_shared::cancel::Cancel;
 use donewhen_shared::{Context, Error, Result, text};
 
-use super::{Menu, tell, unless_cancelled};
+use super::menu::Menu;
+use super::output::eprint;
+use super::terminal::unless_cancelled;
 
 const LONGEST_LINE: u64 = 64 << 10;
 
-pub fn choose<T: Clone>(menu: &Menu<T>, cancel: &Cancel) -> Result<(T, Option<String>)> {
-    for (index, choice) in menu.choices.iter().enumerate() {
-        let word = choice.words.first().map(|word| format!(" [{word}]")).unwrap_or_default();
+pub fn choose<T: Clone>(
+    menu: &Menu<T>,
+    own: Option<&T>,
+    cancel: &Cancel,
+) -> Result<(T, Option<String>)> {
+    for (index, item) in menu.items.iter().enumerate() {
+        let word = item.words.first().map(|word| format!(" [{word}]")).unwrap_or_default();
         let mark = if index == menu.recommended { " (recommended)" } else { "" };
-        tell(&format!("  {}. {}{word}{mark}", index + 1, choice.label));
+        eprint(&format!("  {}. {}{word}{mark}", index + 1, item.label));
     }
     loop {
         let line = text::one_line(&read(cancel)?, usize::MAX);
-        match (pick(menu, &line), &menu.own_words) {
-            (Some(index), _) => return Ok((menu.choices[index].value.clone(), None)),
+        match (pick(menu, &line), own) {
+            (Some(index), _) => return Ok((menu.items[index].value.clone(), None)),
             (None, Some(own)) => return Ok((own.clone(), Some(line))),
-            (None, None) => tell(&format!("Give a number from 1 to {}.", menu.choices.len())),
+            (None, None) => eprint(&format!("Give a number from 1 to {}.", menu.items.len())),
         }
     }
 }
 
 fn pick<T>(menu: &Menu<T>, line: &str) -> Option<usize> {
     let line = line.to_lowercase();
-    let choices = || menu.choices.iter();
-    // A label comes before a place: of the options 2, 3 and 5, "2" means the first.
+    let items = || menu.items.iter();
+    // A label wins over a number: of the options 2, 3 and 5, "2" means the first.
     (line.is_empty().then_some(menu.recommended))
-        .or_else(|| choices().position(|it| it.label.to_lowercase() == line))
-        .or_else(|| choices().position(|it| it.words.contains(&line.trim_end_matches(['.', '!']))))
-        .or_else(|| line.parse::<usize>().ok()?.checked_sub(1).filter(|it| *it < choices().len()))
+        .or_else(|| items().position(|it| it.label.to_lowercase() == line))
+        .or_else(|| items().position(|it| it.words.contains(&line.trim_end_matches(['.', '!']))))
+        .or_else(|| line.parse::<usize>().ok()?.checked_sub(1).filter(|it| *it < items().len()))
 }
 
-/// The end of the input is no consent to anything.
+/// Reads a line. The end of the input is an error, so that it is never taken as consent.
 pub fn read(cancel: &Cancel) -> Result<String> {
     let read = || {
         let mut line = Vec::new();
@@ -55,10 +61,9 @@ pub fn read(cancel: &Cancel) -> Result<String> {
 
 #[test]
 fn a_line_picks_by_label_word_or_number() {
-    use super::Choice;
-    let choices = [("2", &[][..]), ("Three", &[]), ("5", &[]), ("Go back", &["back"])];
-    let choices = choices.map(|(label, words)| Choice::new((), label, words)).into();
-    let menu = Menu { recommended: 1, ..Menu::new("How many?", choices) };
+    let numbers =
+        Menu::new("How many?").item((), "2", &[]).item((), "Three", &[]).item((), "5", &[]);
+    let menu = Menu { recommended: 1, ..numbers.item((), "Go back", &["back"]) };
     let picks =
         ["", "2", "three", "3", "Back!", "0", "9", "as many as fit"].map(|it| pick(&menu, it));
     assert_eq!(picks, [Some(1), Some(0), Some(1), Some(2), Some(3), None, None, None]);

@@ -1,31 +1,30 @@
-//! A brief, its commands, its problems and its changes, as the user reads them.
+//! Formats a brief, its commands and its changes for the user.
 
 use console::Style;
-use donewhen_shared::brief::{Brief, Definition, Kind, Problem};
+use donewhen_shared::brief::{Brief, Definition, Kind};
 use donewhen_shared::text;
 use similar::TextDiff;
 
-use super::wrap::hanging;
-use super::{paint, width};
-use crate::draft::Draft;
-use crate::trial::{Trial, Verdict};
+use super::output::{paint, paragraph, width};
+use crate::draft::BriefDraft;
+use crate::dry_run::{DryRun, DryRunVerdict};
 
-/// The brief without its shell: what it says, and how each check fared.
-pub fn brief(brief: &Brief, trial: &Trial) -> String {
-    let title = paint(Style::new().bold().underlined(), &hanging("", &brief.title, width()));
+/// The brief without its shell: what it says, and each check's result.
+pub fn brief(brief: &Brief, dry_run: &DryRun) -> String {
+    let title = paragraph(Style::new().bold().underlined(), "", &brief.title);
     let mut parts = vec![title, context(&brief.context)];
     for definition in &brief.definitions {
         let statement = indented(&paragraphs(&definition.statement), "    ");
-        let lines = [heading(definition), statement, outcome(definition, trial)];
+        let lines = [heading(definition), statement, outcome(definition, dry_run)];
         parts.push(lines.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n"));
     }
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")
 }
 
-/// The definitions' titles, and how each check fared.
-pub fn outcomes(brief: &Brief, trial: &Trial) -> String {
-    let lines = brief.definitions.iter().flat_map(|it| [heading(it), outcome(it, trial)]);
+/// The definitions' titles, and each check's result.
+pub fn outcomes(brief: &Brief, dry_run: &DryRun) -> String {
+    let lines = brief.definitions.iter().flat_map(|it| [heading(it), outcome(it, dry_run)]);
     lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
@@ -34,22 +33,26 @@ fn heading(definition: &Definition) -> String {
         [(definition.check.kind() == Kind::Soft, " (judged)"), (definition.hidden, " (hidden)")];
     let tags: String = tags.iter().filter_map(|(has, tag)| has.then_some(*tag)).collect();
     let words = format!("{}{tags}", definition.title);
-    paint(Style::new().bold(), &hanging(&format!("{:3} ", definition.id), &words, width()))
+    paragraph(Style::new().bold(), &format!("{:3} ", definition.id), &words)
 }
 
-fn outcome(definition: &Definition, trial: &Trial) -> String {
-    let Some(finding) = trial.findings.get(&definition.id) else { return String::new() };
-    let (mark, style) = match finding.verdict {
-        Verdict::Red => ("●", Style::new().red()),
-        Verdict::Green => ("●", Style::new().green()),
-        Verdict::Broken | Verdict::Flaky => ("!", Style::new().yellow()),
-        Verdict::Unjudged | Verdict::NotRun => ("○", Style::new().dim()),
+fn outcome(definition: &Definition, dry_run: &DryRun) -> String {
+    let Some(check) = dry_run.checks.get(&definition.id) else { return String::new() };
+    let (mark, style, meaning) = match check.verdict {
+        DryRunVerdict::Red => ("●", Style::new().red(), "red, as it should be"),
+        DryRunVerdict::Green => {
+            ("●", Style::new().green(), "green already, so it guards what works")
+        }
+        DryRunVerdict::Broken => ("!", Style::new().yellow(), "broken"),
+        DryRunVerdict::Flaky => ("!", Style::new().yellow(), "flaky"),
+        DryRunVerdict::Unjudged => {
+            ("○", Style::new().dim(), "its capture works; a judge will score it")
+        }
+        DryRunVerdict::NotRun => ("○", Style::new().dim(), "not tried"),
     };
-    let gist = match finding.gist().filter(|_| finding.verdict == Verdict::Red) {
-        Some(gist) => format!(" · {gist}"),
-        None => String::new(),
-    };
-    let line = format!("    {} {}{gist}", paint(style, mark), finding.verdict.meaning());
+    let last_line = check.last_line.as_ref().filter(|_| check.verdict == DryRunVerdict::Red);
+    let last_line = last_line.map(|line| format!(" · {line}")).unwrap_or_default();
+    let line = format!("    {} {meaning}{last_line}", paint(style, mark));
     console::truncate_str(&line, width().min(200), "…").into_owned()
 }
 
@@ -58,10 +61,10 @@ fn context(markdown: &str) -> String {
     let (mut shown, mut heading) = (Vec::new(), None);
     for line in paragraphs(markdown) {
         if line.starts_with('#') {
-            heading = Some(hanging("", line.trim_start_matches('#'), width()));
+            heading = Some(paragraph(Style::new().bold(), "", line.trim_start_matches('#')));
             continue;
         }
-        shown.extend(heading.take().map(|it| format!("\n{}", paint(Style::new().bold(), &it))));
+        shown.extend(heading.take().map(|it| format!("\n{it}")));
         shown.push(indented(&[line], ""));
     }
     shown.join("\n").trim_start().to_owned()
@@ -69,8 +72,8 @@ fn context(markdown: &str) -> String {
 
 fn indented(paragraphs: &[String], indent: &str) -> String {
     let wrap = |line: &String| match line.strip_prefix("- ") {
-        Some(item) => hanging(&format!("{indent}- "), item, width()),
-        None => hanging(indent, line, width()),
+        Some(item) => paragraph(Style::new(), &format!("{indent}- "), item),
+        None => paragraph(Style::new(), indent, line),
     };
     paragraphs.iter().map(wrap).collect::<Vec<_>>().join("\n")
 }
@@ -108,19 +111,8 @@ pub fn command(label: &str, source: &str) -> String {
     paint(Style::new().bold(), &label) + &lines
 }
 
-/// A problem of a draft, whose lines mean nothing to the user yet.
-pub fn problem(problem: &Problem) -> String {
-    let id = problem.definition.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
-    let head = hanging("! ", &format!("{id}{}", problem.message), width());
-    paint(Style::new().yellow(), &head)
-}
-
-pub fn fix(problem: &Problem) -> String {
-    hanging("  fix: ", &problem.fix, width())
-}
-
 /// What changed in the brief and in its assets.
-pub fn diff(before: &Draft, after: &Draft) -> String {
+pub fn diff(before: &BriefDraft, after: &BriefDraft) -> String {
     let mut parts = vec![text_diff(&before.text, &after.text)];
     let names = before.assets.keys().chain(after.assets.keys());
     for name in names.collect::<std::collections::BTreeSet<_>>() {
@@ -130,10 +122,7 @@ pub fn diff(before: &Draft, after: &Draft) -> String {
             let texts = str::from_utf8(old).ok().zip(str::from_utf8(new).ok());
             let lines = texts.map_or("changed".into(), |(old, new)| text_diff(old, new));
             let name = text::one_line(name, 200);
-            parts.push(format!(
-                "{}\n{lines}",
-                paint(Style::new().bold(), &format!("$ASSETS/{name}"))
-            ));
+            parts.extend([paint(Style::new().bold(), &format!("$ASSETS/{name}")), lines]);
         }
     }
     parts.retain(|part| !part.is_empty());

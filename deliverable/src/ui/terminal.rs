@@ -1,54 +1,40 @@
-//! Menus and typed answers on a terminal, which is left as it was found however they end.
+//! Menus and typed answers on a terminal.
 
-use std::fmt;
 use std::io::{ErrorKind, stdin};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use console::{Style, Term};
-use dialoguer::theme::Theme;
+use console::{Term, style};
+use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Input, Select};
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::{Context, Result};
+use donewhen_shared::{Context, Error, OrLog, Result, wrap};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
 
-use super::{interrupted, paint, unless_cancelled, width, wrap};
+use super::menu::Menu;
+use super::output::width;
 
-struct Look;
-
-impl Theme for Look {
-    fn format_select_prompt_item(
-        &self,
-        out: &mut dyn fmt::Write,
-        label: &str,
-        active: bool,
-    ) -> fmt::Result {
-        match active {
-            true => write!(out, "{}", paint(Style::new().cyan(), &format!("❯ {label}"))),
-            false => write!(out, "  {label}"),
-        }
-    }
-
-    fn format_input_prompt(
-        &self,
-        out: &mut dyn fmt::Write,
-        _: &str,
-        _: Option<&str>,
-    ) -> fmt::Result {
-        write!(out, "> ")
+fn theme() -> ColorfulTheme {
+    ColorfulTheme {
+        active_item_prefix: style("❯".into()).for_stderr().cyan(),
+        prompt_suffix: style(">".into()),
+        ..ColorfulTheme::default()
     }
 }
 
-pub fn select(labels: &[String], recommended: usize, cancel: &Cancel) -> Result<usize> {
+pub fn select<T>(menu: &Menu<T>, cancel: &Cancel) -> Result<usize> {
     // dialoguer takes a line's bytes for its width, and would erase too much after an accent.
-    let fit = |label: &String| wrap::lines(label, width() - 5, str::len).join("\n    ");
-    let items: Vec<_> = labels.iter().map(fit).collect();
-    guarded(cancel, move || Select::with_theme(&Look).items(&items).default(recommended).interact())
+    let fit = |label: &str| wrap::lines(label, width() - 5, str::len).join("\n    ");
+    let items: Vec<_> = menu.items.iter().map(|item| fit(&item.label)).collect();
+    let first = menu.recommended;
+    guarded(cancel, move || Select::with_theme(&theme()).items(&items).default(first).interact())
 }
 
 pub fn input(cancel: &Cancel) -> Result<String> {
     // `interact_text` garbles a line that has wrapped once the user deletes from it.
     guarded(cancel, || {
-        let line: String = Input::with_theme(&Look).allow_empty(true).report(false).interact()?;
+        let line: String =
+            Input::with_theme(&theme()).allow_empty(true).report(false).interact()?;
         // dialoguer has erased the last row of the line alone.
         let columns = usize::from(Term::stderr().size().1).max(1);
         let wrapped_rows = (console::measure_text_width(&line) + 1) / columns;
@@ -58,11 +44,11 @@ pub fn input(cancel: &Cancel) -> Result<String> {
 }
 
 /// A key that was pressed during a wait must not answer a question that nobody has read.
-pub fn forget_typing() {
-    let _ = termios::tcflush(stdin(), QueueSelector::IFlush);
+pub fn discard_typed_keys() {
+    termios::tcflush(stdin(), QueueSelector::IFlush).or_log("discard typed keys");
 }
 
-/// The lines that came with the first.
+/// The lines that were pasted together with the first one.
 fn rest_of_a_paste() -> String {
     let (mut pasted, mut buffer) = (Vec::new(), [0; 4096]);
     loop {
@@ -75,6 +61,7 @@ fn rest_of_a_paste() -> String {
     }
 }
 
+/// Runs a dialoguer prompt, and restores the terminal however the prompt ends.
 fn guarded<T: Send + 'static>(
     cancel: &Cancel,
     prompt: impl FnOnce() -> dialoguer::Result<T> + Send + 'static,
@@ -83,16 +70,32 @@ fn guarded<T: Send + 'static>(
     // dialoguer sets its modes anew for each key, and what came in between would be echoed twice.
     let mut direct = usual.clone();
     direct.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
-    let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &direct);
+    termios::tcsetattr(stdin(), OptionalActions::Now, &direct).or_log("turn off the echo");
     let answer = unless_cancelled(cancel, prompt);
-    let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &usual);
-    let _ = Term::stderr().show_cursor();
+    termios::tcsetattr(stdin(), OptionalActions::Now, &usual).or_log("restore the terminal");
+    Term::stderr().show_cursor().or_log("show the cursor");
     match answer? {
         Err(dialoguer::Error::IO(error)) if error.kind() == ErrorKind::Interrupted => {
             // Ctrl-C came as a key and was raised as a signal, which sets the exit code.
             cancel.sleep(Duration::from_secs(1));
-            Err(interrupted())
+            Err(Error::failed("interrupted"))
         }
         other => other.context("read from the terminal"),
+    }
+}
+
+/// A signal does not end a blocked read, so the read runs on a thread that can be abandoned.
+pub fn unless_cancelled<T: Send + 'static>(
+    cancel: &Cancel,
+    read: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(read()));
+    loop {
+        match receiver.recv_timeout(Duration::from_millis(25)) {
+            Ok(value) => return Ok(value),
+            Err(RecvTimeoutError::Timeout) if !cancel.is_set() => {}
+            Err(_) => return Err(Error::failed("interrupted")),
+        }
     }
 }

@@ -220,3 +220,23 @@ fn a_question_with_null_or_blank_fields_is_still_asked() {
         assert_eq!(project.calls_of("interviewer"), 2);
     }
 }
+
+/// notes.json as version 0.1.0 saves it, with one answer given and one question pending.
+const SAVED_NOTES: &str = r#"{"goal":"greet","spec":null,"given":[],"answers":[{"question":
+{"question":"Which word greets?","why":"Checks need it.","options":["Hi","Hello"],"recommended":1,
+"menu":[],"done":false},"words":"Howdy","assumed":false}],"pending":{"question":"In which case?",
+"why":"","options":["Upper","Lower"],"recommended":0,"menu":[],"done":false},"interview_over":false,
+"earlier":"","changes":[],"changes_made":0,"reviewed":false,"concerns":[],"concerns_heeded":false,
+"overwrites":"cbf29ce484222325"}"#;
+
+#[test]
+fn an_interview_that_an_earlier_release_saved_is_resumed() {
+    let project = project();
+    deliverable_with_input(&project, &["greet"], "").exits(2);
+    let notes = project.sh("ls .git/donewhen/drafts/*/notes.json");
+    fs::write(project.root.join(notes), SAVED_NOTES).unwrap();
+    deliverable_with_input(&project, &[], "yes\nLower\nenough\nyes\naccept\n")
+        .exits(0)
+        .says("with 1 answer");
+    has(&interview(&project), "- Which word greets?\n\n  Howdy\n- In which case?\n\n  Lower\n");
+}

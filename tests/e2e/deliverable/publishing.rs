@@ -152,7 +152,7 @@ fn the_users_own_edit_is_tried_and_not_sent_to_the_drafter() {
     fs::write(project.scratch.join("edited"), brief(&["frobnicate"]).replace('\n', "\r\n"))
         .unwrap();
     let finished = deliverable_with_input(&project, &["greet"], "enough\n\nedit\n\naccept\n");
-    finished.exits(0).says("`frobnicate` is not installed").says("A run would trip");
+    finished.exits(0).says("`frobnicate` is not installed").says("A run would fail");
     assert_eq!(project.read("deliverable.md"), brief(&["frobnicate"]));
     assert_eq!(project.calls_of("drafter"), 1);
 }

@@ -1,84 +1,70 @@
-//! Tells a check that fails for want of the work from one that would fail whatever is built.
+//! Tells a check that fails because the work is not done from one that could never pass.
 
 use std::sync::LazyLock;
 
-use donewhen_shared::brief::{Brief, Definition};
+use donewhen_shared::brief::{Brief, Definition, Problem};
 use donewhen_shared::process::Ending;
-use donewhen_shared::text;
-use donewhen_shared::text::pattern;
+use donewhen_shared::shell::Script;
+use donewhen_shared::text::{self, pattern};
 use regex::Regex;
 
-/// Programs that are installed, not written: one of these that is missing is never the job.
-pub const TOOLS: &str = "bash awk sed grep diff cmp curl wget jq yq rg bc timeout make cmake just gcc \
-    cc g++ clang node npm npx pnpm yarn bun deno tsc jest vitest mocha eslint playwright python \
-    python3 pip pip3 uv poetry pytest ruff mypy cargo go ruby bundle rspec php composer java mvn \
-    gradle dotnet swift mix perl sqlite3 psql mysql docker chromium shellcheck bats tmux expect";
+use crate::project::TOOLS;
 
-#[derive(Debug, PartialEq)]
-pub enum Diagnosis {
-    Sound,
-    Doubtful { why: String, fix: String },
-    Broken { why: String, fix: String },
-}
+const INSTALL_IT: &str = "install it, here or in `Setup`, or do without it; a program that the job \
+    creates is called by its path";
 
-/// `definition` is `None` for `Setup` and `Serve`.
+/// An error if the script is broken, and a warning if it may be. `definition` is `None` for `Setup`
+/// and `Serve`.
 pub fn diagnose(
     brief: &Brief,
     definition: Option<&Definition>,
     script: &str,
     ending: Option<Ending>,
     output: &str,
-) -> Diagnosis {
-    let broken = |why: String, fix: &str| Diagnosis::Broken { why, fix: fix.into() };
+) -> Option<Problem> {
+    let line = definition.map_or(0, |it| it.line);
+    let broken =
+        |why: &str, fix| Some(Problem::error(line, format!("the check is broken: {why}"), fix));
     if ending.is_some_and(|it| !matches!(it, Ending::Exited(_))) {
-        return broken(
-            "it timed out".into(),
-            "make it end by itself, or give it a longer `Timeout`",
-        );
+        return broken("it timed out", "make it end by itself, or give it a longer `Timeout`");
     }
     let passed = ending == Some(Ending::Exited(0));
-    if let Some(line) = own_fault(output).filter(|_| !passed) {
-        return broken(text::one_line(line, 200), "mend the check's own code");
+    if let Some(line) = error_in_check(output).filter(|_| !passed) {
+        return broken(&text::one_line(line, 200), "fix the check's own code");
     }
-    let mut diagnosis = Diagnosis::Sound;
-    for Missing { name, by_the_script } in missing(output, ending == Some(Ending::Exited(127))) {
-        let not_installed = || {
-            let fix = "install it, here or in `Setup`, or do without it; a program that the job \
-                       creates is called by its path";
-            broken(format!("`{name}` is not installed"), fix)
-        };
+    // A script that sources a file or sets its PATH may be calling the project's own code.
+    let reaches_project = Script::parse(script).sources_or_sets_path();
+    let installs_tools = definition.is_some_and(|it| it.tooling && brief.setup.is_some());
+    let mut warning = None;
+    for MissingProgram { name, by_the_script } in missing(output, ending) {
+        let not_installed = broken(&format!("`{name}` is not installed"), INSTALL_IT);
         let is_tool = TOOLS.split_whitespace().any(|tool| tool == name);
-        // A script that sources a file or sets its PATH may be calling the project's own code.
-        let reaches_project = pattern(r"(?m)PATH=|(^|[;&(]\s*)\s*(\.|source) ").is_match(script);
         if passed && !by_the_script {
             continue;
-        } else if is_tool && !definition.is_some_and(|it| it.tooling && brief.setup.is_some())
-            || name.starts_with('/')
-        {
-            return not_installed();
+        } else if (is_tool && !installs_tools) || name.starts_with('/') {
+            return not_installed;
         } else if is_tool || name.contains('/') || !by_the_script || reaches_project {
             continue;
         } else if !is_named(brief, definition, name) {
-            return not_installed();
+            return not_installed;
         } else if brief.setup.is_none() {
-            diagnosis = Diagnosis::Doubtful {
-                why: format!("`{name}` seems to be the job, but nothing would put it on PATH"),
-                fix: "call it by its path, or install it in `Setup`".into(),
-            };
+            let why = format!("`{name}` seems to be the job, but nothing would put it on PATH");
+            let fix = "call it by its path, or install it in `Setup`";
+            warning = Some(Problem::warning(line, why, fix));
         }
     }
-    diagnosis
+    warning
 }
 
 /// A line without the shell's `script: line 3: `.
-pub fn without_place(line: &str) -> &str {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^script: (\w+ )?\d+\s?: "));
-    PLACE.find(line).map_or(line, |place| &line[place.end()..])
+pub fn without_location(line: &str) -> &str {
+    static LOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^script: (\w+ )?\d+\s?: "));
+    LOCATION.find(line).map_or(line, |location| &line[location.end()..])
 }
 
 /// An error in the check's own code: in a program that it spells out, or in an asset.
-fn own_fault(output: &str) -> Option<&str> {
-    static FAULT: LazyLock<Regex> = LazyLock::new(|| {
+fn error_in_check(output: &str) -> Option<&str> {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r#"(?m)File "(?:<string>|<stdin>|\.deliverable/[^"]*)", line \d+\n(?: {4}.*\n){0,2}((?:Syntax|Indentation)Error.*)"#,
             r"|^(?:\[eval\]|\[stdin\]|\.deliverable/\S*):\d+\n(?:.*\n){1,4}(SyntaxError.*)",
@@ -87,18 +73,17 @@ fn own_fault(output: &str) -> Option<&str> {
             r"|^script: (?:line )?\d+: (\.deliverable/\S*: Permission denied)",
         ))
     });
-    FAULT.captures(output)?.iter().skip(1).flatten().next().map(|it| it.as_str())
+    ERROR.captures(output)?.iter().skip(1).flatten().next().map(|it| it.as_str())
 }
 
-struct Missing<'a> {
+struct MissingProgram<'a> {
     name: &'a str,
     /// Called by the script itself, not by something of the project's that it started.
     by_the_script: bool,
 }
 
-/// The programs that were not found. A shell says so in the user's language, but always ends
-/// with 127.
-fn missing(output: &str, ended_so: bool) -> Vec<Missing<'_>> {
+/// The programs that were not found. A shell says so in any language, but always exits with 127.
+fn missing(output: &str, ending: Option<Ending>) -> Vec<MissingProgram<'_>> {
     static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"([^\s:]+): (?:command )?not found$",
@@ -108,13 +93,15 @@ fn missing(output: &str, ended_so: bool) -> Vec<Missing<'_>> {
         ))
     });
     static ANY_LANGUAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([^\s:]+)\s?: "));
-    let last = output.lines().rfind(|line| without_place(line) != *line).filter(|_| ended_so);
+    let exited_127 = ending == Some(Ending::Exited(127));
+    let last = output.lines().rfind(|line| without_location(line) != *line).filter(|_| exited_127);
     let read = |line| {
-        let said = without_place(line);
-        let found = NOT_FOUND.captures(said);
-        let found = found.or_else(|| ANY_LANGUAGE.captures(said).filter(|_| last == Some(line)))?;
+        let message = without_location(line);
+        let found = NOT_FOUND.captures(message);
+        let found =
+            found.or_else(|| ANY_LANGUAGE.captures(message).filter(|_| last == Some(line)))?;
         let name = found.iter().skip(1).flatten().next()?.as_str();
-        Some(Missing { name, by_the_script: said != line })
+        Some(MissingProgram { name, by_the_script: message != line })
     };
     output.lines().filter_map(read).collect()
 }
@@ -129,7 +116,7 @@ fn is_named(brief: &Brief, definition: Option<&Definition>, name: &str) -> bool 
 }
 
 #[test]
-fn what_a_builder_can_mend_is_not_broken() {
+fn what_a_builder_can_fix_is_not_broken() {
     let source = "# Add greet\n### D1: It counts with jq\nRun `tally FILE`.\n```sh check\nx\n```\n";
     let brief = donewhen_shared::brief::parse(source.as_bytes()).brief;
     let python =
@@ -161,11 +148,8 @@ fn what_a_builder_can_mend_is_not_broken() {
         ("", 126, "script: line 1: .deliverable/assets/a.sh: Permission denied", "broken"),
     ] {
         let ending = Some(Ending::Exited(code));
-        let got = match diagnose(&brief, brief.definitions.first(), script, ending, output) {
-            Diagnosis::Sound => "sound",
-            Diagnosis::Doubtful { .. } => "doubtful",
-            Diagnosis::Broken { .. } => "broken",
-        };
+        let problem = diagnose(&brief, brief.definitions.first(), script, ending, output);
+        let got = problem.map_or("sound", |it| if it.is_error() { "broken" } else { "doubtful" });
         assert_eq!(got, wanted, "{output}");
     }
 }

@@ -1,17 +1,19 @@
-//! Committing the brief and nothing else, and pushing no more than the user expects.
+//! Commits the brief and nothing else, and pushes no more than the user expects.
 
 use std::path::Path;
 use std::time::Duration;
 
 use donewhen_shared::cancel::Cancel;
 use donewhen_shared::git::{Git, Repo, fields, path_from};
+use donewhen_shared::ids::CommitId;
 use donewhen_shared::{Error, Result, text};
 
-use crate::draft::may_be_secret;
+use crate::draft::{BriefDraft, may_be_secret};
+use crate::drafting::User;
 use crate::ui::{self, Ui};
 
 /// Hooks may run the project's tests.
-const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 pub struct Publisher<'a> {
     pub repo: &'a Repo,
@@ -23,8 +25,9 @@ pub struct Publisher<'a> {
 
 /// Refuses a repository that could not take the commit, before the user has spent any time.
 pub fn check_ready(repo: &Repo) -> Result<()> {
-    let refuse =
-        |why: String, way: &str| Err(Error::usage(why).hint(format!("{way}, or pass --no-commit")));
+    let refuse = |why: String, remedy: &str| {
+        Err(Error::usage(why).hint(format!("{remedy}, or pass --no-commit")))
+    };
     if let Some(operation) = repo.unfinished_operation()? {
         return refuse(format!("a git {operation} is unfinished here"), "finish it");
     }
@@ -35,12 +38,8 @@ pub fn check_ready(repo: &Repo) -> Result<()> {
 }
 
 impl Publisher<'_> {
-    /// The commit, unless there was none to make. `written` is every asset, by name.
-    pub fn commit<'n>(
-        &self,
-        title: &str,
-        written: impl Iterator<Item = &'n String>,
-    ) -> Result<Option<String>> {
+    /// Returns the commit, unless there was none to make.
+    pub fn commit(&self, draft: &BriefDraft) -> Result<Option<CommitId>> {
         let [brief, assets] = &self.paths;
         let ignored = self.repo.git(&["check-ignore", "--quiet", "--", &format!("./{brief}")]);
         if ignored.usual_hooks().optional()?.is_some() {
@@ -50,8 +49,9 @@ impl Publisher<'_> {
         check_ready(self.repo)?;
         let before = self.repo.resolve("HEAD")?;
         let tree = self.repo.tree_of(before.as_ref())?;
-        // By name and by force: `*.png` may be ignored, and so may junk that lies among them.
-        let written = written.map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
+        // Each file is added by name and by force, because git may ignore `*.png` and the like.
+        let written =
+            draft.assets.keys().map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
         let (secret, written): (Vec<_>, Vec<_>) = written.partition(|path| may_be_secret(path));
         for path in secret {
             if self.repo.entry(&tree, &path)?.is_none() {
@@ -63,22 +63,22 @@ impl Publisher<'_> {
         if self.repo.uncommitted(&paths)?.is_empty() {
             return Ok(None);
         }
-        let subject = subject(title, self.repo.entry(&tree, brief)?.is_some());
+        let subject = subject(&draft.parse().title, self.repo.entry(&tree, brief)?.is_some());
         let git = self.repo.git(&["commit", "--quiet", "--only", "--message", &subject, "--"]);
         let git = git.args(paths.map(|path| format!(":(literal){path}")));
-        if let Some(why) = self.attempt("Committing", git)? {
+        if let Some(why) = self.run_with_hooks("Committing", git)? {
             self.repo.git(&["reset", "--quiet", "--"]).args(paths).run()?;
-            return Err(Error::failed(format!(
-                "{brief} is written, but git did not commit it:\n{why}"
-            ))
-            .hint("commit it yourself; `implement-loop` also runs a brief that is not committed"));
+            let message = format!("{brief} is written, but git did not commit it:\n{why}");
+            let hint =
+                "commit it yourself; `implement-loop` also runs a brief that is not committed";
+            return Err(Error::failed(message).hint(hint));
         }
         let commit = self.repo.resolve("HEAD")?.unwrap_or_default();
         ui::print(&format!("Committed {commit:.7}: {subject}"));
-        Ok(Some(commit.to_string()))
+        Ok(Some(commit))
     }
 
-    pub fn push(&self, commit: &str) -> Result<()> {
+    pub fn push(&self, commit: &CommitId) -> Result<()> {
         let branch = self.repo.current_branch()?.unwrap_or_default();
         let setting =
             |name| self.repo.git(&["config", &format!("branch.{branch}.{name}")]).optional();
@@ -91,7 +91,7 @@ impl Publisher<'_> {
         let upstream = text::printable(&format!("{remote}/{target_branch}"));
         let usual = self.repo.git(&["for-each-ref", "--format=%(push:remotename)"]);
         let usual = usual.args([format!("refs/heads/{branch}")]).text()?;
-        let surprise = match self.surprise(commit, &remote)? {
+        let reason = match self.unexpected_content(commit, &remote)? {
             None if usual != remote => {
                 Some(format!("`git push` goes to {}", text::one_line(&usual, 60)))
             }
@@ -100,16 +100,16 @@ impl Publisher<'_> {
             }
             other => other,
         };
-        if let Some(surprise) = surprise {
-            let question = format!("Push to {upstream}, though {surprise}?");
+        if let Some(reason) = reason {
+            let question = format!("Push to {upstream}, though {reason}?");
             if !self.ui.confirm(&question, "No, keep it local", "Yes, push")? {
-                ui::print(&format!("Not pushed, because {surprise}."));
+                ui::print(&format!("Not pushed, because {reason}."));
                 return Ok(());
             }
         }
         let options = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
         let git = self.repo.git(&options).args([remote, format!("{commit}:{target}")]);
-        match self.attempt(&format!("Pushing to {upstream}"), git)? {
+        match self.run_with_hooks(&format!("Pushing to {upstream}"), git)? {
             None => ui::print(&format!("Pushed to {upstream}.")),
             Some(why) => self.ui.warn(&format!(
                 "The push failed. The commit is safe here, and `git push` tries again.\n{why}"
@@ -119,16 +119,14 @@ impl Publisher<'_> {
     }
 
     /// What a push would publish besides the brief.
-    fn surprise(&self, commit: &str, remote: &str) -> Result<Option<String>> {
+    fn unexpected_content(&self, commit: &CommitId, remote: &str) -> Result<Option<String>> {
         let published = self.repo.resolve("@{upstream}").ok().flatten();
         let published = published.map_or(format!("--remotes={remote}"), |it| it.to_string());
         let listing = self.repo.git(&["rev-list", commit, "--not", &published, "--"]).text()?;
         let others = listing.lines().count().saturating_sub(1);
         if others > 0 {
-            return Ok(Some(format!(
-                "that would also publish {}",
-                text::count(others, "other commit")
-            )));
+            let others = text::count(others, "other commit");
+            return Ok(Some(format!("that would also publish {others}")));
         }
         let options = ["diff-tree", "-r", "-z", "--root", "--name-only", "--no-commit-id", commit];
         let changed = self.repo.git(&options).bytes()?;
@@ -138,16 +136,16 @@ impl Publisher<'_> {
             .map(|path| text::printable(&format!("a hook added {} to the commit", path.display()))))
     }
 
-    /// Runs git with the user's hooks, and returns what it said if it failed.
-    fn attempt(&self, label: &str, git: Git) -> Result<Option<String>> {
+    /// Runs git with the user's hooks, and returns its output if it failed.
+    fn run_with_hooks(&self, label: &str, git: Git) -> Result<Option<String>> {
         let _spinner = self.ui.spin(label);
-        let output = git.usual_hooks().keep(4 << 10).within(PATIENCE, self.cancel).output()?;
-        let said = format!("{}{}", output.stdout.text(), output.stderr.text());
-        Ok((!output.success()).then(|| said.trim().to_owned()))
+        let output = git.usual_hooks().keep(4 << 10).within(HOOK_TIMEOUT, self.cancel).output()?;
+        let message = format!("{}{}", output.stdout.text(), output.stderr.text());
+        Ok((!output.success()).then(|| message.trim().to_owned()))
     }
 }
 
-/// The title is worded like the project's commits, so it shows if they have a type in front.
+/// The commit's subject. It gets a `docs:` prefix if the brief's title has a prefix of that kind.
 fn subject(title: &str, revised: bool) -> String {
     let typed = text::pattern(r"^[a-z]+(\([^)]*\))?!?: ");
     let verb = if revised { "revise" } else { "add" };

@@ -1,4 +1,4 @@
-//! Throw-away checkouts of the last commit. Agents and checks never stand in the user's own.
+//! Throw-away checkouts of the last commit. Agents and checks never run in the user's own.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -11,23 +11,23 @@ use donewhen_shared::checkout::{self, Checkout, Checkouts};
 use donewhen_shared::git::Repo;
 use donewhen_shared::ids::{CommitId, TreeId};
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{Error, Result, files, record};
+use donewhen_shared::{Error, OrLog, Result, files, record, text};
 
-pub struct Bench {
+pub struct ScratchCheckouts {
     pub repo: Repo,
     /// What a run would start from: the last commit's tree, without the brief.
     pub base: TreeId,
     pub cancel: Cancel,
-    /// Goes with all that it holds when the bench does.
+    /// It is removed, with all that it holds, when this value is dropped.
     pub folder: PathBuf,
     start: Option<CommitId>,
     /// The brief and its assets, if they are in the project.
-    ours: Vec<String>,
+    own_paths: Vec<String>,
     setup_timeout: Duration,
     _lock: File,
 }
 
-impl Bench {
+impl ScratchCheckouts {
     pub fn new(
         repo: &Repo,
         brief: Option<&Path>,
@@ -35,16 +35,18 @@ impl Bench {
         cancel: &Cancel,
     ) -> Result<Self> {
         let start = repo.resolve("HEAD")?;
-        let ours = brief.and_then(|it| own_paths(repo, it)).map(Vec::from).unwrap_or_default();
-        let left_out: Vec<_> = ours.iter().map(String::as_str).chain([record::FOLDER]).collect();
+        let own_paths =
+            brief.and_then(|it| brief_paths(repo, it)).map(Vec::from).unwrap_or_default();
+        let left_out: Vec<_> =
+            own_paths.iter().map(String::as_str).chain([record::FOLDER]).collect();
         let base = repo.without(&repo.tree_of(start.as_ref())?, &left_out)?;
         let (name, _lock) = claim_name(repo)?;
         let folder = repo.state_folder()?.join(name);
         let setup_timeout = settings.run.setup_timeout;
-        // The last holder of this name may have been killed.
+        // A program that was killed may have left its checkouts here.
         checkout::clear(repo, &folder, setup_timeout)?;
         let (repo, cancel) = (repo.clone(), cancel.clone());
-        Ok(Self { repo, base, cancel, folder, start, ours, setup_timeout, _lock })
+        Ok(Self { repo, base, cancel, folder, start, own_paths, setup_timeout, _lock })
     }
 
     pub fn checkout(&self, name: &str, bundle: Bundle) -> Result<Checkout> {
@@ -56,30 +58,30 @@ impl Bench {
     }
 
     /// A line about the user's changes that no checkout has, if there are any.
-    pub fn unseen_work(&self) -> Result<Option<String>> {
+    pub fn uncommitted_warning(&self) -> Result<Option<String>> {
         let paths = self.repo.uncommitted(&[])?.into_iter().map(|it| it.path);
-        let theirs = paths.filter(|path| !self.ours.iter().any(|ours| path.starts_with(ours)));
-        let names: Vec<_> = theirs.map(|path| path.display().to_string()).collect();
-        let files = donewhen_shared::text::list(&names, 3);
+        let others = paths.filter(|path| !self.own_paths.iter().any(|it| path.starts_with(it)));
+        let names: Vec<_> = others.map(|path| path.display().to_string()).collect();
+        let files = text::list(&names, 3);
         Ok((!names.is_empty()).then(|| {
             format!("Checks run on the last commit, without your uncommitted work ({files}).")
         }))
     }
 }
 
-impl Drop for Bench {
+impl Drop for ScratchCheckouts {
     fn drop(&mut self) {
-        // What stays is cleared by the next bench of this name.
-        let _ = checkout::clear(&self.repo, &self.folder, self.setup_timeout);
+        checkout::clear(&self.repo, &self.folder, self.setup_timeout).or_log("remove checkouts");
     }
 }
 
 /// The paths of a brief and of its assets from the repository's root, if they lie in it.
-pub fn own_paths(repo: &Repo, brief: &Path) -> Option<[String; 2]> {
+pub fn brief_paths(repo: &Repo, brief: &Path) -> Option<[String; 2]> {
     let relative = brief.strip_prefix(repo.root.canonicalize().ok()?).ok()?;
     Some([relative.to_str()?.to_owned(), assets_folder(relative).to_str()?.to_owned()])
 }
 
+/// Locks the first folder name that no other program uses. The lock files keep their stored names.
 fn claim_name(repo: &Repo) -> Result<(String, File)> {
     for name in (1..=100).map(|number| format!("bench-{number}")) {
         let lock = files::lock_file(&repo.private_folder().join(format!("{name}.lock")))?;

@@ -1,29 +1,26 @@
-//! What is wrong with a brief before any of it runs.
+//! Finds what is wrong with a brief without running any of it.
 
 use std::path::Path;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use donewhen_shared::brief::{Bundle, Problem};
 use donewhen_shared::env::Env;
 use donewhen_shared::process::{Ending, Job, Runner, Supervision};
+use donewhen_shared::shell::Script;
 use donewhen_shared::{Result, text};
-use regex::Regex;
 
-/// Adds to the parser's warnings what the shell says of each script. The inner error holds every
-/// problem.
-pub fn lint(
-    loaded: std::result::Result<Bundle, Vec<Problem>>,
-    env: &Env,
-    runner: &Runner,
-) -> Result<std::result::Result<Bundle, Vec<Problem>>> {
+/// A usable brief, or all of its problems.
+pub type LoadedBrief = std::result::Result<Bundle, Vec<Problem>>;
+
+/// Adds shell syntax errors and missing assets to what the parser found.
+pub fn lint(loaded: LoadedBrief, env: &Env, runner: &Runner) -> Result<LoadedBrief> {
     let Ok(mut bundle) = loaded else { return Ok(loaded) };
     let (brief, mut problems) = (&bundle.brief, Vec::new());
     let sections = brief.sections().map(|(name, script)| (name, None, Some(script)));
     let checks = brief.definitions.iter().map(|it| ("the check", Some(it), it.check.script()));
     for (name, definition, script) in sections.chain(checks) {
         let Some(script) = script else { continue };
-        let syntax = syntax_error(script, env, runner)?.map(|it| (it, "mend the shell"));
+        let syntax = syntax_error(script, env, runner)?.map(|it| (it, "fix the shell syntax"));
         let asset = missing_asset(script, &bundle).map(|asset| {
             (format!("there is no asset `{asset}`"), "put it among the assets, or correct its name")
         });
@@ -49,22 +46,14 @@ fn syntax_error(script: &str, env: &Env, runner: &Runner) -> Result<Option<Strin
     let mut job = Job::new(shell, Path::new("/"), env, Duration::from_secs(60)).args(options);
     (job.stdin, job.supervision) = (format!("{script}\n").into(), Supervision::Group);
     let output = runner.run(job)?;
-    let said = text::one_line(&output.stderr.text().replace(&name, ""), 300);
-    Ok(matches!(output.ending, Ending::Exited(1..)).then_some(said))
+    let message = text::one_line(&output.stderr.text().replace(&name, ""), 300);
+    Ok(matches!(output.ending, Ending::Exited(1..)).then_some(message))
 }
 
-/// An asset that the script names outright and that nothing provides.
+/// An asset that the script names literally and that nothing provides.
 fn missing_asset<'a>(script: &'a str, bundle: &Bundle) -> Option<&'a str> {
-    static NAMED: LazyLock<Regex> =
-        LazyLock::new(|| text::pattern(r#"(>\s*)?"?\$\{?ASSETS\}?"?/([\w./-]+)"#));
-    let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let named: Vec<_> = commands.flat_map(|line| NAMED.captures_iter(line)).collect();
-    // A script that writes there may read what it wrote.
-    if named.iter().any(|it| it.get(1).is_some()) {
-        return None;
-    }
-    // A start is enough: the name may go on with a space, a variable or a wildcard.
+    // A prefix is enough: the name may go on with a space, a variable or a wildcard.
     let exists = |start: &str| bundle.assets.keys().any(|name| name.starts_with(start));
-    let names = named.iter().filter_map(|it| Some(it.get(2)?.as_str()));
+    let names = Script::parse(script).paths_needed_in("ASSETS").into_iter();
     names.filter(|name| !name.starts_with('.')).find(|name| !exists(name))
 }

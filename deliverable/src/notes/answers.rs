@@ -1,0 +1,80 @@
+//! The user's goal, answers and requests. They are saved at each step, so nothing is asked twice.
+
+use std::collections::BTreeSet;
+
+use donewhen_shared::{Result, template, text};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::question::Question;
+use super::spec::Spec;
+
+const WISHES: (&str, &str) = ("wishes", include_str!("../../prompts/wishes.md.j2"));
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    pub goal: String,
+    pub spec: Option<Spec>,
+    /// The user's own assets, which the drafter cannot change.
+    pub given: BTreeSet<String>,
+    pub answers: Vec<InterviewAnswer>,
+    /// The question that waits for an answer.
+    pub pending: Option<Question>,
+    pub interview_over: bool,
+    /// The interview.md of a brief that is being revised.
+    pub earlier: String,
+    /// What the user asked to have changed, and how many of these the draft has.
+    pub changes: Vec<String>,
+    pub changes_made: usize,
+    pub reviewed: bool,
+    /// What the reviewer found.
+    pub concerns: Vec<String>,
+    /// Whether the draft changed after the review.
+    pub concerns_heeded: bool,
+    /// The digest of the brief and assets that the user agreed to have overwritten.
+    pub overwrites: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InterviewAnswer {
+    pub question: Question,
+    pub words: String,
+    /// Whether it is the recommendation, taken without asking the user.
+    pub assumed: bool,
+}
+
+impl Notes {
+    pub fn has_goal(&self) -> bool {
+        !self.goal.is_empty() || self.spec.is_some() || !self.answers.is_empty()
+    }
+
+    /// What the job is about, in a few words.
+    pub fn subject(&self) -> String {
+        let candidates = [
+            Some(&self.goal),
+            self.spec.as_ref().map(|spec| &spec.name),
+            self.answers.first().map(|answer| &answer.words),
+            self.changes.first(),
+        ];
+        let subject = candidates.into_iter().flatten().find(|it| !it.is_empty());
+        text::one_line(subject.map_or("", String::as_str), 60)
+    }
+
+    /// What the user wants, as Markdown for the prompts.
+    pub fn wishes(&self) -> Result<String> {
+        self.render(&[])
+    }
+
+    /// The text of interview.md: the wishes, and what the reviewer found.
+    pub fn transcript(&self) -> Result<String> {
+        self.render(&self.concerns)
+    }
+
+    fn render(&self, concerns: &[String]) -> Result<String> {
+        let questions: Vec<_> =
+            self.answers.iter().map(|it| text::one_line(&it.question.question, 1000)).collect();
+        let values = json!({"notes": self, "questions": questions, "concerns": concerns});
+        template::render(&[WISHES], WISHES.0, values)
+    }
+}

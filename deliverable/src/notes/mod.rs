@@ -1,0 +1,11 @@
+//! What the user has said so far, and where it is saved.
+
+mod answers;
+mod question;
+mod spec;
+mod store;
+
+pub use answers::{InterviewAnswer, Notes};
+pub use question::Question;
+pub use spec::Spec;
+pub use store::DraftStore;
