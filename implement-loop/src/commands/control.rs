@@ -26,7 +26,7 @@ pub fn steer(context: &CommandContext, mut note: String, mut run: RunArg) -> Res
     }
     let state = lookup::named_or_running(&repo, &run)?.state;
     let (stamp, files) = (&state.start.stamp, RunFiles::of(&repo, &state.start.stamp));
-    if state.conclusion.is_some_and(|it| it.outcome.is_success()) {
+    if !crate::policy::resuming::can_be_steered(&state) {
         return Err(Error::usage(format!("run {stamp} is done, so no builder would read that"))
             .hint("write a new brief for more work"));
     }

@@ -1,6 +1,6 @@
 //! `land` and `push`: deliver a run's result to the start branch and to the remote.
 
-use donewhen_shared::record::{LandingResult, State};
+use donewhen_shared::record::State;
 use donewhen_shared::settings::{LandMode, Name};
 use donewhen_shared::{Error, Result, text};
 
@@ -16,8 +16,8 @@ pub fn land(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     let locked = LockedRun::take(context, &query.run)?;
     let (state, stamp) = (&locked.record.state, &locked.record.state.start.stamp);
     let show = |state: &State| {
-        let code = show_result(query.format, state);
-        if state.landing_result == Some(LandingResult::Landed) { 0 } else { code }
+        show_result(query.format, state);
+        landing::exit_code_of_land(state)
     };
     match landing::on_land_command(state) {
         LandCommand::Land => locked.check_remote()?,

@@ -29,7 +29,7 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
         }
     };
     let agents = context.agents(settings);
-    if extended || state.conclusion.is_none() {
+    if resuming::needs_agents(state, extended) {
         agents.as_ref().map_err(Clone::clone)?;
     }
     locked.check_remote()?;
@@ -61,7 +61,7 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
 fn show_ended(locked: &LockedRun, format: Format) -> Result<u8> {
     let state = &locked.record.state;
     remove_checkouts(&locked.repo, &locked.settings, &state.start.stamp)?;
-    if !locked.settings.run.push && state.proposal.is_none() {
+    if !crate::policy::landing::uses_remote(state, &locked.settings.run) {
         return Ok(drive::show_result(format, state));
     }
     let (run, sent) = land::push_missing(locked)?;

@@ -36,9 +36,9 @@ impl Sent {
 
 /// Sends all that the remote should have and lacks. It may be called any number of times.
 pub fn send(run: &Run) -> Sent {
-    let (stamp, proposes) = (&run.context.start.stamp, run.recorder.state().proposal.is_some());
+    let stamp = &run.context.start.stamp;
     let mut sent = Sent::default();
-    if !run.context.settings.run.push && !proposes {
+    if !crate::policy::landing::uses_remote(&run.recorder.state(), &run.context.settings.run) {
         return sent;
     }
     let mut result = Ok(());

@@ -66,6 +66,15 @@ pub fn exit_code(state: &State) -> u8 {
     }
 }
 
+/// `land` succeeds by landing, even if the run stopped short.
+pub fn exit_code_of_land(state: &State) -> u8 {
+    if state.landing_result == Some(LandingResult::Landed) { 0 } else { exit_code(state) }
+}
+
+pub fn uses_remote(state: &State, settings: &RunSettings) -> bool {
+    settings.push || state.proposal.is_some()
+}
+
 fn is_done(state: &State) -> bool {
     state.conclusion.is_some_and(|it| it.outcome == Outcome::Done)
 }

@@ -25,10 +25,20 @@ pub fn first_limits(settings: &Settings, is_auto: bool) -> Limits {
     }
 }
 
+/// A run that has only its landing left resumes even where no agent is installed.
+pub fn needs_agents(state: &State, extended: bool) -> bool {
+    extended || state.conclusion.is_none()
+}
+
+/// Whether a builder may still be called, now or after a `resume`, and so read a steer.
+pub fn can_be_steered(state: &State) -> bool {
+    !state.conclusion.is_some_and(|it| it.outcome.is_success())
+}
+
 /// A limit given to `resume` is how much more the run may use.
 pub fn resume(state: &State, elapsed_ms: u64, settings: &Settings) -> Resumption {
-    let succeeded = state.conclusion.is_some_and(|it| it.outcome.is_success());
-    let stopped_short = !succeeded && (state.conclusion.is_some() || state.halt.is_some());
+    let stopped_short =
+        can_be_steered(state) && (state.conclusion.is_some() || state.halt.is_some());
     let given_more =
         [Name::Rounds, Name::Time, Name::Budget].iter().any(|it| settings.is_flag(*it));
     let extended = given_more && stopped_short;

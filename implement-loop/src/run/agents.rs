@@ -47,7 +47,8 @@ impl<'a> RunAgents<'a> {
         let (AgentTask { role, definitions, .. }, effort) = (&call.task, to.effort);
         let (screen, secrets) = (&self.context.screen, &self.recorder.secrets);
         let label = if *role == Role::Builder { "building".into() } else { role.to_string() };
-        let activity = screen.begin(definitions, &format!("{label}, effort {effort}"));
+        let activity =
+            screen.begin_as(Some(*role), definitions, &format!("{label}, effort {effort}"));
         let (with, ids) = (to.model.as_deref().unwrap_or(to.agent.name()), definitions.join(" "));
         screen.log(&[format!("calling the {role} ({with}, effort {effort}) on {ids}")]);
         let (answer, record) = to.make(call, &|detail| activity.detail(&secrets.mask(detail)));

@@ -60,7 +60,7 @@ impl Screen {
     }
 
     pub fn begin(&self, definitions: &[DefinitionId], label: &str) -> ActivityGuard<'_> {
-        self.begin_as(label.starts_with("building").then_some(Role::Builder), definitions, label)
+        self.begin_as(None, definitions, label)
     }
 
     pub fn begin_as(

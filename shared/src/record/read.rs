@@ -111,7 +111,7 @@ impl Record {
     pub fn bundle(&self) -> Result<Bundle> {
         let (repo, start) = (&self.repo, &self.state.start);
         let source = repo.read(&self.source, &start.brief)?.unwrap_or_default();
-        let brief = brief::parse(&source).brief;
+        let brief = brief::read(&with_byte_order_mark(&source));
         if !brief.definitions.iter().map(|it| &it.id).eq(self.state.ids()) {
             return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
         }
@@ -169,6 +169,15 @@ impl Record {
         } else {
             Err(damaged(&start.stamp, "a round's code is gone"))
         }
+    }
+}
+
+/// Format 1 took a brief in UTF-16 with no byte-order mark.
+fn with_byte_order_mark(source: &[u8]) -> Vec<u8> {
+    match source {
+        [1..=255, 0, ..] => [&[0xFF, 0xFE], source].concat(),
+        [0, 1..=255, ..] => [&[0xFE, 0xFF], source].concat(),
+        _ => source.to_vec(),
     }
 }
 
@@ -262,5 +271,13 @@ fn a_line_that_names_its_whole_is_read_from_that_file() {
     for (file, why) in [(None, "events/1.json is gone"), (Some("{"), "events/1.json: EOF")] {
         let message = parse(file).unwrap_err().message;
         assert!(message.contains(&format!("damaged: line 2 of its log: {why}")), "{message}");
+    }
+}
+
+#[test]
+fn a_stored_brief_in_utf_16_with_no_mark_is_read() {
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let source: Vec<u8> = "# Café".encode_utf16().flat_map(unit).collect();
+        assert_eq!(brief::read(&with_byte_order_mark(&source)).title, "Café");
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of reading settings from their four sources.
+
 use std::fs;
 
 use tempfile::TempDir;
