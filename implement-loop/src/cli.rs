@@ -69,7 +69,7 @@ pub enum LoopCommand {
         all: bool,
     },
     /// Land a finished run that has not landed
-    #[command(args = flags_of(&[Name::Message, Name::KeepBrief, Name::Push, Name::Pr]))]
+    #[command(args = flags_of(&[Name::Message, Name::Signoff, Name::KeepBrief, Name::Push, Name::Pr]))]
     #[command(args = flags_of(&[Name::Remote, Name::SetupTimeout, Name::SignTimeout]))]
     Land(RunQuery),
     /// Push what is still missing: a run's branch, its commit, its pull request

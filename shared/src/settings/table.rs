@@ -19,6 +19,7 @@ pub enum Name {
     Polish,
     Land,
     Message,
+    Signoff,
     KeepBrief,
     Push,
     Pr,
@@ -75,6 +76,8 @@ pub fn run_keys() -> Vec<Key> {
             Text("TEXT"),
             "The commit's subject, in place of the brief's title",
         ),
+        Key::new(Name::Signoff, Switch, "Add your Signed-off-by line to the commit")
+            .default("false"),
         Key::new(Name::KeepBrief, Switch, "Leave a committed brief in place").default("false"),
         Key::new(
             Name::Push,

@@ -23,6 +23,7 @@ pub struct RunSettings {
     pub polish: bool,
     pub land: LandMode,
     pub message: Option<String>,
+    pub signoff: bool,
     pub keep_brief: bool,
     pub push: bool,
     pub pr: bool,
