@@ -73,6 +73,11 @@ impl Role {
         matches!(self, Drafter | Builder | Capturer | Simplifier | CodeReviewer)
     }
 
+    /// Whether the role may run commands. The gate does so in a checkout that is thrown away.
+    pub fn runs_commands(self) -> bool {
+        self.edits() || self == Self::Gate
+    }
+
     /// Whether the role gets any tool. Those that do not have all they need in the prompt.
     pub fn has_tools(self) -> bool {
         !matches!(self, Self::Architect | Self::Retro)

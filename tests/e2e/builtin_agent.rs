@@ -88,32 +88,9 @@ fn the_key_of_an_agent_that_takes_over_is_not_sent_to_the_first_ones_server() {
     lacks(&first.requests()[0].head, KEY);
 }
 
-/// Linux must have the sandbox. If this test asked whether it is there, it would pass without it.
-#[cfg(target_os = "linux")]
-#[test]
-fn the_sandbox_refuses_writes_outside_the_checkout_unless_the_user_allows_them() {
-    // Temporary folders are writable, and a process's own name is a harmless file outside them.
-    let command =
-        "touch made; echo name > /proc/self/comm && echo allowed > result || echo refused > result";
-    let cases = [
-        (&[][..], "refused\n"),
-        (&["--no-sandbox"], "allowed\n"),
-        (&["--writable=/proc"], "allowed\n"),
-    ];
-    for (options, wanted) in cases {
-        let server =
-            Server::start(move |_, turn| if turn == 0 { bash(command) } else { say("Done.") });
-        let project = project_with("openai", &server);
-
-        project.run(&[&["--gate=checks"], options].concat()).exits(0);
-
-        assert_eq!(project.read("result"), wanted, "{options:?}; the sandbox needs Landlock");
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
 #[test]
 fn the_user_is_told_that_there_is_no_sandbox() {
     let server = Server::start(|_, turn| if turn == 0 { bash("touch made") } else { say("Done.") });
-    project_with("openai", &server).run(&["--gate=checks"]).exits(0).says("sandbox");
+    let mut project = project_with("openai", &server);
+    project.set("LOOP_CONFINEMENT", "saved-copy").run(&["--gate=checks"]).exits(0).says("sandbox");
 }

@@ -72,6 +72,8 @@ fn the_same_runs_today_write_every_stored_field_and_no_kind_that_the_fixtures_la
     let mut project = Project::empty("");
     let program = project.scratch.join("bin/implement-loop");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_implement-loop"), program).unwrap();
+    // Its builders steer and stop their own runs, which writes to the user's `.git`.
+    project.set("DONEWHEN_SANDBOX", "false");
     project.set("FIXTURES", FIXTURES).needs("mktemp").sh(r#"bash "$FIXTURES/record.sh""#);
 
     for name in SCRIPTED {

@@ -38,6 +38,14 @@ agree() {
 if [ -e "$T/roles/$LOOP_ROLE" ]; then . "$T/roles/$LOOP_ROLE"; else agree; fi
 "#;
 
+/// The command `as-user`. No agent or check can write to the user's checkout, so a script that plays
+/// a user at work there passes the shell on its stdin to a thread of the test, and waits for it.
+const AS_USER: &str = r#"#!/bin/sh
+{ export -p; cat; } > "$T/request-$$"
+mv "$T/request-$$" "$T/requests/$$"
+while [ -e "$T/requests/$$" ]; do sleep 0.02; done
+"#;
+
 pub struct Project {
     _folder: TempDir,
     /// The repository. Its path has a space in it.
@@ -78,7 +86,7 @@ impl Project {
         let folder = tempfile::tempdir().unwrap();
         let base = folder.path().canonicalize().unwrap();
         let [root, scratch, home] = ["my project", "scratch", "home"].map(|name| base.join(name));
-        let inner = ["bin", "roles", "prompts", "tmp"].map(|name| scratch.join(name));
+        let inner = ["bin", "roles", "prompts", "requests", "tmp"].map(|name| scratch.join(name));
         for path in [&root, &home].into_iter().chain(&inner) {
             fs::create_dir_all(path).unwrap();
         }
@@ -104,6 +112,9 @@ impl Project {
         };
         project.needs(TOOLS);
         fs::write(project.scratch.join("agent.sh"), AGENT).unwrap();
+        project.write("../scratch/bin/as-user", AS_USER);
+        let (requests, root) = (project.scratch.join("requests"), project.root.clone());
+        std::thread::spawn(move || act_as_user(&requests, &root));
         let identity = "[user]\nname = Test User\nemail = user@example.com\n";
         fs::write(project.home.join(".gitconfig"), identity).unwrap();
         project.sh(&format!("git init -q -b main {init_options}"));
@@ -276,6 +287,17 @@ impl Project {
     pub fn landed(&self) -> Vec<String> {
         let commits = self.sh("git rev-list --ignore-missing --grep=^Implement-Loop: main --");
         commits.lines().map(Into::into).collect()
+    }
+}
+
+/// Runs each request of `as-user` in the repository, until the project is removed.
+fn act_as_user(requests: &Path, root: &Path) {
+    while let Ok(entries) = fs::read_dir(requests) {
+        for request in entries.flatten().map(|entry| entry.path()) {
+            Command::new("/bin/sh").arg(&request).current_dir(root).env_clear().output().unwrap();
+            fs::remove_file(request).unwrap();
+        }
+        std::thread::sleep(Duration::from_millis(50));
     }
 }
 

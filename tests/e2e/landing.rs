@@ -2,8 +2,8 @@
 
 use crate::harness::{Project, has, lacks};
 
-/// The builder's script uses this to act as a user who edits the project during the run.
-const AS_USER: &str = r#"cd "$T/../my project""#;
+/// The builder's script runs all that follows this as a user who edits the project during the run.
+const AS_USER: &str = "as-user <<'END'\n:";
 const SHOW_USER_WORK: &str = "git status --short; git diff; git diff --cached; cat untracked
     git stash list --format='%H %gs'; git config --local --list";
 

@@ -30,4 +30,5 @@ mod retro;
 mod review;
 mod rounds;
 mod run_branch;
+mod sandbox;
 mod snapshots;

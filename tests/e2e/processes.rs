@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::{Project, has, is_alive};
@@ -56,6 +57,22 @@ fn no_signal_leaves_an_orphan() {
         Project::new,
         r#"bash -c 'set -m; sleep 600 & echo $! > "$T/stray"'"#,
     );
+}
+
+#[test]
+fn a_run_that_was_started_with_sighup_ignored_outlives_the_terminal() {
+    let project = Project::new();
+    project.brief(&["test -f answer"]);
+    project
+        .builder(r#"touch "$T/working"; until [ -e "$T/go" ]; do sleep 0.05; done; touch answer"#);
+    let nohup = ["-c", r#"trap '' HUP; exec "$0""#, env!("CARGO_BIN_EXE_implement-loop")];
+    let running = project.launch(project.command("sh").args(nohup));
+    project.wait_for("working");
+
+    running.signal(Signal::HUP);
+    project.sh(r#"touch "$T/go""#);
+
+    running.wait().exits(0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::harness::{Project, has, lacks};
 fn with_user_on_run_branch(in_round_three: &str) -> Project {
     let project = Project::new();
     project.brief(&["ls; test -f round-3"]).builder(&format!(
-        r#"touch round-$LOOP_ROUND; cd "$T/../my project"
+        r#"touch round-$LOOP_ROUND; as-user <<'END'
         [ $LOOP_ROUND != 1 ] || git switch -q "$(git branch --list 'implement-loop/*' | tr -d ' ')"
         [ $LOOP_ROUND != 3 ] || {{ {in_round_three}; }}"#
     ));

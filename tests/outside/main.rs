@@ -16,4 +16,5 @@ mod git;
 mod make;
 mod processes;
 mod real_agents;
+mod sandbox;
 mod workflow;

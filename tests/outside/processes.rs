@@ -1,6 +1,6 @@
 //! Ending a process that has left the agent's session. Perl starts it, since shell cannot.
 
-use crate::harness::Project;
+use crate::harness::{Project, is_alive};
 use crate::helpers::signals::assert_no_signal_leaves_an_orphan;
 
 const START_DAEMON: &str = r#"perl -MPOSIX -e 'fork and exit; setsid; open F, ">", "$ENV{T}/stray"; print F $$; close F; sleep 600'"#;
@@ -14,6 +14,16 @@ fn with_perl() -> Project {
 #[test]
 fn no_signal_leaves_a_daemon() {
     assert_no_signal_leaves_an_orphan(with_perl, START_DAEMON);
+}
+
+#[test]
+fn an_orphan_whose_variables_ps_does_not_show_is_found_by_its_group() {
+    let mut project = Project::new();
+    project.set("LOOP_PORTABLE_CLEANUP", "1").needs("ps").brief(&["test -f answer"]);
+    project
+        .builder(r#"(env -i "$T/bin/sleep" 600 & echo $! > "$T/stray"); sleep 0.2; touch answer"#);
+    project.run(&["--gate", "checks", "--no-polish"]).exits(0);
+    assert!(!is_alive(&project.noted("stray")));
 }
 
 #[test]

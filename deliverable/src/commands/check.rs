@@ -26,6 +26,7 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
             let (repo, cancel) = (repo?, &context.interrupt.cancel);
             let ui = Ui::unattended(&context.env, cancel);
             let settings = Settings::load(&context.flags, &context.env, Some(&root))?;
+            repo.runner.sandbox.configure(settings.agents.sandbox, &settings.agents.writable)?;
             let scratch = ScratchCheckouts::new(&repo, Some(&path), &settings, cancel)?;
             scratch.uncommitted_warning()?.iter().for_each(|notice| ui.warn(notice));
             let dry_run = DryRun::run(&scratch, &bundle, &DryRun::default(), |it| ui.spin(it))?;

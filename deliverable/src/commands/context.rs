@@ -21,11 +21,12 @@ pub struct ProcessContext {
 
 impl ProcessContext {
     pub fn new(flags: ArgMatches) -> Result<Self> {
+        let env = Env::new(std::env::vars_os());
         Ok(Self {
             flags,
-            env: Env::new(std::env::vars_os()),
             folder: std::env::current_dir().context("find the current folder")?,
-            runner: Runner::for_this_program()?,
+            runner: Runner::for_this_program(&env)?,
+            env,
             interrupt: Interrupt::listen()?,
         })
     }

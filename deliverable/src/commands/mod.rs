@@ -26,12 +26,16 @@ pub fn dispatch(matches: ArgMatches) -> u8 {
     let mut interrupt = Interrupt::default();
     let result = ProcessContext::new(flags.clone()).and_then(|context| {
         interrupt = context.interrupt.clone();
-        match &args.command {
+        let result = match &args.command {
             Some(Check(args)) => check::check(&context, args),
             Some(New { out }) => new::new(&context, out.as_deref()),
             Some(Revise { text, drafting }) => write::revise(&context, text, drafting),
             None => write::write(&context, &args),
+        };
+        for notice in context.runner.sandbox.take_notices() {
+            ui::eprint(&text::printable(&format!("! {notice}")));
         }
+        result
     });
     result.unwrap_or_else(|error| match interrupt.exit_code() {
         Some(code) => {

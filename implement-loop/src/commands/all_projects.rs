@@ -38,7 +38,9 @@ pub fn resume(context: &CommandContext, args: DriveArgs) -> Result<u8> {
     let interrupt = Interrupt::listen()?;
     let program = std::env::current_exe().context("find this program")?;
     let resume_one = |(repo, stamp): &(Repo, Stamp)| {
-        let mut job = Job::new(&program, &repo.root, context.env.clone(), Duration::MAX);
+        // This is our own program, which confines what it starts.
+        let mut job =
+            Job::new(&program, &repo.root, context.env.clone(), Duration::MAX).unconfined();
         job.cancel = interrupt.cancel.clone();
         if args.detach {
             // A watchdog would also end the detached process.

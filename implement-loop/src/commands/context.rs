@@ -20,10 +20,11 @@ pub struct CommandContext {
 
 impl CommandContext {
     pub fn new(mut matches: ArgMatches) -> Result<Self> {
+        let env = Env::new(std::env::vars_os());
         Ok(Self {
-            env: Env::new(std::env::vars_os()),
             folder: std::env::current_dir().context("find the current folder")?,
-            runner: Runner::for_this_program()?,
+            runner: Runner::for_this_program(&env)?,
+            env,
             setting_flags: matches.remove_subcommand().map_or(matches, |(_, flags)| flags),
         })
     }
@@ -34,7 +35,10 @@ impl CommandContext {
 
     /// With no `project`, no project's settings file is read.
     pub fn settings(&self, project: Option<&Repo>) -> Result<Settings> {
-        Settings::load(&self.setting_flags, &self.env, project.map(|repo| &*repo.root))
+        let root = project.map(|repo| &*repo.root);
+        let settings = Settings::load(&self.setting_flags, &self.env, root)?;
+        self.runner.sandbox.configure(settings.agents.sandbox, &settings.agents.writable)?;
+        Ok(settings)
     }
 
     pub fn agents(&self, settings: &Settings) -> Result<Agents> {

@@ -2,6 +2,7 @@
 
 use donewhen_shared::agent::{self, Agents, Found, Readiness};
 use donewhen_shared::git::{Git, Repo};
+use donewhen_shared::process::Mechanism;
 use donewhen_shared::role::Role;
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::{Name, Origin, PROJECT_FILE, Settings};
@@ -42,7 +43,8 @@ pub fn doctor(context: &CommandContext, format: Format) -> Result<u8> {
     };
     let repo = report.examine_project(context);
     let settings = report.or_problem(context.settings(repo.as_ref()));
-    report.sandbox = sandbox(settings.as_ref());
+    let mechanism = report.or_problem(context.runner.mechanism());
+    report.sandbox = sandbox(mechanism, settings.as_ref());
     if let Some(settings) = &settings {
         report.settings = shown_settings(settings, &Secrets::from_env(&context.env));
         report.examine_agents(context.agents(settings));
@@ -123,13 +125,17 @@ fn git_version(context: &CommandContext) -> Option<String> {
     Some(git.text().ok()?.trim().strip_prefix("git version ")?.to_owned())
 }
 
-fn sandbox(settings: Option<&Settings>) -> &'static str {
-    if !agent::has_sandbox() {
-        "none: this system has no Landlock, so the built-in agent's commands can write anywhere"
-    } else if settings.is_some_and(|it| !it.agents.sandbox) {
-        "turned off, so the built-in agent's commands can write anywhere"
-    } else {
-        "Landlock, for the built-in agent's commands"
+fn sandbox(mechanism: Option<Mechanism>, settings: Option<&Settings>) -> &'static str {
+    match mechanism {
+        _ if settings.is_some_and(|it| !it.agents.sandbox) => {
+            "turned off, so your uncommitted work is saved before each command"
+        }
+        Some(Mechanism::Namespace) => "a mount namespace",
+        Some(Mechanism::Bwrap) => "bubblewrap",
+        Some(Mechanism::Landlock) => "Landlock",
+        Some(Mechanism::SandboxExec) => "sandbox-exec",
+        Some(Mechanism::SavedCopy) => "none, so your uncommitted work is saved before each command",
+        None => "unknown",
     }
 }
 

@@ -25,11 +25,21 @@ use donewhen_shared::{Context, Result};
 
 use crate::cli::{LoopCli, LoopCommand};
 use crate::store::Request;
+use crate::view;
 use context::CommandContext;
 
 pub fn dispatch(matches: ArgMatches) -> Result<u8> {
     let cli = LoopCli::from_arg_matches(&matches).context("read the arguments")?;
-    let context = &CommandContext::new(matches)?;
+    let context = CommandContext::new(matches)?;
+    let result = run_command(cli, &context);
+    // A run has put its own on its card already.
+    for notice in context.runner.sandbox.take_notices() {
+        view::tell(&format!("! {notice}"));
+    }
+    result
+}
+
+fn run_command(cli: LoopCli, context: &CommandContext) -> Result<u8> {
     let Some(command) = cli.command else { return start::start(context, cli.brief, cli.drive) };
     match command {
         LoopCommand::Auto(args) => match auto::as_other_command(&args)? {

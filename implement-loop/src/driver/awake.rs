@@ -15,7 +15,7 @@ pub fn keep(repo: &Repo, over: &Cancel) {
     for (program, options) in [("caffeinate", &["-i"][..]), ("systemd-inhibit", &inhibit)] {
         if let Some(program) = repo.env.which(program) {
             let job = Job::new(program, "/".as_ref(), repo.env.clone(), A_YEAR).args(options);
-            let job = job.args(["sleep", &A_YEAR.as_secs().to_string()]);
+            let job = job.args(["sleep", &A_YEAR.as_secs().to_string()]).unconfined();
             repo.runner.run(Job { cancel: over.clone(), ..job }).or_log("keep the machine awake");
             return;
         }

@@ -20,7 +20,8 @@ pub fn notify(context: &RunContext, state: &State) {
         .with("LOOP_STAMP", &summary.stamp)
         .with("LOOP_TITLE", text::one_line(&summary.title, 200))
         .with("LOOP_MESSAGE", text::one_line(&story.concat().join(" "), 500));
-    let mut job = Job::new("sh", &context.repo.root, env, TIMEOUT).args(["-c", command]);
+    let mut job =
+        Job::new("sh", &context.repo.root, env, TIMEOUT).args(["-c", command]).unconfined();
     job.stdin = serde_json::to_vec(&summary).unwrap_or_default();
     let failure = match context.repo.runner.run(job) {
         Ok(output) => (!output.success()).then(|| output.stderr.text()),

@@ -69,6 +69,7 @@ impl Run {
             over.set();
             result
         });
+        self.tell_of_lost_work().or_log("record that work of the user's is gone");
         context.screen.clear();
         if let Err(Error { message, hint, .. }) = result.clone() {
             let event = match context.interrupt.signal() {
@@ -85,6 +86,11 @@ impl Run {
         land::land(&self.context, &self.recorder, &self.mirror, &self.committer, mode)
     }
 
+    fn tell_of_lost_work(&self) -> Result<()> {
+        let notices = self.context.repo.runner.sandbox.take_notices();
+        notices.iter().try_for_each(|notice| self.recorder.notice(notice))
+    }
+
     fn take_steps(&self, stop: &StopControl, agents: &Result<Agents>) -> Result<()> {
         let Self { context, recorder, .. } = self;
         let agents = agents.as_ref().map(|agents| RunAgents::new(context, recorder, stop, agents));
@@ -93,6 +99,7 @@ impl Run {
         let mut lanes = WorkCheckout::for_jobs(context.settings.run.jobs);
         loop {
             stop.poll(recorder)?;
+            self.tell_of_lost_work()?;
             let step = policy::next(&recorder.state());
             tracing::debug!(?step);
             match step {

@@ -62,7 +62,8 @@ fn gh(context: &RunContext, remote: &Remote, args: &[&str], stdin: &str) -> Resu
     if repo.git(&["remote"]).text()?.lines().count() > 1 && env.get("GH_REPO").is_none() {
         env = env.with("GH_REPO", repo.git(&["remote", "get-url", "--", &remote.name]).text()?);
     }
-    let mut job = Job::new(find_gh(repo)?, &repo.root, env, TIMEOUT).args(["pr"]).args(args);
+    let mut job =
+        Job::new(find_gh(repo)?, &repo.root, env, TIMEOUT).unconfined().args(["pr"]).args(args);
     (job.stdin, job.cancel) = (stdin.into(), context.interrupt.cancel.clone());
     let output = repo.runner.run(job)?;
     if output.success() {

@@ -13,6 +13,8 @@ use crate::run::{Recorder, RunAgents, RunContext};
 use crate::store::notes;
 
 const MOST_PATHS: usize = 50;
+const WRONG_CHECKOUT: &str = "(It changed nothing, and tried to write to the user's own checkout, \
+    which is not allowed. Work only in the folder that you are started in.)\n";
 
 /// `None` if the run is stopping and there is nothing to collect.
 pub fn edit(
@@ -39,9 +41,11 @@ pub fn edit(
     };
     let (notes, impossible) = read_marked_lines(&reply, &task.definitions);
     let first = |paths: Vec<String>| paths.into_iter().take(MOST_PATHS).collect();
+    let missed = changes.is_empty() && task.tried_users_checkout();
     let work = Work {
         tree: enforced.tree,
-        summary: text::clip(reply.trim(), 2000),
+        summary: if missed { WRONG_CHECKOUT } else { "" }.to_owned()
+            + &text::clip(reply.trim(), 2000),
         changed_count: changes.len(),
         changed: first(changes.iter().map(Change::name).collect()),
         put_back: first(enforced.put_back),

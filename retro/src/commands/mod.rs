@@ -11,7 +11,7 @@ use donewhen_shared::env::Env;
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::{Interrupt, Runner};
 use donewhen_shared::record::Record;
-use donewhen_shared::{Context, Result, program};
+use donewhen_shared::{Context, Result, program, text};
 use serde_json::json;
 
 use crate::cross_run::{self, CrossRunReport};
@@ -37,7 +37,8 @@ fn dispatch(flags: &ArgMatches) -> Result<u8> {
     let args = RetroArgs::from_arg_matches(flags).context("read the arguments")?;
     let folder = std::env::current_dir().context("find the current folder")?;
     let env = Env::new(std::env::vars_os());
-    let repo = Repo::discover(&folder, &env, &Runner::for_this_program()?)?;
+    let runner = Runner::for_this_program(&env)?;
+    let repo = Repo::discover(&folder, &env, &runner)?;
     if args.all {
         return compare_runs(&args, &repo).map(|()| 0);
     }
@@ -57,6 +58,9 @@ fn dispatch(flags: &ArgMatches) -> Result<u8> {
     let (store, in_root) = (RetroStore::of(&repo)?, folder == repo.root);
     let run = LoadedRun::new(repo, record, facts)?;
     let result = AnalyseCommand { run, store, in_root }.execute(&args, flags, &interrupt.cancel);
+    for notice in runner.sandbox.take_notices() {
+        write_stderr(&text::printable(&format!("! {notice}\n")));
+    }
     interrupt.exit_code().map_or(result.map(|()| 0), Ok)
 }
 

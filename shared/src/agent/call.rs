@@ -1,15 +1,19 @@
 //! One call to an agent: what it is asked, and what comes back.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::cancel::Cancel;
 use crate::env::Env;
 use crate::ids::DefinitionId;
-use crate::process::{Ending, Job, Runner};
+use crate::process::{Ending, Flow, Job, Lines, Output, Runner, Stream};
 use crate::record::{Failure, FailureKind, Usage};
 use crate::role::{Effort, Role};
 use crate::{Context, Result, text};
+
+const LONGEST_SCANNED_LINE: usize = 64 << 10;
 
 pub trait Agent: Send + Sync {
     /// As `--agent` takes it; `command` for `--agent-command`.
@@ -42,6 +46,8 @@ pub struct AgentTask {
     pub failures: u32,
     /// Takes the place of `call-timeout`.
     pub timeout: Option<Duration>,
+    /// Set by a call whose output shows a refused write to the user's checkout.
+    pub refused_write: Arc<AtomicBool>,
 }
 
 /// One attempt at a task, by one model.
@@ -72,7 +78,13 @@ impl AgentTask {
             range: None,
             failures: 0,
             timeout: None,
+            refused_write: Arc::default(),
         }
+    }
+
+    /// Whether an agent at this task tried to write to the user's checkout, and was refused.
+    pub fn tried_users_checkout(&self) -> bool {
+        self.refused_write.load(Ordering::Relaxed)
     }
 }
 
@@ -98,7 +110,28 @@ impl Call {
     /// A process in the call's folder, under its deadlines.
     pub(super) fn job(&self, program: impl Into<PathBuf>) -> Job {
         let job = Job::new(program, &self.task.folder, self.task.env.clone(), self.timeout);
-        Job { idle_timeout: Some(self.idle_timeout), cancel: self.cancel.clone(), ..job }
+        let (cancel, writable) = (self.cancel.clone(), self.task.writable.clone());
+        Job { idle_timeout: Some(self.idle_timeout), cancel, writable, ..job }
+    }
+
+    /// Runs an agent or one of its commands, and shows `reader` the output as it comes.
+    pub(super) fn stream(
+        &self,
+        job: Job,
+        reader: &mut dyn FnMut(Stream, &[u8]) -> Flow,
+    ) -> Result<Output> {
+        let mut lines = [Lines::new(LONGEST_SCANNED_LINE), Lines::new(LONGEST_SCANNED_LINE)];
+        let scan = |line: &str| {
+            if self.runner.sandbox.shows_refused_write(line) {
+                self.task.refused_write.store(true, Ordering::Relaxed);
+            }
+        };
+        let output = self.runner.stream(job, &mut |stream, bytes| {
+            lines[stream as usize].push(bytes, scan);
+            reader(stream, bytes)
+        });
+        lines.iter_mut().for_each(|rest| rest.finish(scan));
+        output
     }
 
     /// The failure, if a deadline or a cancellation ended the agent.

@@ -46,7 +46,7 @@ impl CommandAgent {
 
         let (mut lines, mut cost_usd) = (Lines::new(400), None);
         let mut count = |dollars| *cost_usd.get_or_insert(0.0) += dollars;
-        let output = call.runner.stream(job, &mut |stream, bytes| {
+        let output = call.stream(job, &mut |stream, bytes| {
             if stream == Stream::Stderr {
                 let mut latest = String::new();
                 lines.push(bytes, |line| match cost(line) {
@@ -65,7 +65,7 @@ impl CommandAgent {
             Ending::Exited(code @ 1..) => {
                 let stderr = output.stderr.text();
                 let errors: Vec<_> = stderr.lines().filter(|line| cost(line).is_none()).collect();
-                let hint = "mend what --agent-command runs, or its login or credit";
+                let hint = "fix what --agent-command runs, or its login or credit";
                 Some(classify::from_exit(code, &errors.join("\n")).hint(hint))
             }
             ending => call.interruption(ending),

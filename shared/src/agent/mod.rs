@@ -14,7 +14,6 @@ mod lenient;
 mod prices;
 mod program;
 mod retry;
-mod sandbox;
 mod unrecorded;
 mod workspace;
 
@@ -23,5 +22,4 @@ pub use call::{Agent, AgentTask, Answer, Call};
 pub use calls::{Answered, Asked, CallHost, ask, call};
 pub use catalog::{Found, Readiness, needs, survey};
 pub use json::{read_json, schema_of};
-pub use sandbox::is_available as has_sandbox;
 pub use unrecorded::{CallProgress, Caller};

@@ -43,7 +43,7 @@ enum Hooks {
 impl Git {
     pub fn new(runner: &Runner, env: &Env, folder: &Path, args: &[&str]) -> Self {
         let env = env.clone().with("GIT_TERMINAL_PROMPT", "0");
-        let mut job = Job::new("git", folder, env, TIMEOUT).args(args);
+        let mut job = Job::new("git", folder, env, TIMEOUT).args(args).unconfined();
         job.keep = LARGEST_OUTPUT;
         job.supervision = Supervision::Group;
         Self { runner: runner.clone(), job, hooks: Hooks::None }

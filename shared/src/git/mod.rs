@@ -5,6 +5,7 @@
 mod command;
 mod objects;
 mod repo;
+mod saved_copy;
 mod trees;
 mod worktree;
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::command::{Git, GitFailureKind, path_from};
 use super::objects::Objects;
+use super::saved_copy::WorkSaver;
 use crate::env::Env;
 use crate::ids::CommitId;
-use crate::process::Runner;
+use crate::process::{Runner, UserProject};
 use crate::{Error, ErrorKind, Result, files};
 
 /// The first with `merge-tree --write-tree`.
@@ -52,6 +53,8 @@ impl Repo {
         })?;
         let mut paths = answer.split(|byte| *byte == b'\n').map(path_from);
         let (root, common) = (paths.next().unwrap_or_default(), paths.next().unwrap_or_default());
+        let saver = Box::new(WorkSaver::new(&root, &common, env));
+        runner.sandbox.protect(UserProject { root: root.clone(), common: common.clone(), saver });
         let objects = Arc::new(Objects::open(&common));
         Ok(Self { root, common, env: env.clone(), runner: runner.clone(), objects, original: None })
     }

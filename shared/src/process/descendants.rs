@@ -1,8 +1,8 @@
 //! Finds every process that a command started, including those that left its group.
 //!
 //! On Linux the watchdog adopts orphans, so they are all below it in the process tree. Elsewhere
-//! an orphan goes to init, and is known by a variable that it inherited, or by having been seen
-//! below the watchdog earlier.
+//! an orphan goes to init, and is known by its process group, by a variable that it inherited, or
+//! by having been seen below the watchdog earlier.
 
 use std::collections::HashSet;
 use std::process::{Command, Stdio};
@@ -24,6 +24,8 @@ pub(super) struct DescendantFinder {
     root: Option<i32>,
     adopts_orphans: bool,
     mark: String,
+    /// The command's process group. On macOS `ps` does not show every process's variables.
+    group: Option<i32>,
     ps: Option<std::path::PathBuf>,
     /// The descendants found so far, with their start times, since an id can be used again.
     remembered: HashSet<(i32, String)>,
@@ -51,6 +53,7 @@ impl DescendantFinder {
             root: None,
             adopts_orphans: false,
             mark: mark(Some(process::getpid()), watchdog),
+            group: None,
             ps: usual.into_iter().find(|path| path.exists()).or_else(|| env.which("ps")),
             remembered: HashSet::new(),
         }
@@ -59,6 +62,10 @@ impl DescendantFinder {
     /// The name of the variable that the command must be given.
     pub fn mark(&self) -> &str {
         &self.mark
+    }
+
+    pub fn include_group(&mut self, leader: Pid) {
+        self.group = Some(leader.as_raw_pid());
     }
 
     /// Notes the descendants of the moment, in case one later loses both parent and mark.
@@ -116,7 +123,8 @@ impl DescendantFinder {
         let Some(ps) = &self.ps else { return Vec::new() };
         let with_environment = if cfg!(target_os = "macos") { "-E" } else { "e" };
         let mut command = Command::new(ps);
-        command.args(["-A", "-ww", with_environment, "-o", "pid=,ppid=,stat=,lstart=,command="]);
+        let columns = "pid=,ppid=,pgid=,stat=,lstart=,command=";
+        command.args(["-A", "-ww", with_environment, "-o", columns]);
         command.env_clear().stdin(Stdio::null()).stderr(Stdio::null()).stdout(Stdio::piped());
         let Ok(mut child) = command.spawn() else { return Vec::new() };
         let mut listing = Vec::new();
@@ -129,13 +137,14 @@ impl DescendantFinder {
         let parse = |line: &str| {
             let mut words = line.split_whitespace();
             let (id, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+            let is_in_group = Some(words.next()?.parse().ok()?) == self.group;
             let alive = !words.next()?.starts_with('Z') && id as u32 != child.id();
             let started = words.by_ref().take(5).collect();
             alive.then(|| ProcessRow {
                 id,
                 parent,
                 started,
-                marked: words.any(|word| word == mark),
+                marked: is_in_group || words.any(|word| word == mark),
             })
         };
         String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()

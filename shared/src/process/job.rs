@@ -33,6 +33,26 @@ pub struct Job {
     pub merge_stderr: bool,
     pub cancel: Cancel,
     pub supervision: Supervision,
+    /// The watchdog enforces this, so it has no effect under [`Supervision::Group`].
+    pub confinement: Confinement,
+    /// Folders that the job must be able to write to, wherever they are.
+    pub writable: Vec<PathBuf>,
+}
+
+/// What a job may do to the user's checkout, its `.git` and its other worktrees.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confinement {
+    /// It can read them, and cannot write to them.
+    ProtectProject,
+    /// The same, but it can read only `.git`, where [`super::Runner::can_hide_project`].
+    HideProject,
+    /// It can write only to `writable`, temporary folders and caches.
+    WritableOnly,
+    /// For a program that sets up a sandbox of its own. Where that cannot be done inside ours, it
+    /// keeps its own, and the user's work is saved first.
+    OwnSandbox,
+    /// For our own commands, and for the user's notify command.
+    Unconfined,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,7 +119,13 @@ impl Job {
             merge_stderr: false,
             cancel: Cancel::default(),
             supervision: Supervision::Watchdog,
+            confinement: Confinement::ProtectProject,
+            writable: Vec::new(),
         }
+    }
+
+    pub fn unconfined(self) -> Self {
+        Self { confinement: Confinement::Unconfined, ..self }
     }
 
     pub fn args<A: Into<OsString>>(mut self, args: impl IntoIterator<Item = A>) -> Self {

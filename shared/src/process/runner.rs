@@ -5,6 +5,7 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -12,9 +13,13 @@ use rustix::process::{Pid, Signal};
 use tempfile::tempfile;
 
 use super::descendants::DescendantFinder;
-use super::job::{Ending, Flow, Job, Output, POLL_INTERVAL, Stream, Supervision, exit_code};
+use super::job::{
+    Confinement, Ending, Flow, Job, Output, POLL_INTERVAL, Stream, Supervision, exit_code,
+};
 use super::output::Bounded;
+use super::sandbox::{Mechanism, Restriction, Sandbox};
 use super::watchdog;
+use crate::env::Env;
 use crate::{Context, Error, OrLog, Result};
 
 /// How long a pipe may stay open, and silent, after its process has gone.
@@ -25,6 +30,7 @@ const DRAIN: Duration = Duration::from_millis(500);
 pub struct Runner {
     watchdog: Option<PathBuf>,
     busy_lock: Option<PathBuf>,
+    pub sandbox: Arc<Sandbox>,
 }
 
 enum ChildEvent {
@@ -36,17 +42,31 @@ enum ChildEvent {
 impl Runner {
     /// A runner whose watchdogs are copies of this program, which must call
     /// [`crate::program::start`] first thing. The default runner, for unit tests, has none.
-    pub fn for_this_program() -> Result<Self> {
+    pub fn for_this_program(env: &Env) -> Result<Self> {
         // This link still works after an upgrade has replaced the program in mid-run.
         let link = Path::new("/proc/self/exe");
         let program = if link.exists() { Ok(link.to_owned()) } else { std::env::current_exe() };
-        Ok(Self { watchdog: Some(program.context("find this program")?), busy_lock: None })
+        let watchdog = Some(program.context("find this program")?);
+        Ok(Self { watchdog, busy_lock: None, sandbox: Arc::new(Sandbox::new(env)) })
     }
 
     /// Each watchdog holds a shared lock on this file until all its processes are gone, so
     /// whoever takes over after a crash can wait for that.
     pub fn with_busy_lock(self, path: PathBuf) -> Self {
         Self { busy_lock: Some(path), ..self }
+    }
+
+    /// How jobs are confined. The first call finds that out.
+    pub fn mechanism(&self) -> Result<Mechanism> {
+        match self.watchdog {
+            Some(_) => self.sandbox.mechanism(&|job, restriction| self.probe(job, restriction)),
+            None => Ok(Mechanism::SavedCopy),
+        }
+    }
+
+    /// Whether [`Confinement::HideProject`] hides anything here.
+    pub fn can_hide_project(&self) -> bool {
+        self.mechanism().is_ok_and(|it| it != Mechanism::SavedCopy) && self.sandbox.is_hideable()
     }
 
     pub fn run(&self, job: Job) -> Result<Output> {
@@ -59,13 +79,36 @@ impl Runner {
         mut job: Job,
         reader: &mut dyn FnMut(Stream, &[u8]) -> Flow,
     ) -> Result<Output> {
+        if job.confinement == Confinement::Unconfined || self.watchdog_for(&job).is_none() {
+            return self.execute(job, None, reader);
+        }
+        match self.sandbox.restriction(&mut job, &|job, it| self.probe(job, it))? {
+            Some(restriction) => self.execute(job, Some(&restriction), reader),
+            None => self.sandbox.with_saved_copy(|| self.execute(job, None, reader))?,
+        }
+    }
+
+    fn probe(&self, job: Job, restriction: &Restriction) -> bool {
+        let output = self.execute(job, Some(restriction), &mut |_, _| Flow::Continue);
+        let complaint = output.as_ref().map(|output| output.stderr.text());
+        tracing::debug!(mechanism = %restriction.mechanism, ?complaint, "probed");
+        output.is_ok_and(|output| output.success())
+    }
+
+    fn execute(
+        &self,
+        mut job: Job,
+        restriction: Option<&Restriction>,
+        reader: &mut dyn FnMut(Stream, &[u8]) -> Flow,
+    ) -> Result<Output> {
+        let command = self.command(&job, restriction)?;
         if job.supervision == Supervision::Finish {
-            return self.finish(&job);
+            return Self::finish(command, &job);
         }
         let started = Instant::now();
         // The queue is short because the allocator keeps the memory that each thread once used.
         let (sender, events) = mpsc::sync_channel(1);
-        let (mut child, mut open_pipes) = self.spawn(&job, &sender)?;
+        let (mut child, mut open_pipes) = Self::spawn(command, &job, &sender)?;
         let process = Pid::from_child(&child);
         if let Some(mut stdin) = child.stdin.take() {
             let input = std::mem::take(&mut job.stdin);
@@ -109,7 +152,11 @@ impl Runner {
         Ok(Output { ending, stdout, stderr, took: started.elapsed() })
     }
 
-    fn spawn(&self, job: &Job, sender: &SyncSender<ChildEvent>) -> Result<(Child, usize)> {
+    fn spawn(
+        mut command: Command,
+        job: &Job,
+        sender: &SyncSender<ChildEvent>,
+    ) -> Result<(Child, usize)> {
         let pipe = |stream| -> Result<std::io::PipeWriter> {
             let (reader, writer) = std::io::pipe().context("make a pipe")?;
             let sender = sender.clone();
@@ -127,14 +174,13 @@ impl Runner {
             None if job.stdin.is_empty() => Stdio::null(),
             None => Stdio::piped(),
         };
-        let child = self.command(job)?.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
+        let child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
         Ok((child.context(format_args!("start {}", job.program.display()))?, pipes))
     }
 
     /// Runs a job that must finish. It gets files, because pipes would break if we died.
-    fn finish(&self, job: &Job) -> Result<Output> {
+    fn finish(mut command: Command, job: &Job) -> Result<Output> {
         let started = Instant::now();
-        let mut command = self.command(job)?;
         let read_back = |mut file: File| -> std::io::Result<Bounded> {
             let (mut printed, mut kept) = (Vec::new(), Bounded::new(job.keep));
             file.rewind()?;
@@ -160,7 +206,7 @@ impl Runner {
         run().context(format_args!("run {}", job.program.display()))
     }
 
-    fn command(&self, job: &Job) -> Result<Command> {
+    fn command(&self, job: &Job, restriction: Option<&Restriction>) -> Result<Command> {
         let program = match job.program.to_str().filter(|name| !name.contains('/')) {
             Some(name) => job.env.which(name).ok_or_else(|| {
                 Error::failed(format!("`{name}` is not on PATH")).hint("install it, or fix PATH")
@@ -169,7 +215,8 @@ impl Runner {
         };
         let mut command = match self.watchdog_for(job) {
             Some(watchdog) => {
-                watchdog::command(watchdog, job.supervision, self.busy_lock.as_deref(), &program)
+                let busy_lock = self.busy_lock.as_deref();
+                watchdog::command(watchdog, job.supervision, busy_lock, restriction, &program)
             }
             None => {
                 let mut command = Command::new(program);

@@ -1,6 +1,7 @@
 //! Listens for signals. The first ends the agents and leaves the work resumable. A second Ctrl-C
 //! exits at once, and leaves the clean-up to the watchdogs.
 
+use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -41,9 +42,9 @@ impl Interrupt {
     }
 }
 
-/// Only Linux says which signals are ignored without `unsafe`. Elsewhere there is `--detach`.
+/// A child inherits an ignored signal, so a shell that survives its own SIGHUP shows that it is
+/// ignored here. Asking the system directly would need `unsafe`.
 fn under_nohup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).is_some_and(|it| it & 1 != 0)
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "kill -HUP $$"]).env_clear().output().is_ok_and(|it| it.status.success())
 }

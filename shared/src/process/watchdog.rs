@@ -1,5 +1,5 @@
-//! The watchdog: a copy of the program that stands between it and one command. It ends all that
-//! the command started when the command exits, when told to, or when the program dies.
+//! The watchdog: a copy of the program that stands between it and one command. It confines the
+//! command, and ends all that it started when it exits, when told to, or when the program dies.
 //!
 //! It is a process of its own, so unlike the rest of this crate it reads arguments and prints.
 
@@ -18,6 +18,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::descendants::DescendantFinder;
 use super::job::{POLL_INTERVAL, Supervision, exit_code};
+use super::sandbox::Restriction;
 use crate::OrLog;
 use crate::env::Env;
 
@@ -30,26 +31,35 @@ pub(super) fn command(
     watchdog: &Path,
     supervision: Supervision,
     busy_lock: Option<&Path>,
+    restriction: Option<&Restriction>,
     program: &Path,
 ) -> Command {
     let mode = if supervision == Supervision::Finish { "finish" } else { "guard" };
     let mut command = Command::new(watchdog);
     command.arg0(NAME).args([FLAG, mode, &std::process::id().to_string()]);
-    command.arg(busy_lock.unwrap_or(Path::new(""))).arg(program);
+    command.arg(busy_lock.unwrap_or(Path::new("")));
+    command.args(restriction.iter().flat_map(|it| it.to_args())).arg("--").arg(program);
     command
 }
 
 /// Returns the command's exit code if this process was started as a watchdog.
 pub(crate) fn serve_as_watchdog_if_asked() -> Option<ExitCode> {
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let [flag, mode, owner, busy_lock, program, args @ ..] = &args[..] else { return None };
+    let [flag, mode, owner, busy_lock, rest @ ..] = &args[..] else { return None };
     if flag != FLAG {
         return None;
     }
     let owner = owner.to_str()?.parse().ok().and_then(Pid::from_raw);
-    let mut command = Command::new(program);
-    command.args(args);
-    let code = watch(command, mode == "finish", owner, Path::new(busy_lock));
+    let (restriction, rest) = rest.split_at(rest.iter().position(|arg| arg == "--")?);
+    let [_, program, args @ ..] = rest else { return None };
+    let command = match restriction {
+        [] => Ok(Command::new(program)),
+        _ => Restriction::from_args(restriction)?.command(program),
+    };
+    let code = command.and_then(|mut command| {
+        command.args(args);
+        watch(command, mode == "finish", owner, Path::new(busy_lock))
+    });
     Some(ExitCode::from(code.unwrap_or_else(|error| {
         writeln!(io::stderr(), "could not start {}: {error}", program.display()).or_log("print");
         127
@@ -79,6 +89,7 @@ fn watch(
 
     let mut finder = DescendantFinder::for_this_process(&Env::new(std::env::vars_os()));
     let child = Pid::from_child(&command.env(finder.mark(), "1").process_group(0).spawn()?);
+    finder.include_group(child);
     let (sender, exit) = mpsc::channel();
     // Adopted orphans are ours to reap too.
     std::thread::spawn(move || {

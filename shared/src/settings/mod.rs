@@ -19,7 +19,7 @@ pub(crate) use sources::ANY_SERVER;
 use sources::Sources;
 pub use sources::{Origin, PROJECT_FILE};
 pub use table::{Name, agent_keys, keys, run_keys};
-pub use typed::{AgentChoice, AgentSettings, GateKind, LandMode, Protocol, RunSettings};
+pub use typed::{AgentChoice, AgentSettings, Billing, GateKind, LandMode, Protocol, RunSettings};
 
 use crate::Result;
 use crate::env::Env;

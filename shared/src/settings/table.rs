@@ -41,6 +41,7 @@ pub enum Name {
     Context,
     Sandbox,
     Writable,
+    Billing,
     Prices,
 }
 
@@ -136,10 +137,17 @@ pub fn agent_keys() -> Vec<Key> {
             Count(10_000_000),
             "The tokens that the built-in agent's model can hold",
         ),
-        Key::new(Name::Sandbox, Switch, "Let the built-in agent's commands write anywhere")
-            .default("true")
-            .personal(),
+        Key::new(
+            Name::Sandbox,
+            Switch,
+            "Let agents and checks write anywhere, your checkout included",
+        )
+        .default("true")
+        .personal(),
         Key::new(Name::Writable, Words, "More folders that sandboxed commands may write to")
+            .personal(),
+        Key::new(Name::Billing, Choice(&["login", "key"]), "Which pays, if an agent has both")
+            .default("login")
             .personal(),
         Key::new(Name::Prices, Words, "MODEL=INPUT,OUTPUT in dollars per million tokens"),
     ];

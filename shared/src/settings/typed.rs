@@ -45,6 +45,7 @@ pub struct AgentSettings {
     pub protocol: Protocol,
     pub base_url: Option<String>,
     pub context: Option<u64>,
+    pub billing: Billing,
     pub sandbox: bool,
     #[serde(default)]
     pub writable: Vec<String>,
@@ -92,6 +93,13 @@ pub enum LandMode {
 pub enum Protocol {
     Tools,
     Files,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Billing {
+    Login,
+    Key,
 }
 
 pub(super) fn resolve(sources: &Sources) -> Result<(RunSettings, AgentSettings)> {

@@ -87,6 +87,13 @@ fn a_reading_role_keeps_the_users_login_settings_but_not_their_hooks() {
 }
 
 #[test]
+fn claude_code_gets_what_is_left_of_the_budget() {
+    let bench = Bench::new().with_program("claude", r#"echo "$@" > args"#);
+    bench.ask(CLAUDE, Call { dollars_left: Some(1.25), ..bench.call(Role::Builder) });
+    assert!(bench.read("args").contains("--max-budget-usd=1.25"));
+}
+
+#[test]
 fn opencodes_own_edit_of_its_configuration_is_undone() {
     let edit = r#"echo '{ "$schema": "https://opencode.ai/config.json", "a": 1}' > opencode.json"#;
     let bench = Bench::new().with_program("opencode", edit);

@@ -82,13 +82,21 @@ fn what_cannot_work_is_refused_at_the_start() {
 }
 
 #[test]
-fn a_key_that_shadows_a_subscription_gets_one_warning() {
-    for (method, count) in [("claude.ai", 1), ("none", 0)] {
-        let script = format!(r#"[ "$ANTHROPIC_API_KEY" ] || echo '{{"authMethod": "{method}"}}'"#);
+fn a_login_is_used_before_an_exported_key_unless_the_user_chooses_the_key() {
+    for (method, billing, key) in
+        [("claude.ai", "login", ""), ("claude.ai", "key", "made-up"), ("none", "login", "made-up")]
+    {
+        let script = format!(
+            r#"[ "$1" = auth ] || printf %s "$ANTHROPIC_API_KEY" > key
+            [ "$ANTHROPIC_API_KEY" ] || echo '{{"authMethod": "{method}"}}'"#
+        );
         let bench =
             Bench::new().with_program("claude", &script).with("ANTHROPIC_API_KEY", "made-up");
-        let warnings = bench.agents(&[("agent", "claude")]).unwrap().warnings();
-        assert_eq!(warnings.len(), count);
+        let settings = [("agent", "claude"), ("billing", billing)];
+        bench.ask(&settings, bench.call(Role::Builder));
+        assert_eq!(bench.read("key"), key);
+        let warnings = bench.agents(&settings).unwrap().warnings();
+        assert_eq!(warnings.len(), usize::from(key.is_empty()));
         assert!(
             warnings.iter().all(|it| it.contains("ANTHROPIC_API_KEY") && !it.contains("made-up"))
         );

@@ -100,7 +100,7 @@ fn an_existing_brief_is_never_overwritten_unasked() {
     assert_eq!(project.sh("cd .git/donewhen/replaced/*; cat *.md */old.txt"), "# Mine\nOld.");
     assert_eq!(project.sh("ls deliverable.assets"), "interview.md");
 
-    project.role("all", r#"echo '# Meanwhile' > "$T/../my project/b.md""#);
+    project.role("all", r#"echo "echo '# Meanwhile' > b.md" | as-user"#);
     deliverable(&project, &["greet", "-y", "--out", "b.md"])
         .exits(1)
         .says("changed in the meantime");

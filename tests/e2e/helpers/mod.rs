@@ -2,4 +2,5 @@
 
 pub mod briefs;
 pub mod remote;
+pub mod sandbox;
 pub mod signals;

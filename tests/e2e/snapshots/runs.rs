@@ -110,7 +110,7 @@ case $LOOP_ROUND-$LOOP_DEFINITIONS in
     echo 'Wrote a greeting.'; echo 'NOTE: The files are plain text.' ;;
 1-*)
     cp "$ASSETS/low.png" page.png; echo 'A dull story.' > story
-    (cd "$PROJECT"; "$PROGRAM" steer 'Keep the footer as it was.' >&2)
+    echo '"$PROGRAM" steer "Keep the footer as it was."' | as-user
     echo 'Drew the page.' ;;
 2-*)
     echo hello > greeting; echo legal > footer; touch names; cp "$ASSETS/mock.png" page.png
@@ -143,8 +143,7 @@ const RUN_TESTS: &str = "#!/bin/sh\nfor test in tests/*; do sh $test || exit; do
 #[test]
 fn a_run_with_every_role_that_ends_done() {
     let mut project = project();
-    let root = project.root.to_str().unwrap().to_owned();
-    project.set("PROJECT", &root).set("PROGRAM", env!("CARGO_BIN_EXE_implement-loop"));
+    project.set("PROGRAM", env!("CARGO_BIN_EXE_implement-loop"));
     let test = "#!/bin/sh\necho \"got $(cat greeting), wanted hello\"\ngrep -q hello greeting\n";
     project
         .write("site/test.sh", test)

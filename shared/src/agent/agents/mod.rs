@@ -30,6 +30,7 @@ pub struct Agents {
 
 impl Agents {
     pub fn new(settings: &Settings, env: &Env, runner: &Runner) -> Result<Self> {
+        runner.sandbox.configure(settings.agents.sandbox, &settings.agents.writable)?;
         let mut resolver = Resolver::new(settings, env, runner)?;
         let roles = Role::all().map(|role| Ok((role, resolver.for_role(role)?)));
         let agents = Self {

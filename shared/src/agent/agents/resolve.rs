@@ -9,11 +9,10 @@ use crate::agent::catalog::{self, AgentKind};
 use crate::agent::command::CommandAgent;
 use crate::agent::prices::Prices;
 use crate::agent::program::{Probe, ProgramAgent, ProgramConfig, ProgramSpec};
-use crate::agent::sandbox;
 use crate::env::Env;
-use crate::process::Runner;
+use crate::process::{Mechanism, Runner};
 use crate::role::Role;
-use crate::settings::{AgentChoice, Protocol, Settings};
+use crate::settings::{AgentChoice, Billing, Protocol, Settings};
 use crate::{Error, Result};
 
 #[derive(Clone, PartialEq)]
@@ -37,8 +36,10 @@ pub struct Resolver<'a> {
     runner: &'a Runner,
     main: AgentSource,
     builtins: BTreeMap<&'static str, RoleAgent>,
-    /// By subject, so that each is checked once.
-    warnings: BTreeMap<&'static str, Option<String>>,
+    /// For each program, the exported key that it is not given, so that it uses its login.
+    unused_keys: BTreeMap<&'static str, Option<&'static str>>,
+    /// By subject, so that each is given once.
+    warnings: BTreeMap<&'static str, String>,
 }
 
 impl<'a> Resolver<'a> {
@@ -52,9 +53,10 @@ impl<'a> Resolver<'a> {
         let mut warnings = BTreeMap::new();
         if has_url && !PRESETS.iter().any(|preset| main == AgentSource::Named(&preset.name)) {
             let warning = "`base-url` is ignored: the main agent is not the built-in one";
-            warnings.insert("base-url", Some(warning.into()));
+            warnings.insert("base-url", warning.into());
         }
-        Ok(Self { settings, env, runner, main, builtins: BTreeMap::new(), warnings })
+        let (builtins, unused_keys) = Default::default();
+        Ok(Self { settings, env, runner, main, builtins, unused_keys, warnings })
     }
 
     pub fn main_name(&self) -> &'static str {
@@ -62,7 +64,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn warnings(self) -> Vec<String> {
-        self.warnings.into_values().flatten().collect()
+        self.warnings.into_values().collect()
     }
 
     pub fn for_role(&mut self, role: Role) -> Result<RoleAgent> {
@@ -112,20 +114,20 @@ impl<'a> Resolver<'a> {
             Error::usage(format!("`{name}` is not on PATH"))
                 .hint(format!("install it with `npm install -g {}`", spec.package))
         })?;
-        self.warnings.entry(name).or_insert_with(|| {
-            let key = (spec.shadowing_key)(&Probe { path: &path, env, runner })?;
-            Some(format!(
-                "{key} is set, so {name} bills that key and not your subscription; \
-                 unset it to use the subscription"
-            ))
+        let prefers_login = self.settings.agents.billing == Billing::Login;
+        let unused_key = *self.unused_keys.entry(name).or_insert_with(|| {
+            prefers_login.then(|| (spec.shadowing_key)(&Probe { path: &path, env, runner }))?
         });
-        let (prices, writable) =
-            (Prices::load(self.settings)?, sandbox::writable(self.settings, env)?);
+        if let Some(key) = unused_key {
+            let note = format!("{name} uses your login, not {key}; `--billing key` uses the key");
+            self.warnings.insert(name, note);
+        }
+        let prices = Prices::load(self.settings)?;
         Ok(RoleAgent {
             prices: (!spec.reports_cost).then(|| prices.clone()),
             agent: Arc::new(ProgramAgent {
                 spec,
-                config: ProgramConfig { path, args, prices, writable },
+                config: ProgramConfig { path, args, prices, unused_key },
             }),
             models: spec.models.map(|all| all.map(String::from)),
             effort: None,
@@ -146,24 +148,16 @@ impl<'a> Resolver<'a> {
             self.env,
         )?;
         let wants_sandbox = settings.agents.sandbox && settings.agents.protocol == Protocol::Tools;
-        let is_confined = wants_sandbox && sandbox::is_available();
-        if wants_sandbox && !is_confined {
-            let warning =
-                "this system has no Landlock, so the agent's commands run with no sandbox";
-            self.warnings.insert("sandbox", Some(warning.into()));
+        if wants_sandbox && self.runner.mechanism()? == Mechanism::SavedCopy {
+            let warning = "this system has no sandbox, so the agent's commands can write anywhere";
+            self.warnings.insert("sandbox", warning.into());
         }
-        let writable = Some(sandbox::writable(settings, self.env)?).filter(|_| is_confined);
         let prices = if preset.local { Prices::free() } else { Prices::load(settings)? };
         let settings = settings.agents.clone();
         let resolved = RoleAgent {
             prices: (!preset.reports_cost).then(|| prices.clone()),
             models: server.models.clone(),
-            agent: Arc::new(BuiltinAgent::new(BuiltinConfig {
-                server,
-                settings,
-                prices,
-                writable,
-            })),
+            agent: Arc::new(BuiltinAgent::new(BuiltinConfig { server, settings, prices })),
             effort: None,
         };
         self.builtins.insert(&preset.name, resolved.clone());

@@ -1,7 +1,6 @@
 //! Sends the requests of one call to a model, counts their cost, and finds out what the server
 //! does not accept.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -42,8 +41,6 @@ pub struct BuiltinConfig {
     pub server: ApiServer,
     pub settings: AgentSettings,
     pub prices: Prices,
-    /// Where commands may write besides the checkout. `None` turns the sandbox off.
-    pub writable: Option<Vec<PathBuf>>,
 }
 
 lenient_structs! {

@@ -22,6 +22,9 @@ const EDITOR: &str = "You are a coding agent, working unattended: nobody can ans
     change it. Leave committing to others. When you have finished, reply without calling a tool.";
 const READER: &str = "You work unattended, and can read and search the files of one folder. \
     When you have seen enough, reply without calling a tool.";
+const EXAMINER: &str = "You work unattended. You can read and search the files of one folder, and \
+    run commands there. The folder is a copy that is thrown away. When you have seen enough, \
+    reply without calling a tool.";
 const CALL_A_TOOL: &str = "Call the `read` tool on README.md. Write nothing else.";
 const SUMMARIZE: &str = "Your context is nearly full, and will be cleared of all but the task. Call \
     no tool now. Write the notes that you will need to carry on: what you learnt, what you \
@@ -75,10 +78,14 @@ struct ToolLoop<'a> {
 impl<'a> ToolLoop<'a> {
     fn new(model: &Model<'a>) -> Result<Self, Failure> {
         let call = model.call;
-        let toolbox = Toolbox::new(call, model.config.writable.as_deref())?;
+        let toolbox = Toolbox::new(call)?;
+        let system = match call.task.role {
+            role if role.edits() => EDITOR,
+            role if role.runs_commands() => EXAMINER,
+            _ => READER,
+        };
         Ok(Self {
-            system: if call.task.role.edits() { EDITOR } else { READER }.to_owned()
-                + &call.schema_instruction(),
+            system: system.to_owned() + &call.schema_instruction(),
             tools: toolbox.tools(),
             toolbox,
             messages: vec![ModelMessage::with_images(call.task.prompt.clone(), call)],

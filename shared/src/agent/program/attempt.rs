@@ -23,8 +23,8 @@ pub struct ProgramConfig {
     pub path: PathBuf,
     pub args: Vec<String>,
     pub prices: Prices,
-    /// What the user lets a sandboxed command write to, besides the checkout.
-    pub writable: Vec<PathBuf>,
+    /// An exported key that the program would prefer to the user's login.
+    pub unused_key: Option<&'static str>,
 }
 
 pub struct Attempt<'a> {
@@ -49,7 +49,9 @@ pub struct StreamState {
 
 impl Attempt<'_> {
     pub fn job(&self) -> Job {
-        self.call.job(&self.config.path)
+        let mut job = self.call.job(&self.config.path);
+        job.env = job.env.without(self.config.unused_key.as_slice());
+        job
     }
 
     pub fn file(&self, name: &str, content: &str) -> Result<PathBuf> {
@@ -84,21 +86,20 @@ impl Attempt<'_> {
                 (self.activity)(&text::one_line(&activity, 200));
             }
         };
-        let output =
-            self.call.runner.stream(job.args(&self.config.args), &mut |stream, bytes| {
-                if stream == Stream::Stderr {
-                    return Flow::Continue;
-                }
-                let had_finished = state.finished;
-                lines.push(bytes, |line| on_line(line, &mut state));
-                match (had_finished, state.finished) {
-                    _ if state.abandoned => Flow::EndWithin(Duration::ZERO),
-                    (false, true) => Flow::EndWithin(GRACE),
-                    // The program has started another turn.
-                    (true, false) => Flow::EndWithin(self.call.timeout),
-                    _ => Flow::Continue,
-                }
-            })?;
+        let output = self.call.stream(job.args(&self.config.args), &mut |stream, bytes| {
+            if stream == Stream::Stderr {
+                return Flow::Continue;
+            }
+            let had_finished = state.finished;
+            lines.push(bytes, |line| on_line(line, &mut state));
+            match (had_finished, state.finished) {
+                _ if state.abandoned => Flow::EndWithin(Duration::ZERO),
+                (false, true) => Flow::EndWithin(GRACE),
+                // The program has started another turn.
+                (true, false) => Flow::EndWithin(self.call.timeout),
+                _ => Flow::Continue,
+            }
+        })?;
         lines.finish(|line| on_line(line, &mut state));
 
         let StreamState { mut answer, finished, .. } = state;

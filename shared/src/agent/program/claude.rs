@@ -109,9 +109,15 @@ fn job(attempt: &Attempt, content: Value) -> Result<Job> {
             .args(call.task.writable.iter().map(|folder| flag("add-dir", folder))));
     }
     let login = login_settings(call).map(|it| attempt.file("login.json", &it)).transpose()?;
+    let tools = match call.task.role {
+        role if role.runs_commands() => "Read,Glob,Grep,Bash",
+        role if role.has_tools() => "Read,Glob,Grep",
+        _ => "",
+    };
     Ok(job
         .args(["--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode=dontAsk"])
-        .args([flag("tools", if call.task.role.has_tools() { "Read,Glob,Grep" } else { "" })])
+        .args([flag("tools", tools)])
+        .args(call.task.role.runs_commands().then_some("--allowedTools=Bash"))
         .args(login.map(|path| flag("settings", path))))
 }
 

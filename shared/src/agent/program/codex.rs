@@ -11,6 +11,7 @@ use crate::agent::call::{Answer, describe_tool};
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::{Price, Tokens};
+use crate::process::Confinement;
 
 pub static SPEC: ProgramSpec = ProgramSpec {
     name: "codex",
@@ -26,6 +27,7 @@ pub static SPEC: ProgramSpec = ProgramSpec {
 };
 
 const KEY: &str = "CODEX_API_KEY";
+const BYPASS_FLAGS: [&str; 2] = ["--yolo", "--dangerously-bypass-approvals-and-sandbox"];
 
 fn is_logged_in(probe: &Probe) -> Option<bool> {
     if probe.env.get(KEY).is_some() || probe.run(&["login", "status"], &[])?.success() {
@@ -59,19 +61,22 @@ fn run(attempt: &Attempt) -> Result<Answer> {
         .args(call.image_names().filter(|it| !it.contains(',')).map(|it| flag("image", it)));
     job.stdin = call.task.prompt.clone().into();
     // Codex refuses a second choice of sandbox, so the user's own must stand alone.
-    let sets_sandbox = |arg: &String| {
-        ["-s", "--yolo", "--dangerously-bypass-approvals-and-sandbox"].contains(&arg.as_str())
-            || arg.starts_with("--sandbox")
-    };
-    let sandbox = if call.task.role.edits() { "workspace-write" } else { "read-only" };
-    if !attempt.config.args.iter().any(sets_sandbox) {
+    let args = &attempt.config.args;
+    let is_bypass = |arg: &String| BYPASS_FLAGS.contains(&arg.as_str());
+    let sandbox = if call.task.role.runs_commands() { "workspace-write" } else { "read-only" };
+    if !args.iter().any(|arg| is_bypass(arg) || arg == "-s" || arg.starts_with("--sandbox")) {
         job = job.args([flag("sandbox", sandbox)]);
     }
-    if call.task.role.edits() {
-        let writable = call.task.writable.iter().chain(&attempt.config.writable);
+    if !args.iter().any(|arg| is_bypass(arg) || arg.ends_with("danger-full-access")) {
+        job.confinement = Confinement::OwnSandbox;
+    }
+    if call.task.role.runs_commands() {
+        let usual = call.runner.sandbox.usual_writable(&call.task.env);
+        let writable = call.task.writable.iter().chain(&usual);
         job = (job.args(["-c", "sandbox_workspace_write.network_access=true"]))
             .args(writable.filter(|it| it.is_dir()).map(|folder| flag("add-dir", folder)));
-    } else {
+    }
+    if !call.task.role.edits() {
         let folder = call.task.folder.canonicalize().unwrap_or(call.task.folder.clone());
         let project = quoted(&folder.to_string_lossy());
         job = (job.args(["--ignore-rules", "--disable", "hooks", "-c", "project_doc_max_bytes=0"]))

@@ -33,6 +33,7 @@ pub static SPEC: ProgramSpec = ProgramSpec {
 /// Its own name for a project's instructions, and the one that people most often set instead.
 const CONTEXT_FILES: [&str; 2] = ["GEMINI.md", "AGENTS.md"];
 const NO_TOOLS: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 999\n";
+const ALLOW_SHELL: &str = "[[rule]]\ntoolName = \"run_shell_command\"\ndecision = \"allow\"\npriority = 999\nallowRedirection = true\n";
 
 /// Gemini CLI has no command for this, but will not start before a way to log in has been chosen.
 fn is_logged_in(probe: &Probe) -> Option<bool> {
@@ -67,6 +68,9 @@ fn run(attempt: &Attempt) -> Result<Answer> {
             true => flag("include-directories", &files),
             false => flag("policy", attempt.file("no-tools.toml", NO_TOOLS)?),
         }]);
+        if call.task.role.runs_commands() {
+            job = job.args([flag("policy", attempt.file("shell.toml", ALLOW_SHELL)?)]);
+        }
     }
     for name in call.image_names() {
         prompt += &format!("\nLook at {} with read_file.", files.join(name).display());

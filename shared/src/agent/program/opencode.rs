@@ -80,6 +80,9 @@ fn config(call: &Call) -> Result<String> {
         let inside = call.task.folder.join("*").to_string_lossy().into_owned();
         permission["external_directory"] = json!({"*": "deny", inside: "allow"});
     }
+    if call.task.role.runs_commands() {
+        permission["bash"] = "allow".into();
+    }
     config["agent"][READER] = json!({"mode": "primary", "permission": permission});
     config["snapshot"] = false.into();
     config["share"] = "disabled".into();

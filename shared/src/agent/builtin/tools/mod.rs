@@ -12,9 +12,8 @@ use super::dialect::turn::{Tool, ToolCall, ToolResult};
 use super::server::PRESETS;
 use crate::agent::call::{Call, describe_tool};
 use crate::agent::inline_image::InlineImage;
-use crate::agent::sandbox;
 use crate::agent::workspace::Workspace;
-use crate::process::{Ending, Job};
+use crate::process::{self, Confinement, Ending, Flow, Job, Mechanism};
 use crate::record::Failure;
 use crate::text;
 
@@ -42,16 +41,15 @@ enum ToolAction {
 pub struct Toolbox<'a> {
     call: &'a Call,
     workspace: Workspace<'a>,
-    sandbox: Option<&'a [PathBuf]>,
     has_acted: bool,
     /// What a guard refused.
     pub denied: Vec<String>,
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(call: &'a Call, sandbox: Option<&'a [PathBuf]>) -> Result<Self, Failure> {
+    pub fn new(call: &'a Call) -> Result<Self, Failure> {
         let workspace = Workspace::new(call)?;
-        Ok(Self { call, workspace, sandbox, has_acted: false, denied: Vec::new() })
+        Ok(Self { call, workspace, has_acted: false, denied: Vec::new() })
     }
 
     pub fn tools(&self) -> Vec<Tool> {
@@ -72,9 +70,11 @@ impl<'a> Toolbox<'a> {
             tool("read", read, &["path"], &[("line", "integer")]),
             tool("search", search, &[], &["pattern", "path", "glob"].map(|name| (name, "string"))),
         ];
+        if self.call.task.role.runs_commands() {
+            tools.push(tool("bash", bash, &["command"], &[("timeout", "integer")]));
+        }
         if self.call.task.role.edits() {
             tools.extend([
-                tool("bash", bash, &["command"], &[("timeout", "integer")]),
                 tool("write", "Create a file, or replace all of it.", &["path", "content"], &[]),
                 tool("edit", edit, &["path", "old", "new"], &[]),
             ]);
@@ -224,18 +224,15 @@ impl<'a> Toolbox<'a> {
             idle_timeout: None,
             keep: room,
             merge_stderr: true,
+            confinement: Confinement::WritableOnly,
+            writable: self.workspace.roots.clone(),
             ..self.call.job(shell).args(["-c", command])
         };
-        let run = || self.call.runner.run(job);
-        let output = match self.sandbox {
-            Some(writable) => {
-                sandbox::confined(&[&self.workspace.roots, writable].concat(), run).flatten()
-            }
-            None => run(),
-        };
+        let output = self.call.stream(job, &mut |_, _| Flow::Continue);
         let output = output.map_err(|error| error.message)?;
         let printed = output.stdout.text();
-        let is_blocked = self.sandbox.is_some() && printed.contains("Permission denied");
+        let is_blocked = process::names_refusal(&printed)
+            && self.call.runner.mechanism().is_ok_and(|it| it != Mechanism::SavedCopy);
         let note = if is_blocked { SANDBOX_NOTE } else { "" };
         match output.ending {
             Ending::Exited(0) => Ok(printed),
