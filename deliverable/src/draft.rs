@@ -217,7 +217,7 @@ mod tests {
             old.write_over(&BriefDraft::default(), &path).unwrap();
             draft.write_over(&old, &path).unwrap();
             prop_assert_eq!(&BriefDraft::read(&path).unwrap(), &draft);
-            let bundle = Bundle::load(&path, folder.path()).unwrap();
+            let bundle = Bundle::load(&path, folder.path(), &Default::default()).unwrap();
             let read: Vec<_> = bundle.brief.definitions.iter().filter_map(|it| it.check.script()).collect();
             prop_assert_eq!(read, scripts);
             prop_assert_eq!(bundle.assets, draft.assets);

@@ -16,7 +16,9 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
     let repo = context.repo();
     let root = repo.as_ref().map_or(&context.folder, |repo| &repo.root).clone();
     let path = context.brief_path(args.brief.as_deref(), &root)?;
-    let (brief, dry_run) = match lint(Bundle::load(&path, &root), &context.env, &context.runner)? {
+    let tracked = repo.as_ref().map_or(Ok(Default::default()), |repo| repo.tracked())?;
+    let loaded = Bundle::load(&path, &root, &tracked);
+    let (brief, dry_run) = match lint(loaded, &context.env, &context.runner)? {
         Err(problems) => {
             let source = read_bytes(&path, MAX_TEXT_BYTES).unwrap_or_default();
             (brief::parse(&source).brief, DryRun::of_problems(problems))

@@ -83,7 +83,12 @@ impl<'a> Drafting<'a> {
     /// Loads the saved draft as a run would, and lints it.
     pub(super) fn load(&self) -> Result<LoadedBrief> {
         let repo = &self.scratch.repo;
-        let loaded = Bundle::load_draft(&self.store.draft_path, &self.store.out, &repo.root);
+        let loaded = Bundle::load_draft(
+            &self.store.draft_path,
+            &self.store.out,
+            &repo.root,
+            &repo.tracked()?,
+        );
         lint(loaded, &repo.env, &repo.runner)
     }
 

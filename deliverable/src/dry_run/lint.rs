@@ -38,10 +38,8 @@ pub fn lint(loaded: LoadedBrief, env: &Env, runner: &Runner) -> Result<LoadedBri
 
 /// `-n` reads a script and runs none of it.
 fn syntax_error(script: &str, env: &Env, runner: &Runner) -> Result<Option<String>> {
-    let (shell, options) = match env.which("bash") {
-        Some(bash) => (bash, &["-n", "-O", "extglob"][..]),
-        None => (env.which("sh").unwrap_or("/bin/sh".into()), &["-n"][..]),
-    };
+    let Some(shell) = env.which("bash") else { return Ok(None) };
+    let options = ["-n", "-O", "extglob"];
     let (name, env) = (format!("{}: ", shell.display()), env.clone().with("LC_ALL", "C"));
     let mut job = Job::new(shell, Path::new("/"), env, Duration::from_secs(60)).args(options);
     (job.stdin, job.supervision) = (format!("{script}\n").into(), Supervision::Group);

@@ -54,7 +54,7 @@ fn find_brief(typed: Option<PathBuf>, repo: &Repo, folder: &Path) -> Result<Path
 pub fn load_brief(path: &Path, repo: &Repo, folder: &Path) -> Result<Bundle> {
     let relative = path.strip_prefix(folder).ok().filter(|it| !it.as_os_str().is_empty());
     let name = relative.unwrap_or(path).display().to_string();
-    let bundle = Bundle::load(path, &repo.root);
+    let bundle = Bundle::load(path, &repo.root, &repo.tracked()?);
     let problems = bundle.as_ref().map_or_else(|problems| problems, |bundle| &bundle.warnings);
     if !problems.is_empty() {
         view::tell(brief::render_problems(&name, problems).trim_end());

@@ -7,7 +7,6 @@ use donewhen_shared::brief::{Brief, protected_set};
 use donewhen_shared::git::{Change, Repo};
 use donewhen_shared::ids::TreeId;
 use donewhen_shared::record::Start;
-use donewhen_shared::shell::named_tests;
 use donewhen_shared::test_results::files::is_test_file;
 
 const SETTINGS_FOLDER: &str = ".donewhen";
@@ -30,10 +29,9 @@ impl Protection {
         let tracked = repo.files(&start.base, None)?.into_keys();
         let tracked: BTreeSet<String> = tracked.map(|it| it.to_string_lossy().into()).collect();
         let (mut scripts, mut folders) = (BTreeSet::new(), BTreeSet::new());
-        let definitions = brief.definitions.iter().filter(|it| !it.tooling);
-        for script in definitions.filter_map(|it| it.check.script()) {
-            let named = named_tests(script, brief.folder.as_deref(), &tracked);
-            scripts.extend(named.files);
+        for definition in brief.definitions.iter().filter(|it| !it.tooling) {
+            let named = definition.named_files(brief, &tracked);
+            scripts.extend(named.test_scripts);
             folders.extend(named.folders);
         }
         // In a brief with a Folder, people write paths from either place.

@@ -1,6 +1,6 @@
 //! A brief with every file that it needs, read once so that a run can freeze them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
@@ -54,9 +54,13 @@ pub fn is_hidden_asset(relative: &str) -> bool {
 }
 
 impl Bundle {
-    /// The error holds every problem, warnings included.
-    pub fn load(brief_path: &Path, project_root: &Path) -> Result<Self, Vec<Problem>> {
-        Self::load_draft(brief_path, brief_path, project_root)
+    /// The error holds every problem, warnings included. `tracked` is the project's files.
+    pub fn load(
+        brief_path: &Path,
+        project_root: &Path,
+        tracked: &BTreeSet<String>,
+    ) -> Result<Self, Vec<Problem>> {
+        Self::load_draft(brief_path, brief_path, project_root, tracked)
     }
 
     /// Reads a brief that will be moved to `destination`, and may name files that lie there.
@@ -64,6 +68,7 @@ impl Bundle {
         brief_path: &Path,
         destination: &Path,
         project_root: &Path,
+        tracked: &BTreeSet<String>,
     ) -> Result<Self, Vec<Problem>> {
         let source = files::read(brief_path, MAX_BYTES).map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => vec![too_large()],
@@ -73,6 +78,9 @@ impl Bundle {
             }
         })?;
         let (brief, mut problems) = (outline::read(&source), rules::problems(&source));
+        if !problems.iter().any(Problem::is_error) {
+            problems.extend(rules::near_misses(&source, project_root, tracked));
+        }
         let mut reader = AssetReader::default();
         let folder = assets_folder(brief_path);
         if folder.symlink_metadata().is_ok() {

@@ -37,7 +37,13 @@ impl<'a> DefinitionSource<'a> {
                     let rubric = format!("{start}\n{}", markdown(more));
                     options.set(OptionName::Rubric, rubric.trim().to_owned(), block.line);
                 }
-                Some((name, value)) => options.set(name, value.to_owned(), block.line),
+                Some((name, value)) => {
+                    let is_read = options.set(name, value.to_owned(), block.line);
+                    // Stored briefs have lines such as `- Product: the shop` as prose.
+                    if name == OptionName::Product || (name == OptionName::Sealed && !is_read) {
+                        prose.push(block);
+                    }
+                }
                 None => prose.push(block),
             }
         }
@@ -62,7 +68,9 @@ impl<'a> DefinitionSource<'a> {
             bar: options.bar.unwrap_or(DEFAULT_BAR),
             patience: options.patience.unwrap_or(DEFAULT_PATIENCE),
             rubric: options.rubric.clone(),
-            hidden: options.hidden,
+            hidden: options.hidden || options.sealed,
+            sealed: options.sealed,
+            product: options.product.clone(),
             tooling: options.tooling,
         })
     }

@@ -1,11 +1,14 @@
 //! What a brief says, once it has been read.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::document::Rule;
 use crate::ids::DefinitionId;
+use crate::shell::{self, NamedFiles};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Brief {
@@ -35,7 +38,11 @@ pub struct Definition {
     pub patience: u32,
     pub rubric: Option<String>,
     pub hidden: bool,
+    /// Builders do not get the check's output either. It implies `hidden`.
+    pub sealed: bool,
     pub tooling: bool,
+    /// Files and folders that are no test scripts, from the brief's folder or the repository's root.
+    pub product: Vec<String>,
 }
 
 /// Paths are as typed.
@@ -87,6 +94,25 @@ impl Brief {
     pub fn sections(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let all = [("Setup", &self.setup), ("Serve", &self.serve), ("Teardown", &self.teardown)];
         all.into_iter().filter_map(|(name, script)| Some((name, script.as_deref()?)))
+    }
+}
+
+impl Definition {
+    /// The tracked paths that the check names. Only an `sh check` has scripts that give a verdict.
+    pub fn named_files(&self, brief: &Brief, tracked: &BTreeSet<String>) -> NamedFiles {
+        let folder = brief.folder.as_deref();
+        let mut named = shell::named_files(self.check.script().unwrap_or(""), folder, tracked);
+        let is_product = |script: &String| {
+            let covers = |base| {
+                self.product
+                    .iter()
+                    .any(|it| Path::new(script).starts_with(Path::new(base).join(it)))
+            };
+            !matches!(self.check, Check::Shell { .. }) || covers("") || folder.is_some_and(covers)
+        };
+        named.test_scripts.retain(|it| !is_product(it));
+        named.verdict_scripts.retain(|it| !is_product(it));
+        named
     }
 }
 

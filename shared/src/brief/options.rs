@@ -31,7 +31,11 @@ pub(super) enum OptionName {
     #[strum(message = "`yes` or `no`")]
     Hidden,
     #[strum(message = "`yes` or `no`")]
+    Sealed,
+    #[strum(message = "`yes` or `no`")]
     Tooling,
+    #[strum(message = "a script's path, such as `Product: check.sh`")]
+    Product,
     #[strum(message = "a folder of the project, such as `Folder: apps/web`")]
     Folder,
 }
@@ -73,7 +77,7 @@ impl<'a> OptionLine<'a> {
     }
 
     pub fn is_option(&self) -> bool {
-        self.option().is_some()
+        self.option().is_some_and(|name| name != OptionName::Product || name.fits(self.value))
     }
 
     /// The option that this nearly is. Unless a long name only lacks a letter, the value must fit
@@ -89,7 +93,8 @@ impl<'a> OptionLine<'a> {
                 return is_typo(&typed, word) && (is_no_word || name.fits(self.value));
             }
             let is_switch =
-                matches!(name, OptionName::Hidden | OptionName::Tooling) && self.value.is_empty();
+                matches!(name, OptionName::Hidden | OptionName::Sealed | OptionName::Tooling)
+                    && self.value.is_empty();
             let takes_words = matches!(name, OptionName::Rubric | OptionName::Folder);
             typed == *word && (is_switch || (!takes_words && name.fits(self.value)))
         };
@@ -117,6 +122,9 @@ impl OptionName {
                 let has_extension = path.rsplit_once('.').is_some_and(|(_, end)| !end.is_empty());
                 has_extension && !path.contains(' ') && !path.contains("://")
             }
+            Self::Product => {
+                value.contains(['.', '/']) && !value.trim_end_matches('.').contains(' ')
+            }
             Self::Timeout | Self::Tolerance => {
                 unwrapped(value).starts_with(char::is_numeric)
                     && (number(value).is_some() || options.read(self, value).is_some())
@@ -136,8 +144,10 @@ pub(super) struct DefinitionOptions {
     pub tolerance: Option<f64>,
     pub rubric: Option<String>,
     pub hidden: bool,
+    pub sealed: bool,
     pub tooling: bool,
-    /// Every option as it was typed. Only the first of each name counts.
+    pub product: Vec<String>,
+    /// Every option as it was typed. Only the first of each name counts, but for `Product`.
     pub given: Vec<GivenOption>,
 }
 
@@ -153,9 +163,12 @@ impl DefinitionOptions {
         self.given.iter().find(|given| given.name == name).map(|given| given.line)
     }
 
-    pub fn set(&mut self, name: OptionName, value: String, line: usize) {
-        let is_read = self.line(name).is_none() && self.read(name, &value).is_some();
+    /// Returns whether the value was read.
+    pub fn set(&mut self, name: OptionName, value: String, line: usize) -> bool {
+        let is_new = name == OptionName::Product || self.line(name).is_none();
+        let is_read = is_new && self.read(name, &value).is_some();
         self.given.push(GivenOption { name, value, line, is_read });
+        is_read
     }
 
     fn read(&mut self, name: OptionName, typed: &str) -> Option<()> {
@@ -180,6 +193,8 @@ impl DefinitionOptions {
             }
             OptionName::Hidden => self.hidden = switch(&short())?,
             OptionName::Tooling => self.tooling = switch(&short())?,
+            OptionName::Sealed => self.sealed = switch(&short())?,
+            OptionName::Product => self.product.extend(typed::paths(typed)),
             OptionName::Folder => return None,
         }
         Some(())

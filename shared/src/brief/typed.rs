@@ -80,6 +80,13 @@ pub(super) fn path(value: &str) -> String {
     linked.unwrap_or_else(|| value.replace("\\_", "_"))
 }
 
+/// The paths of a value such as `a.sh, ./b.sh.`, without a remark that follows them.
+pub(super) fn paths(value: &str) -> Vec<String> {
+    let list = value.split(" (").next().unwrap_or(value).trim_end_matches(['.', ';']);
+    let paths = list.split(", ").flat_map(|it| it.split(" and "));
+    paths.filter_map(|it| inside_project(&path(it))).filter(|it| !it.is_empty()).collect()
+}
+
 /// The path with `/` and without `.` parts, unless it could lead out of the project.
 pub(super) fn inside_project(path: &str) -> Option<String> {
     let path = path.replace('\\', "/");

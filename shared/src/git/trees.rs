@@ -1,6 +1,6 @@
 //! Reads, compares, edits and merges trees, with no working tree involved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -57,6 +57,12 @@ impl Repo {
         path: Option<&Path>,
     ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
         self.list(&["-r", tree, "--"], path)
+    }
+
+    /// The paths of the files in the commit that is checked out, if there is one.
+    pub fn tracked(&self) -> Result<BTreeSet<String>> {
+        let files = self.files(&self.tree_of(self.resolve("HEAD")?.as_ref())?, None)?;
+        Ok(files.into_keys().map(|path| path.to_string_lossy().into()).collect())
     }
 
     fn list(&self, args: &[&str], path: Option<&Path>) -> Result<BTreeMap<PathBuf, TreeEntry>> {

@@ -1,103 +1,107 @@
-//! Finds shell that does not do what it seems to under `bash -eo pipefail`.
+//! Finds shell that does not do what it seems to, and that cannot be made to.
 
 use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
-use super::script::{Script, children, is_subshell, walk};
+use super::here_documents::HereDocumentEnd;
+use super::meaning::{LostFailure, Meaning};
+use super::script::{Script, walk};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pitfall {
+    LastLineCannotFail,
+    FailureOnlyPrinted,
+    FailuresTurnedOff,
+    HereDocumentNeverEnds,
     SpaceAfterBackslash,
-    SpaceAtHereDocumentEnd,
-    QuietGrepInPipe,
     Prompt,
     TypographicCharacter,
-    Negation,
-    AndList,
-    LastCommandCannotFail,
+    NotUnderstood,
 }
 
-/// Where a failure does not fail the script, by line from 0.
-pub fn ignored_failures(script: &Script) -> BTreeSet<(usize, Pitfall)> {
-    let mut last = script.root();
-    while (is_block(last) || last.kind() == "case_statement")
-        && last.kind() != "do_group"
-        && let Some(child) = children(last).into_iter().rfind(Node::is_named)
-    {
-        last = child;
+impl Pitfall {
+    /// Whether it can let a check pass that should fail.
+    pub fn refuses(self) -> bool {
+        self <= Self::HereDocumentNeverEnds
     }
-    let mut found = BTreeSet::new();
-    if let [.., operator, fallback] = chain(last)[..]
-        && operator.kind() == "||"
-        && always_passes(&script.words(fallback))
-    {
-        found.insert((line(last), Pitfall::LastCommandCannotFail));
-    }
-    for block in walk(script.root(), |it| !is_subshell(it)).filter(|it| is_block(*it)) {
-        let mut parts = children(block);
-        parts.retain(|part| part.kind() != ";");
-        let body = parts.iter().position(|part| part.kind() == "then").unwrap_or(0);
-        for (index, statement) in parts.iter().enumerate().skip(body) {
-            // The last command of a function gives its status to the whole.
-            let uses_status = |next: &Node| {
-                matches!(next.kind(), "}" | "&")
-                    || script.text(*next).lines().next().is_some_and(|it| it.contains("$?"))
-            };
-            if let Some(pitfall) = unchecked(script, *statement)
-                && *statement != last
-                && !parts.get(index + 1).is_some_and(uses_status)
-            {
-                found.insert((line(*statement), pitfall));
+
+    /// What is wrong, as a clause about the script, and how to rewrite it.
+    pub fn explanation(self) -> (&'static str, &'static str) {
+        match self {
+            Self::LastLineCannotFail => (
+                "its last line cannot fail",
+                "remove the `||` and what follows it, or end the failing branch with `exit 1`, as in `test -f a || { echo 'no a'; exit 1; }`",
+            ),
+            Self::FailureOnlyPrinted => (
+                "it prints a failure and goes on",
+                "follow the message with `exit 1`, as in `{ echo 'FAIL: why'; exit 1; }`",
+            ),
+            Self::FailuresTurnedOff => (
+                "after its `set +e`, commands fail unnoticed",
+                "remove `set +e`, and write `|| true` after each command that may fail",
+            ),
+            Self::HereDocumentNeverEnds => (
+                "its here-document does not end, so what follows never runs",
+                "end it with a line that holds only the word after `<<`, with no space before or after",
+            ),
+            Self::SpaceAfterBackslash => {
+                ("with a space after it, `\\` does not continue the line", "remove the space")
             }
+            Self::Prompt => ("the line starts with a prompt", "remove the `$ `"),
+            Self::TypographicCharacter => (
+                "the shell takes a non-breaking space or a curly quote for part of a word",
+                "retype the line's spaces and quotes",
+            ),
+            Self::NotUnderstood => (
+                "this statement could not be parsed, so from here on only `bash -e` notices a failure",
+                "correct its syntax or write it more simply, or move it to a script in the assets",
+            ),
         }
     }
-    found
 }
 
-/// Why `set -e` does not see this statement fail, unless its author plainly meant that.
-fn unchecked(script: &Script, statement: Node) -> Option<Pitfall> {
-    let chain = chain(statement);
-    let has = |kind| chain.iter().any(|part| part.kind() == kind);
-    let is_guard = |[operator, action]: &[Node; 2]| {
-        let program = action.child_by_field_name("name").map_or("", |name| script.text(name));
-        operator.kind() == "&&"
-            && (matches!(action.kind(), "compound_statement" | "subshell" | "variable_assignment")
-                || matches!(program, "exit" | "return" | "break" | "continue" | "false"))
+/// Why this script is no sound check, as a clause.
+pub fn reason_to_refuse(script: &str) -> Option<String> {
+    let (_, pitfall) = check_pitfalls(script).into_iter().find(|(_, it)| it.refuses())?;
+    Some(pitfall.explanation().0.to_owned())
+}
+
+/// The pitfalls of a script whose exit code is a verdict, by line from 0.
+pub fn check_pitfalls(source: &str) -> BTreeSet<(usize, Pitfall)> {
+    let script = Script::parse_code(source);
+    let pitfall = |lost| match lost {
+        LostFailure::OnLastLine => Pitfall::LastLineCannotFail,
+        LostFailure::OnlyPrinted => Pitfall::FailureOnlyPrinted,
+        LostFailure::AfterSetPlusE => Pitfall::FailuresTurnedOff,
     };
-    if has("||") || chain.array_windows().any(is_guard) {
-        None
-    } else if chain.first()?.kind() == "negated_command" {
-        Some(Pitfall::Negation)
-    } else {
-        has("&&").then_some(Pitfall::AndList)
-    }
+    let lost = Meaning::of(&script).lost.into_iter().map(|(at, lost)| (at, pitfall(lost)));
+    let misread = script.misread_from.map(|at| (at, Pitfall::NotUnderstood));
+    lost.chain(misread).map(|(at, it)| (script.line(at), it)).chain(mistyped(&script)).collect()
 }
 
-fn always_passes(words: &[String]) -> bool {
-    words == ["exit", "0"]
-        || words.first().is_some_and(|it| matches!(it.as_str(), "true" | ":" | "echo" | "printf"))
+/// The pitfalls of any script, by line from 0.
+pub fn typing_pitfalls(source: &str) -> BTreeSet<(usize, Pitfall)> {
+    mistyped(&Script::parse_code(source))
 }
 
-/// Where a script fails for the wrong reason, by line from 0.
-pub fn misleading_failures(script: &Script) -> BTreeSet<(usize, Pitfall)> {
-    let (mut found, mut terminators) = (BTreeSet::new(), BTreeSet::new());
-    for node in script.nodes() {
-        if node.kind() == "heredoc_start" {
-            terminators.insert(script.text(node).trim_matches(['\'', '"', '\\']));
-        } else if node.kind() == "pipeline" && pipes_into_quiet_grep(script, node) {
-            found.insert((line(node), Pitfall::QuietGrepInPipe));
-        }
+fn mistyped(script: &Script) -> BTreeSet<(usize, Pitfall)> {
+    let mut found = BTreeSet::new();
+    for document in &script.here_documents {
+        let at = match &document.end {
+            HereDocumentEnd::Exact => continue,
+            HereDocumentEnd::Spaced(line) => line.start,
+            HereDocumentEnd::Missing => document.opening.start,
+        };
+        found.insert((script.line(at), Pitfall::HereDocumentNeverEnds));
     }
     let lines = script.source.trim_end().lines().enumerate();
     for ((line, text), code) in lines.zip(without_quoted_text(script).lines()) {
-        let is_terminator = terminators.contains(text.trim());
         let pitfalls = [
             (
                 text.trim_end().ends_with('\\') && !text.ends_with('\\'),
                 Pitfall::SpaceAfterBackslash,
             ),
-            (is_terminator && text.contains(' '), Pitfall::SpaceAtHereDocumentEnd),
             (code.trim_start().starts_with("$ "), Pitfall::Prompt),
             (
                 code.contains(['\u{a0}', '\u{202f}', '“', '”', '‘', '’']),
@@ -109,53 +113,16 @@ pub fn misleading_failures(script: &Script) -> BTreeSet<(usize, Pitfall)> {
     found
 }
 
-fn pipes_into_quiet_grep(script: &Script, pipeline: Node) -> bool {
-    let is_quiet = |word: &String| match word.strip_prefix('-') {
-        Some("-quiet" | "-silent") => true,
-        flags => flags.is_some_and(|it| it.contains('q') && it.chars().all(char::is_alphanumeric)),
-    };
-    children(pipeline).into_iter().skip(1).any(|stage| {
-        let command = walk(stage, is_chain).find(|node| !is_chain(*node));
-        let words = command.filter(|it| it.kind() == "command").map(|it| script.words(it));
-        matches!(words.as_deref(), Some([program, arguments @ ..])
-            if matches!(program.as_str(), "grep" | "egrep" | "fgrep") && arguments.iter().any(is_quiet))
-    })
-}
-
 /// The source with `_` for each character of its quotes, comments and here-documents.
 fn without_quoted_text(script: &Script) -> String {
-    let is_text = |node: Node| {
-        matches!(
-            node.kind(),
-            "string" | "raw_string" | "ansi_c_string" | "comment" | "heredoc_body"
-        )
-    };
-    let mut code = script.source.as_bytes().to_vec();
-    for node in walk(script.root(), |it| !is_text(it)).filter(|it| is_text(*it)) {
-        code[node.byte_range()].iter_mut().filter(|it| **it != b'\n').for_each(|it| *it = b'_');
+    let is_text = |node: Node| matches!(node.kind(), "string" | "raw_string" | "ansi_c_string");
+    let source = script.source.as_bytes();
+    let mut code: Vec<u8> =
+        source.iter().map(|it| if it.is_ascii_whitespace() { *it } else { b'_' }).collect();
+    for word in
+        walk(script.root(), |it| !is_text(it)).filter(|it| it.child_count() == 0 && !is_text(*it))
+    {
+        code[word.byte_range()].copy_from_slice(&source[word.byte_range()]);
     }
     String::from_utf8_lossy(&code).into_owned()
-}
-
-/// The commands of a statement and the `&&`, `||` and `|` between them.
-fn chain(statement: Node) -> Vec<Node> {
-    let is_part = |node: &Node| {
-        !is_chain(*node) && !["redirect", "heredoc", "<<"].iter().any(|it| node.kind().contains(it))
-    };
-    walk(statement, is_chain).filter(is_part).collect()
-}
-
-/// The grammar puts what follows `<<END` on its line inside the redirection.
-fn is_chain(node: Node) -> bool {
-    matches!(node.kind(), "list" | "pipeline" | "redirected_statement" | "heredoc_redirect")
-}
-
-/// Whether the node's children are statements that run one after another.
-fn is_block(node: Node) -> bool {
-    matches!(node.kind(), "program" | "compound_statement" | "do_group" | "case_item")
-        || matches!(node.kind(), "if_statement" | "elif_clause" | "else_clause")
-}
-
-fn line(node: Node) -> usize {
-    node.start_position().row
 }

@@ -1,15 +1,28 @@
 //! Parses a script with tree-sitter-bash, and lists its commands. Nothing is expanded.
 
+use std::ops::Range;
+
 use tree_sitter::{Node, Parser, Tree};
+
+use super::here_documents::HereDocument;
+use crate::test_results::files::among;
 
 /// Later `|` are read as letters, because an unfinished pipeline takes quadratic time and memory.
 const MAX_PIPES: usize = 2000;
+/// Each correction for the grammar costs another parse.
+const MAX_PARSED_BYTES: usize = 1 << 20;
+const KEYWORDS: &str =
+    "{ } ! [[ if then elif else fi for while until do done case esac select coproc function";
 
 /// A parsed script. Any text parses: what is not valid bash holds no commands. The grammar takes
 /// the `;` of `cat <<END; a` for part of `END`, and so all that follows for the here-document.
 pub struct Script<'a> {
     pub(super) source: &'a str,
     tree: Tree,
+    /// Those that [`Script::parse_code`] took out.
+    pub(super) here_documents: Vec<HereDocument>,
+    /// The start of the first statement that the grammar has misread.
+    pub(super) misread_from: Option<usize>,
 }
 
 /// A program and its arguments. The head of a `for` loop and a `[ ]` test count as one, and so
@@ -18,6 +31,8 @@ pub struct Script<'a> {
 pub struct SimpleCommand {
     /// Leading assignments included, without quotes or redirections. A `$( )` is left as `$`.
     pub words: Vec<String>,
+    /// The files that it reads through `<`.
+    pub inputs: Vec<String>,
     /// The byte at which the command starts.
     pub start: usize,
     /// The byte at which its shell or subshell ends, and with it the effect of a `cd`.
@@ -26,13 +41,96 @@ pub struct SimpleCommand {
 
 impl<'a> Script<'a> {
     pub fn parse(source: &'a str) -> Self {
-        // The grammar's scanner passes characters to C's `isdigit`, which can crash beyond ASCII.
-        let mut ascii: Vec<u8> =
-            source.bytes().map(|it| if it.is_ascii() { it } else { b'_' }).collect();
-        ascii.iter_mut().filter(|it| **it == b'|').skip(MAX_PIPES).for_each(|it| *it = b'_');
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("a compatible grammar");
-        Self { source, tree: parser.parse(ascii, None).expect("a parse that nothing cancels") }
+        Self {
+            source,
+            tree: tree(&readable(source)),
+            here_documents: Vec::new(),
+            misread_from: None,
+        }
+    }
+
+    /// Parses a script whose statements must be told apart exactly. What the grammar would misread
+    /// is hidden from it: here-documents, the `!` before a group, and line ends that it skips.
+    pub(super) fn parse_code(source: &'a str) -> Self {
+        let (mut code, mut here_documents) = (readable(source), Vec::new());
+        source.match_indices("! {").for_each(|(at, _)| code[at] = b' ');
+        let mut parsed_bytes = 0;
+        let tree = loop {
+            let tree = tree(&code);
+            parsed_bytes += code.len();
+            let is_fault = |node: &Node| {
+                node.kind() == "heredoc_start" || joined_lines(source, *node).is_some()
+            };
+            let faults = walk(tree.root_node(), |_| true).filter(is_fault);
+            let start =
+                |node: &Node| joined_lines(source, *node).map_or(node.start_byte(), |it| it.start);
+            let Some(fault) = faults.min_by_key(start).filter(|_| parsed_bytes < MAX_PARSED_BYTES)
+            else {
+                break tree;
+            };
+            if let Some(gap) = joined_lines(source, fault) {
+                code[gap.clone()].fill(b' ');
+                code[gap.start] = b';';
+                continue;
+            }
+            let opening = source.get(..fault.start_byte()).and_then(|it| it.rfind("<<"));
+            let Some(document) = opening.and_then(|at| HereDocument::read(source, at)) else {
+                break tree;
+            };
+            code[document.opening.start + 1..document.opening.end].fill(b'_');
+            code[document.body.clone()]
+                .iter_mut()
+                .filter(|it| **it != b'\n')
+                .for_each(|it| *it = b' ');
+            here_documents.push(document);
+        };
+        let mut script = Self { source, tree, here_documents, misread_from: None };
+        let statements = children(script.root());
+        // What stands before it on its line may be a part of it.
+        let first = statements.iter().find(|it| script.is_misread(**it)).and_then(|misread| {
+            let row = misread.start_position().row;
+            statements.iter().find(|it| it.end_position().row >= row).map(Node::start_byte)
+        });
+        script.misread_from = if script.root().is_error() { Some(0) } else { first };
+        script
+    }
+
+    /// An error within one line's `${ }` or test leaves the statements around it as they are.
+    fn is_misread(&self, statement: Node) -> bool {
+        let is_contained = |node: Node| {
+            among(node.kind(), "expansion arithmetic_expansion test_command")
+                && !self.text(node).contains('\n')
+                && self.text(node).ends_with(['}', ')', ']'])
+        };
+        let has_keyword = |node: Node| {
+            let start = node.child_by_field_name("name").unwrap_or(node).start_byte();
+            let mut words =
+                self.source.get(start..node.end_byte()).unwrap_or_default().split_whitespace();
+            words.find(|it| *it != "time").is_some_and(|it| among(it, KEYWORDS))
+        };
+        walk(statement, |it| !is_contained(it)).any(|node| {
+            node.is_error()
+                || node.is_missing()
+                || node.kind() == "heredoc_start"
+                || joined_lines(self.source, node).is_some()
+                || (node.kind() == "command" && has_keyword(node))
+        })
+    }
+
+    /// Whether text may be put into this node. Bash reads what is in backticks twice.
+    pub(super) fn is_understood(&self, node: Node) -> bool {
+        let text = self.text(node);
+        node == self.root()
+            || (self.misread_from.is_none_or(|start| node.start_byte() < start)
+                && !node.is_error()
+                && !(node.kind() == "command_substitution"
+                    && text.ends_with('`')
+                    && text.contains('\\')))
+    }
+
+    /// The line of a byte, from 0.
+    pub(super) fn line(&self, at: usize) -> usize {
+        self.source.bytes().take(at).filter(|it| *it == b'\n').count()
     }
 
     /// Every command in the order of the text, at any depth.
@@ -54,16 +152,22 @@ impl<'a> Script<'a> {
                 | "for_statement"
                 | "array" => {
                     name_end = node.child_by_field_name("name").map_or(0, |it| it.start_byte());
-                    commands.push(SimpleCommand { words: self.words(node), start, shell_end });
+                    commands.push(SimpleCommand {
+                        words: self.words(node),
+                        inputs: Vec::new(),
+                        start,
+                        shell_end,
+                    });
                 }
                 // The grammar reads the `b` of `a 2>log b` as part of the redirection.
                 "file_redirect" => {
-                    let arguments = field(node, "destination").into_iter().skip(1);
-                    if arguments.len() > 0
-                        && let Some(owner) =
-                            commands.iter_mut().rfind(|it| it.shell_end == shell_end)
-                    {
-                        owner.words.extend(arguments.map(|it| self.word(it)));
+                    if let Some(owner) = commands.iter_mut().rfind(|it| it.shell_end == shell_end) {
+                        let mut words =
+                            field(node, "destination").into_iter().map(|it| self.word(it));
+                        owner
+                            .inputs
+                            .extend(words.next().filter(|_| self.text(node).starts_with('<')));
+                        owner.words.extend(words);
                     }
                 }
                 _ => {}
@@ -137,6 +241,31 @@ impl<'a> Script<'a> {
         quoted.push_str(self.source.get(start..node.end_byte()).unwrap_or_default());
         shlex::split(&quoted).map_or(quoted, |parts| parts.join(" "))
     }
+}
+
+/// The grammar's scanner passes characters to C's `isdigit`, which can crash beyond ASCII.
+fn readable(source: &str) -> Vec<u8> {
+    let mut ascii: Vec<u8> =
+        source.bytes().map(|it| if it.is_ascii() { it } else { b'_' }).collect();
+    ascii.iter_mut().filter(|it| **it == b'|').skip(MAX_PIPES).for_each(|it| *it = b'_');
+    ascii
+}
+
+/// The line end inside what the grammar takes for one command, as it may after a long pipeline.
+fn joined_lines(source: &str, node: Node) -> Option<Range<usize>> {
+    let is_one_line = among(
+        node.kind(),
+        "command declaration_command unset_command redirected_statement file_redirect variable_assignments",
+    );
+    let parts = if is_one_line { children(node) } else { Vec::new() };
+    let mut gaps = parts.array_windows().map(|[a, b]| a.end_byte()..b.start_byte());
+    gaps.find(|gap| source.get(gap.clone()).is_some_and(|it| it.replace("\\\n", "").contains('\n')))
+}
+
+fn tree(code: &[u8]) -> Tree {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("a compatible grammar");
+    parser.parse(code, None).expect("a parse that nothing cancels")
 }
 
 /// `root` and the nodes below it in the order of the text, going only into those that `enter`

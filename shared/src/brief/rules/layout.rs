@@ -115,9 +115,9 @@ fn stray_item(part: &ContextBlock, text: &str) -> Option<Problem> {
         && list_item(text).is_some()
         && definition_line(text).is_none()
         && !OptionLine::read(text).is_some_and(|entry| entry.is_option());
-    let message = "this item is in no definition, so it is not checked";
+    let message = "this item is in no definition, so nothing would check it";
     let fix = "give it a heading and a check, or move it out of this section";
-    is_stray.then(|| Problem::warning(part.block.line, message, fix))
+    is_stray.then(|| Problem::error(part.block.line, message, fix))
 }
 
 /// A line such as `Setup:` above commands, which would never run.

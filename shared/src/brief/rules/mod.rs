@@ -2,8 +2,11 @@
 
 mod definitions;
 mod layout;
+mod near_misses;
 mod sections;
 mod shell;
+
+pub(super) use near_misses::near_misses;
 
 use super::outline::Outline;
 use super::problem::Problem;

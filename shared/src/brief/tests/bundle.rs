@@ -32,7 +32,7 @@ impl Project {
     }
 
     fn load(&self) -> Result<Bundle, Vec<Problem>> {
-        Bundle::load(&self.path("briefs/job.md"), self.0.path())
+        Bundle::load(&self.path("briefs/job.md"), self.0.path(), &Default::default())
     }
 
     fn errors(&self) -> Vec<String> {

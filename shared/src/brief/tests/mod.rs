@@ -44,7 +44,9 @@ fn the_whole_format() {
         patience: 3,
         rubric: None,
         hidden: false,
+        sealed: false,
         tooling: false,
+        product: Vec::new(),
     };
     let script = "# D9: not a heading\nif true; then\n  test \"$(count)\" = 3\nfi".into();
     let pixels = Check::Pixels {
@@ -112,6 +114,37 @@ fn prose_and_examples_stay_in_the_statement() {
                  D3.js draws it.\n**Given**\n#### Example\n```sh\ncurl x\n```\n```json\n{}\n```";
     let brief = clean(&with_body(&format!("{prose}\n```check\ntrue\n```")));
     assert_eq!(brief.definitions[0].statement, prose);
+}
+
+#[test]
+fn sealed_implies_hidden() {
+    let brief = clean(&with_body("* **sealed:** Yes\n```check\ntrue\n```"));
+    assert!(brief.definitions[0].sealed && brief.definitions[0].hidden);
+}
+
+#[test]
+fn product_takes_scripts_out_of_the_tests() {
+    let tracked = ["web/check.sh", "web/test.sh", "web/e2e/a.js"].map(String::from).into();
+    for options in [
+        "- Product: check.sh\n- Product: web/e2e/",
+        "- **Product:** `./check.sh`, `e2e/a.js` (both ship)",
+        "product: [it](web/check.sh) and e2e\\a.js.",
+    ] {
+        let check = "```sh\n./check.sh; ./test.sh; node e2e/a.js\n```";
+        let brief = clean(&format!("# T\n- Folder: web\n### D1: One\n{options}\n{check}"));
+        let named = brief.definitions[0].named_files(&brief, &tracked);
+        assert_eq!(Vec::from_iter(&named.verdict_scripts), ["web/test.sh"], "{options}");
+        assert_eq!((named.test_scripts, &named.paths), (named.verdict_scripts, &tracked));
+    }
+}
+
+#[test]
+fn prose_that_looks_like_a_newer_option_is_kept() {
+    let prose = "- Product: the shop\n- Product: Node.js\n- Sealed: with wax";
+    let stored = read(with_body(&format!("{prose}\n```check\ntrue\n```")).as_bytes());
+    assert_eq!(stored.definitions[0].statement, prose);
+    let brief = clean("# T\n- Product: the shop\n### D1: One\n```sh\nrun\n```");
+    assert_eq!(brief.context, "- Product: the shop");
 }
 
 #[test]

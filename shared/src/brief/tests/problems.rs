@@ -37,6 +37,10 @@ fn faults_in_a_definition() {
         ("- Timeout: 0s\nCHECK", "3: error: D1: `Timeout` cannot be"),
         ("- Patience: 0\nCHECK", "3: error: D1: `Patience` cannot be"),
         ("- Hidden: maybe\nCHECK", "3: error: D1: `Hidden` cannot be"),
+        ("- Sealed: maybe\nCHECK", "3: error: D1: `Sealed` cannot be"),
+        ("- Seald: yes\nCHECK", "3: error: D1: `Seald` is not an option"),
+        ("- Sealed\nCHECK", "3: error: D1: `Sealed` lacks its colon"),
+        ("- Products: a.sh\nCHECK", "3: error: D1: `Products` is not an option"),
         ("- Bar: 11\nCAPTURE", "3: error: D1: `Bar` cannot be"),
         ("- Bar: NaN\nCAPTURE", "3: error: D1: `Bar` cannot be"),
         ("- Bar: 4/5\nCAPTURE", "3: error: D1: `Bar` cannot be"),
@@ -71,7 +75,7 @@ fn no_definition_is_dropped_silently() {
         ("D2: Two", "6: error: D2 is not a heading"),
         ("## Definitions of done\n### It is fast\nVery.", "7: error: `It is fast` is under"),
         ("## Definitions of done\n### D2.1: Part", "7: error: `D2.1: Part` is under"),
-        ("## Definitions of done\n- [ ] It is fast", "7: warning: this item is in no definition"),
+        ("## Definitions of done\n- [ ] It is fast", "7: error: this item is in no definition"),
         ("> ```sh check\n> run\n> ```", "6: error: this line does not open"),
         ("<!--\n### D2: Two\nCHECK\n-->", "7: warning: D2 is inside a comment"),
         ("<!-- later\n### D2: Two\nCHECK", "6: error: this comment is never closed"),
@@ -148,39 +152,37 @@ fn limits() {
 }
 
 #[test]
-fn shell_warnings() {
-    for (script, warning) in [
-        ("! grep x f\nrun", "4: warning: D1: `! command`"),
-        ("a\nb &&\n  c\nrun", "5: warning: D1: in `a && b`"),
-        ("a && b; run", "4: warning: D1: in `a && b`"),
-        ("a\nrun || true # flaky\n", "5: warning: D1: the last command"),
-        ("run || echo 'failed'", "4: warning: D1: the last command"),
-        ("cat <<E\n'\nE\nrun | grep -Eq x", "7: warning: D1: `| grep -q`"),
-        ("run \\\n  | grep -i --quiet x", "4: warning: D1: `| grep -q`"),
+fn faults_in_shell() {
+    for (script, problem) in [
+        ("a\nrun || true", "5: error: D1: its last line cannot fail"),
+        ("cat <<E\na\nE \nrun", "6: error: D1: its here-document does not end"),
         ("run \\ \n  it", "4: warning: D1: with a space after it"),
-        ("cat <<E\na\nE \nrun", "6: warning: D1: with a space on it"),
-        ("cat <<'E'\n  a\n  E\nrun", "6: warning: D1: with a space on it"),
         ("$ run", "4: warning: D1: the line starts with a prompt"),
         ("run\u{a0}it", "4: warning: D1: the shell takes a non-breaking"),
     ] {
-        assert_problems(&with_body(&format!("```sh\n{script}\n```")), &[warning]);
+        assert_problems(&with_body(&format!("```sh\n{script}\n```")), &[problem]);
     }
-    for script in [
-        "a\n! grep x f",
-        "a\nb && c\n# end",
-        "a || true\nrun",
-        "a && b || exit 1\n! c || exit 1\nrun",
-        "if a && b; then c; fi\nrun",
-        "a && { echo no; exit 1; }\nb && exit 1\nrun",
-        "[[ a && b ]]\nx=$(cd a && b)\nrun",
-        "echo 'a && b' \"| grep -q\u{a0}\" # a && b\nrun",
-        "cat <<'E' >f\n! a && b\nE\nrun",
-        "[[ ${a:-${b}} =~ [[:digit:]] && c ]]\nrun",
-        "grep -q x f || grep -q y f",
-        "run || { echo no; exit 1; }",
-        "run | grep x-quick",
+    assert_problems(&with_body("```sh\necho '\u{a0}' # “a”\ncat <<E\n$ a\nE\n```"), &[]);
+    assert_problems(&with_body("```sh capture\nrun || true\n```"), &[]);
+}
+
+#[test]
+fn a_protected_pattern_that_nearly_matches() {
+    let tracked = ["golden/out", "web/tests/unit/a.snap", "src/a.ts"].map(String::from).into();
+    for (pattern, meant) in [
+        ("goldens/**", Some("golden/**")),
+        ("Golden", Some("golden")),
+        ("*.snp", Some("*.snap")),
+        ("tests/**", Some("**/tests/**")),
+        ("web/tests/*.snap", Some("web/tests/**/*.snap")),
+        ("golden/**", None),
+        ("*.js", None),
+        ("fixtures/**", None),
     ] {
-        assert_problems(&with_body(&format!("```sh\n{script}\n```")), &[]);
+        let text = format!("# T\n## Protected\n- `{pattern}`\n## D1: One\n{CHECK}");
+        let problems = rules::near_misses(text.as_bytes(), "/none".as_ref(), &tracked);
+        let found = problems.first().map(|it| (it.line, it.fix.split('`').nth(1).unwrap()));
+        assert_eq!(found, meant.map(|it| (3, it)), "{pattern}");
     }
 }
 

@@ -1,18 +1,16 @@
-//! Finds out from a script's commands whether it runs tests, and which ones it names.
+//! Finds out from a script's commands which tracked files it names, and whether it runs tests.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use globset::GlobBuilder;
-
+use super::meaning::Meaning;
 use super::script::Script;
 use crate::test_results::files::{among, file_name, is_test_file, is_test_folder};
 
-const RUNNERS: &str = "pytest py.test unittest nose2 nosetests tox nox jest vitest mocha ava tap \
-    jasmine karma rspec cucumber behave phpunit pest ctest bats prove gotestsum ginkgo busted";
+const RUNNERS: &str =
+    "pytest unittest tox nox jest vitest mocha ava rspec phpunit ctest bats prove";
 /// These run tests when given a task that is named so.
-const TASK_RUNNERS: &str = "npm pnpm yarn bun deno make gmake just task rake rails cargo go dotnet \
-    mvn mvnw gradle gradlew mix swift zig dart flutter composer sbt stack cabal lein bazel meson \
-    ninja playwright turbo nx ng hatch pdm poe mise xcodebuild manage.py setup.py artisan";
+const TASK_RUNNERS: &str = "npm pnpm yarn bun deno make just task rake cargo go dotnet mvn mvnw \
+    gradle gradlew mix swift zig dart flutter composer sbt bazel playwright";
 const INTERPRETERS: &str = "sh bash zsh dash ksh source . python pypy py node tsx ts-node bun deno \
     ruby perl php lua Rscript julia elixir pwsh";
 /// These start the command that follows them.
@@ -26,11 +24,17 @@ const VALUED_OPTIONS: &str = "-C -f -u -p --prefix --cwd --dir --directory --fil
 /// How often `sh -c` is followed into another `sh -c`.
 const MAX_NESTED_SHELLS: usize = 8;
 
-/// The tests that a command names, relative to the repository.
+/// The tracked paths that a script names, from the repository's root.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct NamedTests {
-    pub files: BTreeSet<String>,
+pub struct NamedFiles {
+    /// The verdict scripts whose name or folder says that they are tests.
+    pub test_scripts: BTreeSet<String>,
+    /// The scripts whose exit code is the verdict, and whose output is not examined.
+    pub verdict_scripts: BTreeSet<String>,
+    /// Test folders.
     pub folders: BTreeSet<String>,
+    /// Every file and folder.
+    pub paths: BTreeSet<String>,
 }
 
 /// A simple command without its wrappers, and the folder that it starts in.
@@ -38,129 +42,93 @@ struct Invocation {
     folder: String,
     program: String,
     arguments: Vec<String>,
+    is_verdict: bool,
 }
 
 /// Whether the script starts a test runner or executes a test file.
 pub fn runs_tests(script: &str) -> bool {
-    calls(script, "").iter().any(Invocation::runs_tests)
+    calls(script, "").iter().any(|call| {
+        let program = file_name(&call.program);
+        let is_task = |word: &String| {
+            word.split([':', '-']).any(|it| among(it, "test nextest verify"))
+                || (program == "make" && word == "check")
+        };
+        let mut own_words = call.arguments.iter().take_while(|it| *it != "--");
+        among(program, RUNNERS)
+            || (among(program, TASK_RUNNERS) && own_words.any(is_task))
+            || (program == "node" && call.arguments.iter().any(|it| it == "--test"))
+            || call.script().is_some_and(|it| {
+                is_test_script(&resolve(&call.folder, it).unwrap_or(file_name(it).into()))
+            })
+    })
 }
 
-/// The tracked test files and test folders that the script names, when started in `folder`.
-pub fn named_tests(script: &str, folder: Option<&str>, tracked: &BTreeSet<String>) -> NamedTests {
-    let mut named = NamedTests::default();
+/// What the script names when it starts in `folder`.
+pub fn named_files(script: &str, folder: Option<&str>, tracked: &BTreeSet<String>) -> NamedFiles {
+    let mut named = NamedFiles::default();
     for call in calls(script, folder.unwrap_or("")) {
-        if among(&call.program, "echo printf") {
-            continue;
-        }
-        let is_unittest = call.program == "unittest";
+        let executed =
+            call.script().filter(|_| call.is_verdict).and_then(|it| resolve(&call.folder, it));
+        named.verdict_scripts.extend(executed.filter(|it| tracked.contains(it)));
         // A bare `test` is the builtin as a program, and a task's name after a task runner.
         let takes_tasks = among(file_name(&call.program), TASK_RUNNERS);
-        let program = Some(&call.program).filter(|program| program.contains(['/', '.']));
-        for word in program.into_iter().chain(&call.arguments) {
-            if takes_tasks && among(word, "test tests spec e2e") {
-                continue;
-            }
+        let is_path = |word: &&String| {
+            !among(&call.program, "echo printf")
+                && !(takes_tasks && among(word, "test tests spec e2e"))
+        };
+        let program = Some(&call.program).filter(|program| program.contains('/'));
+        for word in program.into_iter().chain(&call.arguments).filter(is_path) {
             let word =
                 word.strip_prefix('-').and_then(|it| it.split_once('=')).map_or(&**word, |it| it.1);
             let word = word.split(':').next().unwrap_or(word).trim_end_matches("/...");
             if let Some(path) = resolve(&call.folder, word) {
                 named.add(&path, tracked);
             }
-            if is_unittest {
-                named.add_module(&call.folder, word, tracked);
-            }
         }
     }
+    named.test_scripts =
+        named.verdict_scripts.iter().filter(|it| is_test_script(it)).cloned().collect();
     named
 }
 
-impl NamedTests {
+impl NamedFiles {
+    /// Of a pattern such as `tests/*.py`, only the folder is named literally.
     fn add(&mut self, path: &str, tracked: &BTreeSet<String>) {
-        if tracked.contains(path) {
-            self.files.extend(is_test_file(path).then(|| path.to_owned()));
-            return;
+        let wild = path.find(['*', '?', '[', '{', '$']).filter(|_| !tracked.contains(path));
+        let path = wild.map_or(path, |at| path[..at].rsplit_once('/').map_or("", |it| it.0));
+        let prefix = format!("{path}/");
+        let mut inside =
+            tracked.range(prefix.clone()..).take_while(|it| it.starts_with(&prefix)).peekable();
+        if tracked.contains(path) || inside.peek().is_some() {
+            self.paths.insert(path.to_owned());
         }
-        let wild = path.find(['*', '?', '[', '{', '$']);
-        let folder = wild.map_or(path, |at| path[..at].rsplit_once('/').map_or("", |it| it.0));
-        let prefix = format!("{folder}/");
-        let mut inside = tracked.range(prefix.clone()..).take_while(|it| it.starts_with(&prefix));
-        let is_spec = folder.split('/').any(|name| among(name, "spec specs"));
-        if (is_test_folder(folder) || is_spec) && inside.any(|file| is_test_file(file)) {
-            self.folders.insert(folder.to_owned());
-        } else if wild.is_some()
-            && is_test_file(path)
-            && let Ok(glob) = GlobBuilder::new(path).literal_separator(true).build()
-        {
-            let glob = glob.compile_matcher();
-            let matched = tracked.iter().filter(|file| glob.is_match(file) && is_test_file(file));
-            self.files.extend(matched.cloned());
-        }
-    }
-
-    /// `tests.test_calc.Sums.test_zero` names `tests/test_calc.py`.
-    fn add_module(&mut self, folder: &str, module: &str, tracked: &BTreeSet<String>) {
-        let mut path = String::new();
-        for name in module.split('.') {
-            path.push_str(name);
-            if let Some(file) = resolve(folder, &format!("{path}.py")) {
-                self.add(&file, tracked);
-            }
-            path.push('/');
+        let is_spec = path.split('/').any(|name| among(name, "spec specs"));
+        if (is_test_folder(path) || is_spec) && inside.any(|file| is_test_file(file)) {
+            self.folders.insert(path.to_owned());
         }
     }
 }
 
 impl Invocation {
-    fn runs_tests(&self) -> bool {
-        let program = file_name(&self.program);
-        let has = |list| self.arguments.iter().any(|word| among(word, list));
-        let is_test = |word: &str| {
-            let outside = || file_name(word).to_owned();
-            is_test_file(&resolve(&self.folder, word).unwrap_or_else(outside))
-        };
-        if among(program, RUNNERS) {
-            return !has("--version --help");
+    /// The file that is executed, by itself or by an interpreter.
+    fn script(&self) -> Option<&str> {
+        if !is_interpreter(file_name(&self.program)) {
+            return Some(&*self.program)
+                .filter(|it| it.contains('/') && !it.ends_with("/bin/test"));
         }
-        if among(program, TASK_RUNNERS) && self.has_test_task(program) {
-            return true;
-        }
-        if is_interpreter(program) || (program == "go" && has("run")) {
-            let mut operands =
-                self.arguments.iter().filter(|it| !it.starts_with('-') && *it != "run");
-            let file = operands.find(|word| word.contains(['.', '/']));
-            let only_reads = has("-c --eval --check") || (is_shell(program) && has("-n"));
-            let inline = has("-e -p") && !is_shell(program);
-            return has("--test") || (!only_reads && !inline && file.is_some_and(|it| is_test(it)));
-        }
-        self.program.contains('/') && !self.program.ends_with("/bin/test") && is_test(&self.program)
+        let mut words = self.arguments.iter().map(String::as_str);
+        let inline =
+            if is_shell(&self.program) { "-c -n" } else { "-c -e -p --eval --check --test test" };
+        let file = words.find(|it| {
+            among(it, inline) || !(it.starts_with('-') || among(it, "run pipefail tsx"))
+        });
+        file.filter(|it| !among(it, inline))
     }
+}
 
-    fn has_test_task(&self, program: &str) -> bool {
-        let own = self.arguments.split(|word| word == "--").next().unwrap_or_default();
-        let is_value = |at: usize| at > 0 && among(&own[at - 1], VALUED_OPTIONS);
-        let tasks: Vec<&str> = (own.iter().enumerate())
-            .filter(|(at, word)| {
-                !word.starts_with(['-', '+']) && !word.contains('=') && !is_value(*at)
-            })
-            .map(|(_, word)| word.as_str())
-            .collect();
-        let Some(first) = tasks.first() else { return false };
-        if among(program, "cargo go dotnet") {
-            return among(first, "test t nextest llvm-cov tarpaulin");
-        }
-        if among(program, "npm pnpm yarn bun") && among(first, "install i add remove ls view") {
-            return false;
-        }
-        let checks = among(program, "make gmake just task gradle gradlew mvn mvnw ninja");
-        tasks.iter().any(|task| {
-            let is_named = |part| among(part, "test tests spec e2e") || among(part, RUNNERS);
-            task.starts_with("test")
-                || task.ends_with("Test")
-                || task.split([':', '-', '_']).any(is_named)
-                || (checks && among(task, "check verify"))
-                || (program == "npm" && *task == "t")
-        })
-    }
+fn is_test_script(path: &str) -> bool {
+    let is_test_word = |word| among(word, "smoke e2e acceptance");
+    is_test_file(path) || path.to_lowercase().split(['/', '_', '-', '.']).any(is_test_word)
 }
 
 fn is_interpreter(program: &str) -> bool {
@@ -174,7 +142,7 @@ fn is_shell(program: &str) -> bool {
 
 fn calls(script: &str, folder: &str) -> Vec<Invocation> {
     let mut finder = InvocationFinder::default();
-    finder.read(script, &resolve("", folder).unwrap_or_default(), 0);
+    finder.read(script, &resolve("", folder).unwrap_or_default(), true, 0);
     finder.calls
 }
 
@@ -186,10 +154,13 @@ struct InvocationFinder {
 }
 
 impl InvocationFinder {
-    fn read(&mut self, script: &str, start_folder: &str, depth: usize) {
+    fn read(&mut self, script: &str, start_folder: &str, is_verdict: bool, depth: usize) {
         // Each `cd` holds until the byte at which its shell ends.
         let mut folders: Vec<(usize, String)> = Vec::new();
-        for command in Script::parse(script).commands() {
+        let script = Script::parse_code(script);
+        let verdicts = Meaning::of(&script).verdicts;
+        for command in script.commands() {
+            let is_verdict = is_verdict && verdicts.contains(&command.start);
             while folders.pop_if(|(end, _)| *end <= command.start).is_some() {}
             let folder = folders.last().map_or(start_folder, |(_, folder)| folder).to_owned();
             let words: Vec<String> = command.words.iter().map(|word| self.expand(word)).collect();
@@ -213,13 +184,12 @@ impl InvocationFinder {
                 }
                 ("popd", ..) => folders.push((command.shell_end, String::new())),
                 (_, _, Some([_, inner])) if is_shell(program) && depth < MAX_NESTED_SHELLS => {
-                    self.read(inner, &folder, depth + 1);
+                    self.read(inner, &folder, is_verdict, depth + 1);
                 }
-                _ => {
-                    let (program, arguments) = (program.clone(), arguments.to_vec());
-                    self.calls.push(Invocation { folder, program, arguments });
-                }
+                _ => {}
             }
+            let arguments = [arguments, &command.inputs].concat();
+            self.calls.push(Invocation { folder, program: program.clone(), arguments, is_verdict });
         }
     }
 
@@ -251,7 +221,6 @@ fn unwrapped(mut words: &[String]) -> &[String] {
             || first.contains('=')
             || first.starts_with('-')
             || (first.starts_with(|c: char| c.is_ascii_digit()) && !first.contains('/'))
-            || (is_interpreter(name) && among(file_name(second), "manage.py setup.py artisan"))
         {
             rest
         } else if is_interpreter(name)
@@ -298,7 +267,6 @@ mod tests {
             "out=\"$(npx -y vitest run)\"",
             "bash -ec 'go test ./...'",
             "if ! node --test; then exit 1; fi",
-            "python manage.py test",
             "./test.sh",
             "sh -e tests/run.sh",
             "cd tests; python3 a.py",
@@ -334,23 +302,54 @@ mod tests {
     #[test]
     fn named_files_and_folders() {
         let tracked =
-            "calc.py test.sh test_calc.py test/a.js tests/a.py tests/test_calc.py web/tests/b.js";
+            "calc.py check.sh e2e/run.js smoke.sh test.sh test/a.js tests/a.py web/tests/b.js";
         let tracked = tracked.split(' ').map(String::from).collect();
-        for (script, folder, files, folders) in [
-            ("./test.sh && python calc.py", None, "test.sh", ""),
-            ("pytest tests/a.py::test_x", None, "tests/a.py", ""),
-            ("python -m unittest test_calc calc", None, "test_calc.py", ""),
-            ("python -m unittest tests.test_calc.A.test_b", None, "tests/test_calc.py", ""),
-            ("python -m unittest discover -s tests", None, "", "tests"),
-            ("for t in tests/*.py; do python \"$t\"; done", None, "", "tests"),
-            ("pytest test_*.py", None, "test_calc.py", ""),
-            ("jest tests/; sh ../test.sh", Some("web"), "test.sh", "web/tests"),
-            ("(cd web && node tests/b.js); ./test.sh", None, "test.sh web/tests/b.js", ""),
-            ("npm test; test -f calc.py; echo tests; ./test_new.sh", None, "", ""),
+        // Test scripts; other verdict scripts; folders; other paths.
+        for (script, folder, wanted) in [
+            ("./test.sh && python calc.py", None, "test.sh; calc.py;;"),
+            (
+                "bash -eo pipefail smoke.sh | tee log; node e2e/run.js",
+                None,
+                "smoke.sh e2e/run.js;;;",
+            ),
+            ("./test.sh >log 2>&1 || { cat log; exit 1; }", None, "test.sh;;;"),
+            ("set +e; ./test.sh; code=$?; exit $code", None, "test.sh;;;"),
+            ("if ! sh smoke.sh; then exit 1; fi", None, "smoke.sh;;;"),
+            (
+                "run() { timeout 5 ./test.sh; }; sh -c 'sh smoke.sh'; run",
+                None,
+                "test.sh smoke.sh;;;",
+            ),
+            ("./check.sh a | grep ok; test \"$(sh smoke.sh)\" = 1", None, ";;; check.sh smoke.sh"),
+            ("./check.sh > out; diff out - <calc.py", None, ";;; check.sh calc.py"),
+            (
+                "diff <(./check.sh) a; ! ./test.sh; sh -n smoke.sh",
+                None,
+                ";;; check.sh test.sh smoke.sh",
+            ),
+            ("pytest tests/a.py::test_x; node --test test/a.js", None, ";;; tests/a.py test/a.js"),
+            ("python3 -m unittest tests/a.py", None, ";;; tests/a.py"),
+            ("python -m unittest discover -s tests", None, ";; tests;"),
+            ("for t in tests/*.py; do python \"$t\"; done", None, ";; tests;"),
+            ("jest tests/; sh ../test.sh", Some("web"), "test.sh;; web/tests;"),
+            ("(cd web && node tests/b.js); ./test.sh", None, "test.sh web/tests/b.js;;; web"),
+            ("npm test; test -f calc.py; echo tests; ./test_new.sh", None, ";;; calc.py"),
         ] {
-            let set = |list: &str| list.split_whitespace().map(String::from).collect();
-            let wanted = NamedTests { files: set(files), folders: set(folders) };
-            assert_eq!(named_tests(script, folder, &tracked), wanted, "{script}");
+            let lists: Vec<_> = wanted.split(';').collect();
+            let set = |parts: &[usize]| {
+                parts
+                    .iter()
+                    .flat_map(|it| lists[*it].split_whitespace())
+                    .map(String::from)
+                    .collect()
+            };
+            let wanted = NamedFiles {
+                test_scripts: set(&[0]),
+                verdict_scripts: set(&[0, 1]),
+                folders: set(&[2]),
+                paths: set(&[0, 1, 2, 3]),
+            };
+            assert_eq!(named_files(script, folder, &tracked), wanted, "{script}");
         }
     }
 }
