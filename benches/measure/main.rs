@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 
+mod checkout;
 mod flood;
 mod overhead;
 mod probe;
@@ -19,6 +20,7 @@ const USAGE: &str = "\
 usage: cargo bench --bench measure -- WHAT
 
   overhead [LOOPD]       time between builders, beside bare git and the loopd program given
+  checkout               time to make a checkout of 20,000 files, beside `git worktree add`
   flood                  peak memory when an agent prints 500 MB
   scale                  time, memory and prompt size at ten times the usual size
   soak [ROUNDS]          200 or more rounds of failing calls, floods and stray processes
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["overhead"] => overhead::run(None),
         ["overhead", loopd] => overhead::run(Some(loopd)),
+        ["checkout"] => checkout::run(),
         ["flood"] => flood::run(),
         ["scale"] => scale::run(),
         ["soak"] => soak::run(200),

@@ -96,6 +96,14 @@ fn commands_run_in_the_briefs_folder() {
 }
 
 #[test]
+fn work_in_a_folder_that_setup_ran_in_before_it_existed_is_collected() {
+    let project = Project::new();
+    project.brief_with("- Folder: new\n\n## Setup\n```sh\ntouch made\n```", &["test -f answer"]);
+    project.builder("touch new/answer").run(&[]).exits(0);
+    assert_eq!(project.sh("git ls-files new"), "new/answer");
+}
+
+#[test]
 fn a_sparse_checkout_and_a_shallow_clone_work() {
     for reshape in [
         "git sparse-checkout set elsewhere",
@@ -109,18 +117,69 @@ fn a_sparse_checkout_and_a_shallow_clone_work() {
 }
 
 #[test]
+fn a_partial_clone_works_and_its_checkouts_cannot_push() {
+    for filter in ["blob:none", "tree:0"] {
+        let project = Project::new();
+        project.write("lib/data", "41\n").brief(&["false # UNSEEN"]).sh("git tag v1");
+        project.write("lib/data", "42\n").brief(READS_LIB).sh(&format!(
+            r#"git clone -q --bare . "$T/origin.git"; git -C "$T/origin.git" config uploadpack.allowFilter true
+            rm -rf .git ./*; git clone -q --filter={filter} "file://$T/origin.git" ."#
+        ));
+        project.role("all", "git push -q origin HEAD:refs/heads/pushed 2> /dev/null");
+        assert_lands(&project);
+        has(&project.noted("log"), "+41");
+        lacks(&project.noted("log"), "UNSEEN");
+        assert_eq!(project.sh(r#"git -C "$T/origin.git" branch"#), "* main");
+    }
+}
+
+#[test]
+fn the_users_own_filter_and_excludes_apply() {
+    let project = Project::new();
+    project.sh("git config filter.swap.clean 'tr 4 x'; git config filter.swap.smudge 'tr x 4'");
+    project.write(".git/info/attributes", "data filter=swap\nanswer filter=swap\n");
+    project.write(".git/info/exclude", "scrap\n").role("all", "touch scrap");
+    assert_lands(project.write("lib/data", "42\n").brief(READS_LIB));
+    assert_eq!(project.sh("git cat-file blob main:answer"), "x2");
+}
+
+#[test]
 fn a_sha256_repository_works() {
     let project = Project::empty("--object-format=sha256");
     assert_lands(project.write("lib/data", "42\n").brief(READS_LIB));
 }
 
-#[test]
-fn submodules_are_there_to_read() {
+fn with_submodule() -> Project {
     let project = Project::new();
     project
         .sh(r#"git init -q "$T/lib"; cd "$T/lib"; echo 42 > data; git add .; git commit -qm Lib"#);
     project.sh(r#"git -c protocol.file.allow=always submodule -q add "$T/lib" lib"#);
+    project
+}
+
+#[test]
+fn submodules_are_there_to_read() {
+    let project = with_submodule();
+    project.role("all", "git -C lib push -q origin HEAD:refs/heads/pushed 2> /dev/null");
     assert_lands(project.brief(READS_LIB));
+    lacks(&project.sh("git -C lib branch"), "pushed");
+}
+
+#[test]
+fn work_in_a_submodule_is_reported_and_a_submodule_can_be_removed() {
+    for (builder, is_reported, files) in [
+        ("echo 1 > lib/data", true, "lib"),
+        ("cd lib; touch new; git add .; git commit -qm New; cd ..", true, "lib"),
+        ("git -C lib status", false, "lib"),
+        ("git rm -qf lib", false, ""),
+    ] {
+        let project = with_submodule();
+        project.brief(&["test -f answer"]).builder(&format!("{builder}; touch answer"));
+        let finished = project.run(&["--no-polish"]);
+        let printed = format!("{}{}", finished.exits(0).stderr, finished.stdout);
+        assert_eq!(printed.contains("submodule"), is_reported, "{builder}: {printed}");
+        assert_eq!(project.sh("git ls-files lib"), files);
+    }
 }
 
 #[test]

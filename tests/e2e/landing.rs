@@ -235,7 +235,7 @@ fn an_agent_cannot_change_who_commits_or_switch_the_hooks_off() {
     let project = one_file_wanted();
     project.write(".git/hooks/commit-msg", "#!/bin/sh\necho Hooked >> \"$1\"");
     project.builder("echo 42 > answer; git config user.name Bot; git config core.hooksPath /none");
-    project.run(&[]).exits(0).says("changed during the run");
+    project.run(&[]).exits(0);
     assert_eq!(project.sh("git log -1 --format='%an, %cn'"), "Test User, Test User");
     has(&project.sh("git log -1"), "Hooked");
 }

@@ -18,6 +18,7 @@ mod deliverable;
 mod examples;
 mod formats;
 mod honesty;
+mod isolation;
 mod judges;
 mod landing;
 mod manual;

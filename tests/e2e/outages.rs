@@ -143,9 +143,9 @@ fn resume_needs_only_the_run_branch() {
     for loss in [
         r#"rm -rf "$HOME/.local""#,
         r#"rm -rf "$HOME/.local" .git/donewhen; git worktree prune; git gc -q --prune=now"#,
-        r#"for w in .git/worktrees/*; do touch $w/index.lock $w/HEAD.lock; done
+        r#"for w in $(find "$HOME/.local" -name index); do touch $w.lock ${w%/*}/HEAD.lock; done
         touch .git/$(git for-each-ref --format='%(refname)' refs/heads/implement-loop).lock"#,
-        r#"find "$HOME/.local" .git/donewhen .git/worktrees -type f -exec cp /dev/null {} \;"#,
+        r#"find "$HOME/.local" .git/donewhen -type f -exec cp /dev/null {} \;"#,
         "echo 'Another brief' > deliverable.md",
     ] {
         let project = one_a_round();

@@ -1,4 +1,4 @@
-//! Repositories that need git-lfs, or a newer git than the programs do.
+//! Repositories that need git-lfs, git-crypt, or a newer git than the programs do.
 
 use crate::harness::{Project, has};
 use crate::helpers::briefs::{READS_LIB, assert_lands};
@@ -29,4 +29,14 @@ fn large_files_travel_with_the_run() {
     project.commit().run(&["--push"]).exits(0);
     has(&origin_git(&project, "show main:data.bin"), "oid sha256:");
     assert_eq!(project.sh(r#"find "$T/origin.git/lfs/objects" -type f | wc -l"#), "1");
+}
+
+#[test]
+fn encrypted_files_go_through_git_crypt() {
+    let project = Project::new();
+    project.needs("git-crypt").sh("git-crypt init");
+    project
+        .write(".gitattributes", "data filter=git-crypt diff=git-crypt\nanswer filter=git-crypt\n");
+    assert_lands(project.write("lib/data", "42\n").brief(READS_LIB));
+    has(&project.sh("git cat-file blob main:answer"), "GITCRYPT");
 }

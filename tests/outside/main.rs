@@ -13,6 +13,7 @@ mod server;
 
 mod browser;
 mod git;
+mod installs;
 mod make;
 mod processes;
 mod real_agents;

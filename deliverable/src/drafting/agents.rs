@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use donewhen_shared::agent::{AgentTask, Caller};
-use donewhen_shared::checkout::Stash;
 use donewhen_shared::git::Repo;
 use donewhen_shared::pixels::is_image;
 use donewhen_shared::role::Role;
@@ -89,7 +88,6 @@ impl Drafting<'_> {
         self.set_draft(BriefDraft { text, assets }).map(|()| None)
     }
 
-    /// Makes a call, and restores any entry that the agent drops from the user's git stash.
     fn call<T>(
         &mut self,
         role: Role,
@@ -99,12 +97,7 @@ impl Drafting<'_> {
     ) -> Result<T> {
         let spinner = self.user.spin(label);
         let task = self.prepare(role, task)?;
-        let stash = Stash::note(&self.scratch.repo)?;
-        let reply = send(&self.caller, &task, &spinner);
-        drop(spinner);
-        let notices = stash.restore(&self.scratch.repo, self.checkout.checkouts())?;
-        notices.iter().for_each(|notice| self.user.warn(notice));
-        reply
+        send(&self.caller, &task, &spinner)
     }
 
     /// Resets the agents' checkout to the last commit plus the assets, and fills in the prompt.

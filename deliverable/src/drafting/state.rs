@@ -45,7 +45,7 @@ impl<'a> Drafting<'a> {
         let spinner = user.spin("Reading the project");
         let user_folder = folder.strip_prefix(&scratch.repo.root).unwrap_or(Path::new(""));
         let project = ProjectSurvey::new(&scratch.repo, &scratch.base, user_folder)?;
-        let checkout = scratch.checkout("agents", Bundle::default())?;
+        let checkout = scratch.for_agents()?;
         drop(spinner);
         user.say(&format!("{} Agent: {}.", project.summary, agents.name()));
         let mut caller = Caller::new(agents.clone(), &scratch.cancel);

@@ -3,13 +3,12 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use donewhen_shared::brief::{Bundle, assets_folder};
 use donewhen_shared::cancel::Cancel;
 use donewhen_shared::checkout::{self, Checkout, Checkouts};
 use donewhen_shared::git::Repo;
-use donewhen_shared::ids::{CommitId, TreeId};
+use donewhen_shared::ids::TreeId;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, OrLog, Result, files, record, text};
 
@@ -20,10 +19,9 @@ pub struct ScratchCheckouts {
     pub cancel: Cancel,
     /// It is removed, with all that it holds, when this value is dropped.
     pub folder: PathBuf,
-    start: Option<CommitId>,
+    checkouts: Checkouts,
     /// The brief and its assets, if they are in the project.
     own_paths: Vec<String>,
-    setup_timeout: Duration,
     _lock: File,
 }
 
@@ -45,16 +43,21 @@ impl ScratchCheckouts {
         let setup_timeout = settings.run.setup_timeout;
         // A program that was killed may have left its checkouts here.
         checkout::clear(repo, &folder, setup_timeout)?;
+        let mut checkouts =
+            Checkouts::new(repo, Arc::default(), &base, start.as_ref(), &left_out, folder.clone())?;
+        (checkouts.cancel, checkouts.setup_timeout) = (cancel.clone(), setup_timeout);
         let (repo, cancel) = (repo.clone(), cancel.clone());
-        Ok(Self { repo, base, cancel, folder, start, own_paths, setup_timeout, _lock })
+        Ok(Self { repo, base, cancel, folder, checkouts, own_paths, _lock })
     }
 
+    /// A checkout for checks, made as the gate's is.
     pub fn checkout(&self, name: &str, bundle: Bundle) -> Result<Checkout> {
-        let (start, folder) = (self.start.as_ref(), self.folder.clone());
-        let mut checkouts =
-            Checkouts::new(&self.repo, Arc::new(bundle), &self.base, start, folder)?;
-        (checkouts.cancel, checkouts.setup_timeout) = (self.cancel.clone(), self.setup_timeout);
-        checkouts.fresh(name, &self.base)
+        self.checkouts.with_bundle(Arc::new(bundle)).fresh(name, &self.base)
+    }
+
+    /// The checkout in which the interviewer, the drafter and the reviewer work.
+    pub fn for_agents(&self) -> Result<Checkout> {
+        self.checkouts.kept("agents", &self.base)
     }
 
     /// A line about the user's changes that no checkout has, if there are any.
@@ -71,7 +74,7 @@ impl ScratchCheckouts {
 
 impl Drop for ScratchCheckouts {
     fn drop(&mut self) {
-        checkout::clear(&self.repo, &self.folder, self.setup_timeout).or_log("remove checkouts");
+        self.checkouts.clear().or_log("remove checkouts");
     }
 }
 

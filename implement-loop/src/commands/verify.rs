@@ -61,8 +61,14 @@ pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     // Every `verify` uses the same folder in turn, so each removes what a killed one left there.
     let _lock = files::lock(&repo.private_folder().join("verify.lock"))?;
     let (folder, interrupt) = (repo.state_folder()?.join("verify"), Interrupt::listen()?);
-    let mut checkouts =
-        Checkouts::new(&repo, bundle.clone(), &tree, Some(&commit), folder.clone())?;
+    let mut checkouts = Checkouts::new(
+        &repo,
+        bundle.clone(),
+        &tree,
+        Some(&commit),
+        &start.reserved(),
+        folder.clone(),
+    )?;
     checkouts.cancel = interrupt.cancel.clone();
     checkouts.setup_timeout = setup_timeout;
     let results = checkouts.fresh("head", &tree).and_then(|mut it| check(&mut it, &bundle.brief));

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use donewhen_shared::agent::{AgentTask, Agents, Answer, Assignment, Call, CallHost};
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::checkout::Stash;
 use donewhen_shared::record::{Event, Failure};
 use donewhen_shared::role::Role;
 use donewhen_shared::{Result, text};
@@ -32,15 +31,6 @@ impl<'a> RunAgents<'a> {
         agents: &'a Agents,
     ) -> Self {
         Self { context, recorder, stop, agents, under_way: AtomicUsize::new(0) }
-    }
-
-    /// Makes a call whose agent can run git, and so could reach the user's stash.
-    pub fn guarding_the_stash<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
-        let RunContext { repo, checkouts, .. } = self.context;
-        let stash = Stash::note(repo)?;
-        let result = call();
-        stash.restore(repo, checkouts)?.iter().try_for_each(|it| self.notice(it))?;
-        Ok(result)
     }
 
     fn call_and_record(&self, call: &Call, to: &Assignment) -> Result<Answer> {

@@ -43,8 +43,14 @@ impl RunContext {
         files::write(&folder.join(PROJECT_POINTER), repo.root.as_os_str().as_encoded_bytes())?;
         let protection = Protection::new(&repo, &start, &bundle.brief)?;
         let start_commit = start.start_commit.as_ref();
-        let mut checkouts =
-            Checkouts::new(&repo, Arc::new(bundle), &start.base, start_commit, folder)?;
+        let mut checkouts = Checkouts::new(
+            &repo,
+            Arc::new(bundle),
+            &start.base,
+            start_commit,
+            &start.reserved(),
+            folder,
+        )?;
         checkouts.cancel = interrupt.cancel.clone();
         checkouts.setup_timeout = settings.run.setup_timeout;
         let screen = Arc::new(Screen::on_stderr(&repo.env));
@@ -81,7 +87,7 @@ impl RunContext {
     /// For a run that has ended, all of whose work is on its branch.
     pub fn remove_checkouts(&self) {
         let _activity = self.screen.begin(&[], "tidying up");
-        if let Err(error) = store::remove_checkouts(&self.repo, &self.settings, &self.start.stamp) {
+        if let Err(error) = self.checkouts.clear() {
             self.screen.say(&format!("! {error}; `implement-loop clean` tries again"));
         }
     }

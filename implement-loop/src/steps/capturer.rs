@@ -59,7 +59,7 @@ pub fn capture(
         files::children(captures.path()).iter().try_for_each(|it| files::remove(it))?;
         Ok(false)
     };
-    let answered = agents.guarding_the_stash(|| agent::call(agents, &task, &mut discard))?;
+    let answered = agent::call(agents, &task, &mut discard);
     let changes = checkout.snapshot()?.changes;
     let edited: Vec<_> =
         changes.iter().filter(|it| it.before.is_some()).map(Change::name).collect();

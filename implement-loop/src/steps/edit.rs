@@ -26,8 +26,8 @@ pub fn edit(
 ) -> Result<Option<Work>> {
     let from = checkout.tree().to_owned();
     let mut changed_files = || Ok(!checkout.snapshot()?.changes.is_empty());
-    let answered = agents.guarding_the_stash(|| agent::call(agents, task, &mut changed_files))?;
-    let (answered, snapshot) = (answered?, checkout.snapshot()?);
+    let answered = agent::call(agents, task, &mut changed_files)?;
+    let snapshot = checkout.snapshot()?;
     let reply = match answered {
         Answered::Reply(reply) => text::printable(&reply),
         Answered::CutShort(why) => format!("(It was cut short: {why})"),
@@ -55,6 +55,10 @@ pub fn edit(
     };
     if !work.left_out.is_empty() {
         recorder.notice(&format!("left out of every commit: {}", text::list(&work.left_out, 8)))?;
+    }
+    if !snapshot.submodules.is_empty() {
+        let names = text::list(&snapshot.submodules, 8);
+        recorder.notice(&format!("work in a submodule is in no commit: {names}"))?;
     }
     let masked: Vec<_> = work.notes.iter().map(|it| recorder.secrets.mask(it)).collect();
     notes::share(&context.repo, &masked)?;

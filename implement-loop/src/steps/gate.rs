@@ -100,8 +100,7 @@ fn ask(
             format!("it has no verdict (pass, fail with evidence, or unverified) for {missing}")
         })
     };
-    let asked = agents.guarding_the_stash(|| agent::ask(agents, &task, incomplete))?;
-    Ok(match asked? {
+    Ok(match agent::ask(agents, &task, incomplete)? {
         Asked::Valid(reply) | Asked::Unusable { readable: Some(reply), .. } => {
             Some(rulings(state, &reply))
         }

@@ -19,7 +19,7 @@ pub fn fail_dependents(
     verdicts: &mut Verdicts,
 ) -> Result<()> {
     let (repo, base) = (&context.repo, &context.start.base);
-    let mark = format!("/{0}/{0}-", context.start.stamp);
+    let mark = format!("/{}-work", context.start.stamp);
     // Unlike `git grep`, this also reads links.
     let search = ["diff-tree", "-r", "--name-only", "-z", &format!("-S{mark}"), base, tree];
     let found = repo.git(&search).text()?;

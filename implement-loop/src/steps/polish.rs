@@ -20,7 +20,7 @@ pub fn polish(
     let state = recorder.state();
     let tree = &state.latest().tree;
     let (checkout, _) = lane.for_job(context, tree, role.name())?;
-    let range = format!("{}..HEAD", context.checkouts.base_commit());
+    let range = format!("{}..HEAD", checkout.base_commit());
     let prompt = prompts::polisher(context, recorder, role, &range, tree)?;
     let task = AgentTask {
         round: state.polish().map_or(state.rounds.len() as u32, |round| round.number),

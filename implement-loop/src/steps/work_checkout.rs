@@ -39,9 +39,9 @@ impl WorkCheckout {
         let resumed = checkout.has_begun(job);
         if !resumed {
             checkout.move_to(tree)?;
-            // If Setup fails, that is already the gap.
-            checkout.prepare()?;
         }
+        // If Setup fails, that is already the gap.
+        checkout.prepare()?;
         let half_done = resumed && !checkout.snapshot()?.changes.is_empty();
         checkout.lay_assets(Audience::Builders)?;
         checkout.begin(job)?;

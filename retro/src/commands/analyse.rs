@@ -47,7 +47,7 @@ impl AnalyseCommand {
         }
         let (time_limit, setup_timeout) = (args.replay_time, settings.run.setup_timeout);
         let mut replayer =
-            Replayer { run, time_limit, setup_timeout, cancel, show_status, clone: None };
+            Replayer { run, time_limit, setup_timeout, cancel, show_status, scratch: None };
         if !args.json {
             return self.print_findings(FindingReview { run, analyst, replayer, cancel }, findings);
         }

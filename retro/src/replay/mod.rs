@@ -1,6 +1,6 @@
 //! Runs an edited check and the old one on each round's code, to show what the edit would change.
 
-mod temporary_clone;
+mod scratch;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use crate::edit::{Edit, EditableKind, TextFile};
 use crate::loaded_run::LoadedRun;
-use temporary_clone::TemporaryClone;
+use scratch::ReplayScratch;
 
 const OUT_OF_TIME: &str = "time ran out; --replay-time gives it longer";
 
@@ -52,8 +52,8 @@ pub struct Replayer<'a> {
     pub setup_timeout: Duration,
     pub cancel: &'a Cancel,
     pub show_status: fn(&str),
-    /// The first replay makes the clone, and later ones reuse it.
-    pub clone: Option<TemporaryClone>,
+    /// The first replay makes it, and later ones reuse it.
+    pub scratch: Option<ReplayScratch>,
 }
 
 /// Each check's verdict on one tree, and the last line that it printed.
@@ -145,15 +145,20 @@ impl<'a> Replayer<'a> {
         }
         let names = text::list(ids, 5);
         (self.show_status)(&format!("Trying the edited check of {names} on the run's rounds…"));
-        let clone = self.clone.take().map_or_else(|| TemporaryClone::of(self.run), Ok)?;
-        let (clone, start) = (&*self.clone.insert(clone), &self.run.record.state.start);
-        let (commit, folder) = (start.start_commit.as_ref(), clone.folder.path().join("checkouts"));
-        let check_out = |name, bundle| {
-            let mut maker =
-                Checkouts::new(&clone.repo, bundle, &start.base, commit, folder.clone())?;
-            (maker.setup_timeout, maker.cancel) = (self.setup_timeout, deadline.clone());
-            maker.fresh(name, &start.base)
-        };
+        let scratch = self.scratch.take().map_or_else(|| ReplayScratch::of(self.run), Ok)?;
+        let (scratch, start) = (&*self.scratch.insert(scratch), &self.run.record.state.start);
+        let (commit, folder) =
+            (start.start_commit.as_ref(), scratch.folder.path().join("checkouts"));
+        let mut checkouts = Checkouts::new(
+            &scratch.repo,
+            Default::default(),
+            &start.base,
+            commit,
+            &start.reserved(),
+            folder,
+        )?;
+        (checkouts.setup_timeout, checkouts.cancel) = (self.setup_timeout, deadline.clone());
+        let check_out = |name, bundle| checkouts.with_bundle(bundle).fresh(name, &start.base);
         let (mut old, mut new) = (check_out("old", old.into())?, check_out("new", new.into())?);
         for tree in self.rounds().take(1).chain(self.rounds().rev()).map(|it| &it.tree) {
             if !by_tree.contains_key(tree) {

@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use super::{Checkout, junk, provision};
-use crate::git::{Change, Dirty, fields, path_from};
+use crate::git::{Change, Dirty, declared_submodules, fields, path_from};
 use crate::ids::TreeId;
 use crate::{Result, files};
+
+/// Hosts refuse or warn of larger files, and a commit would keep one for ever.
+const LARGEST_NEW_FILE: u64 = 50 << 20;
 
 /// A file's size and time of last change; `None` if it is not there.
 pub(super) type FileStamp = Option<(u64, i64, i64)>;
@@ -16,77 +20,158 @@ pub struct Snapshot {
     pub tree: TreeId,
     /// What differs from the tree that was checked out.
     pub changes: Vec<Change>,
-    /// Junk and submodules, which were not taken.
+    /// What was not taken: junk, an agent's own worktrees, core dumps, large files, and edits to an
+    /// older commit that would undo the user's.
     pub left_out: Vec<String>,
+    /// The submodules that hold work. It was not taken, since no commit of the project can hold it.
+    pub submodules: Vec<String>,
 }
 
 /// A checkout's changes, without those that are neither collected nor undone.
 #[derive(Default)]
 struct Sorted {
     work: Vec<Dirty>,
-    /// Not work, yet an agent has staged them.
-    staged_by_mistake: Vec<PathBuf>,
     junk: BTreeSet<PathBuf>,
 }
 
 impl Checkout {
     /// The tree as an agent left it, whether it committed or not.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
+        let mut snapshot = self.stage_work()?;
+        if self.memo.job.is_some() {
+            let fork = self.worktree.fork_point(&self.worktree.admin(), &self.memo.commit)?;
+            if let Some(fork) = fork.or(self.memo.fork.clone()) {
+                let trees = [&fork, &self.checkouts.base, &self.memo.tree, &snapshot.tree];
+                let (tree, dropped) = self.worktree.apply_as_change(trees)?;
+                snapshot.tree = tree;
+                snapshot.left_out.extend(dropped);
+            }
+        }
+        self.worktree.repair(&self.memo.commit)?;
+        snapshot.changes = self.checkouts.repo.changes(&self.memo.tree, &snapshot.tree)?;
+        Ok(snapshot)
+    }
+
+    /// Puts the work that is in the files into our index. The result lists no changes yet.
+    pub(super) fn stage_work(&mut self) -> Result<Snapshot> {
         self.holds = None;
-        self.worktree.reclaim(&self.memo.commit)?;
+        self.reset_index()?;
+        self.indexed = None;
+        let declared = declared_submodules(self.path());
+        let (mut submodules, removed) = self.sort_submodules(&declared)?;
+        self.update_index(&["--force-remove"], &removed)?;
         let mut sorted = self.sorted()?;
         // Project generators run `git init`, which would hide all that they made.
-        while sorted.work.iter().any(|it| it.nested) {
-            for nested in sorted.work.iter().filter(|it| it.nested) {
-                files::remove(&self.path().join(&nested.path).join(".git"))?;
+        loop {
+            let nested = sorted.work.iter().filter(|it| it.nested && !declared.contains(&it.path));
+            let links = nested.map(|it| self.path().join(&it.path).join(".git"));
+            let links: Vec<_> = links.filter(|link| !is_worktree_link(link)).collect();
+            if links.is_empty() {
+                break;
             }
+            links.iter().try_for_each(|link| files::remove(link))?;
             sorted = self.sorted()?;
         }
-        let repo = &self.checkouts.repo;
-        let mut left_out: Vec<_> = sorted.junk.iter().map(|it| it.display().to_string()).collect();
-        if sorted.work.is_empty() {
-            let tree = self.memo.tree.clone();
-            self.holds = sorted.staged_by_mistake.is_empty().then(|| tree.clone());
-            return Ok(Snapshot { tree, changes: Vec::new(), left_out });
-        }
-        let is_file = |it: &&Dirty| {
-            self.path().join(&it.path).symlink_metadata().is_ok_and(|it| !it.is_dir())
+        let is_file = |it: &Dirty| {
+            !it.deleted
+                && self.path().join(&it.path).symlink_metadata().is_ok_and(|it| !it.is_dir())
                 && !it.path.ancestors().skip(1).any(|above| self.path().join(above).is_symlink())
         };
-        let (present, gone): (Vec<_>, Vec<_>) = sorted.work.iter().partition(is_file);
-        for (dirty, action) in [(gone, &["--force-remove"][..]), (present, &["--add", "--replace"])]
-        {
-            if !dirty.is_empty() {
-                let update = self.worktree.git(&["update-index"]).args(action);
-                let paths = dirty.iter().map(|it| &it.path);
-                update.args(["-z", "--stdin"]).stdin_paths(paths).durable().run()?;
+        let (mut present, mut gone, mut unfit) = (Vec::new(), Vec::new(), Vec::new());
+        for dirty in &sorted.work {
+            let list = match dirty {
+                Dirty { nested: true, path, .. } if declared.contains(path) => &mut submodules,
+                Dirty { nested: true, .. } => &mut unfit,
+                Dirty { untracked: true, path, .. } if self.is_unfit(path, &sorted.work)? => {
+                    &mut unfit
+                }
+                _ if is_file(dirty) => &mut present,
+                _ => &mut gone,
+            };
+            list.push(dirty.path.clone());
+        }
+        self.update_index(&["--force-remove"], &gone)?;
+        self.update_index(&["--add", "--replace"], &present)?;
+        let tree = match [removed, gone, present].iter().all(Vec::is_empty) {
+            true => self.memo.tree.clone(),
+            false => TreeId::new(self.worktree.git(&["write-tree"]).durable().text()?),
+        };
+        self.indexed = Some(tree.clone());
+        self.holds = (unfit.is_empty() && submodules.is_empty()).then(|| tree.clone());
+        let name = |path: &PathBuf| path.display().to_string();
+        Ok(Snapshot {
+            tree,
+            changes: Vec::new(),
+            left_out: sorted.junk.iter().chain(&unfit).map(name).collect(),
+            submodules: submodules.iter().map(name).collect(),
+        })
+    }
+
+    /// The submodules that hold work, and those that were taken out of `.gitmodules`.
+    fn sort_submodules(
+        &self,
+        declared: &BTreeSet<PathBuf>,
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let began = self.job_marker().metadata().and_then(|it| it.modified()).unwrap_or(UNIX_EPOCH);
+        let (mut with_work, mut removed) = (Vec::new(), Vec::new());
+        for (path, commit) in self.worktree.submodules(&self.memo.tree)? {
+            let was_declared = || -> Result<bool> {
+                let before = self.checkouts.repo.read(&self.memo.tree, ".gitmodules")?;
+                Ok(String::from_utf8_lossy(&before.unwrap_or_default())
+                    .contains(&*path.to_string_lossy()))
+            };
+            if !declared.contains(&path) && was_declared()? {
+                removed.push(path);
+            } else if self.worktree.has_submodule_work(&path, &commit, began)? {
+                with_work.push(path);
             }
         }
-        let staged = TreeId::new(self.worktree.git(&["write-tree"]).durable().text()?);
-        let mistakes: BTreeSet<_> = sorted.staged_by_mistake.iter().collect();
-        let (mut changes, mut reverts) = (Vec::new(), Vec::new());
-        for change in repo.changes(&self.memo.tree, &staged)? {
-            // A submodule's new commit would exist nowhere but in this checkout.
-            let submodule = change.after.as_ref().is_some_and(|it| it.is_submodule());
-            left_out.extend(submodule.then(|| change.name()));
-            if submodule || mistakes.contains(&change.path) {
-                reverts.push((change.path, change.before));
-            } else {
-                changes.push(change);
-            }
+        Ok((with_work, removed))
+    }
+
+    /// Whether a new file is a core dump, or is too large and neither goes to LFS nor was moved.
+    fn is_unfit(&self, path: &Path, work: &[Dirty]) -> Result<bool> {
+        let file = self.path().join(path);
+        if junk::is_core_dump(&file) {
+            return Ok(true);
+        } else if file.symlink_metadata().is_ok_and(|it| it.len() <= LARGEST_NEW_FILE) {
+            return Ok(false);
         }
-        let tree = repo.edit_tree(&staged, &reverts)?;
-        self.holds = reverts.is_empty().then(|| tree.clone());
-        Ok(Snapshot { tree, changes, left_out })
+        let ask = |args: &[&str]| self.worktree.git(args).args([path]).text();
+        if ask(&["check-attr", "filter", "--"])?.ends_with(": lfs") {
+            return Ok(false);
+        }
+        let mut deleted = BTreeSet::new();
+        for dirty in work.iter().filter(|it| it.deleted) {
+            deleted
+                .extend(self.checkouts.repo.entry(&self.memo.tree, &dirty.path)?.map(|it| it.id));
+        }
+        Ok(deleted.is_empty() || !deleted.contains(&ask(&["hash-object", "--"])?))
+    }
+
+    fn update_index(&self, action: &[&str], paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let update = self.worktree.git(&["update-index"]).args(action).args(["-z", "--stdin"]);
+        update.stdin_paths(paths).durable().run()
+    }
+
+    fn reset_index(&mut self) -> Result<()> {
+        if self.indexed.as_ref() != Some(&self.memo.tree) {
+            self.worktree.git(&["read-tree", "--reset", &self.memo.tree]).run()?;
+            self.indexed = Some(self.memo.tree.clone());
+        }
+        Ok(())
     }
 
     /// Makes the files those of `tree`. Ignored files stay, so builds stay warm.
     pub fn move_to(&mut self, tree: &TreeId) -> Result<()> {
         if !self.worktree.exists() {
-            self.worktree.create(&self.checkouts.commit_of(&self.memo.tree)?)?;
-            self.holds = None;
+            self.worktree.create(&self.memo.tree, &self.memo.commit)?;
+            (self.holds, self.indexed) = (None, None);
         }
-        self.memo.job = None;
+        (self.memo.job, self.memo.fork) = (None, None);
         if *tree != self.memo.tree {
             if !self.memo.overlay.is_empty() {
                 for change in self.checkouts.repo.changes(&self.memo.tree, tree)? {
@@ -98,44 +183,43 @@ impl Checkout {
         }
         // Saved first: after a crash, half-moved files must not pass for an agent's work.
         self.save()?;
-        self.worktree.reclaim(&self.memo.commit)?;
         if self.holds.as_ref() == Some(tree) {
-            return Ok(());
+            return self.worktree.reclaim(&self.memo.commit);
         }
-        self.worktree.git(&["read-tree", "--reset", &self.memo.commit]).run()?;
-        self.undo()
+        self.undo()?;
+        self.worktree.fill_submodules(tree)
     }
 
     /// Undoes whatever was written since the last [`Self::move_to`], ignored files aside.
     pub(crate) fn undo(&mut self) -> Result<()> {
-        // A check that commits would hide what it wrote.
-        self.worktree.reclaim(&self.memo.commit)?;
+        self.reset_index()?;
         // Undoing a `.gitignore` can bring more files to light.
         for _ in 0..4 {
-            let mut work = self.sorted()?.work;
-            if work.iter().any(|it| it.staged) {
-                self.worktree.git(&["read-tree", "--reset", &self.memo.commit]).run()?;
-                work = self.sorted()?.work;
-            }
-            let (untracked, tracked): (Vec<_>, Vec<_>) = work.iter().partition(|it| it.untracked);
-            for Dirty { path, .. } in untracked {
+            let work = self.sorted()?.work;
+            for Dirty { path, .. } in work.iter().filter(|it| it.untracked) {
                 files::remove(&self.path().join(path))?;
                 let above = path.ancestors().skip(1).take_while(|it| !it.as_os_str().is_empty());
                 let above = above.take_while(|it| !self.is_supplied(it));
                 // Folders go with their last file; one that holds more refuses.
                 above.map(|it| self.path().join(it)).all(|it| std::fs::remove_dir(it).is_ok());
             }
-            if !tracked.is_empty() {
-                let restore = ["checkout-index", "--force", "--index", "-z", "--stdin"];
-                let paths = tracked.iter().map(|it| &it.path);
-                self.worktree.git(&restore).stdin_paths(paths).supervised().run()?;
-            }
+            self.restore_tracked(&work)?;
             if !work.iter().any(|it| it.path.ends_with(".gitignore")) {
                 self.holds = Some(self.memo.tree.clone());
                 break;
             }
         }
-        Ok(())
+        self.worktree.reclaim(&self.memo.commit)
+    }
+
+    /// Makes the tracked files among these what our index has.
+    pub(super) fn restore_tracked(&self, changed: &[Dirty]) -> Result<()> {
+        let paths: Vec<_> = changed.iter().filter(|it| !it.untracked).map(|it| &it.path).collect();
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let restore = ["checkout-index", "--force", "--index", "-z", "--stdin"];
+        self.worktree.git(&restore).stdin_paths(paths).supervised().run()
     }
 
     /// Whether `Setup` or `Serve` made this folder.
@@ -174,14 +258,21 @@ impl Checkout {
             let ours = from_setup.is_some_and(|stamp| *stamp == self.stamp(&dirty.path))
                 || self.checkouts.included.contains(&dirty.path)
                 || self.served.contains(&dirty.path)
+                || dirty.untracked
+                    && dirty.path.ancestors().any(|it| self.memo.in_use.contains(it))
                 || self.path().join(&dirty.path).starts_with(provision::folder(&self.folder()));
             if !ours && junk.is_none() {
                 sorted.work.push(dirty);
                 continue;
             }
             sorted.junk.extend(junk.filter(|_| !ours));
-            sorted.staged_by_mistake.extend(dirty.staged.then_some(dirty.path));
         }
         Ok(sorted)
     }
+}
+
+/// Whether this `.git` belongs to a linked worktree, as agents make for their subagents.
+fn is_worktree_link(link: &Path) -> bool {
+    let text = files::read(link, 1 << 16).unwrap_or_default();
+    String::from_utf8_lossy(&text).contains(".git/worktrees/")
 }

@@ -1,5 +1,6 @@
 //! Files that belong in no commit, and files whose change calls for `Setup`.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// Keep in step with the list in docs/runs.md.
@@ -41,6 +42,9 @@ const MANIFESTS: [&str; 19] = [
     "Package.swift",
 ];
 const MANIFEST_ENDINGS: [&str; 5] = [".lock", ".gradle", ".gradle.kts", ".csproj", ".gemspec"];
+const ELF_CORE: u8 = 4;
+const MACH_O: [u8; 4] = [0xcf, 0xfa, 0xed, 0xfe];
+const MACH_O_CORE: u8 = 4;
 
 /// The junk file or folder that `path`, in `checkout`, is or lies in.
 pub fn root_of(checkout: &Path, path: &Path) -> Option<PathBuf> {
@@ -62,6 +66,23 @@ pub fn root_of(checkout: &Path, path: &Path) -> Option<PathBuf> {
         }
     }
     None
+}
+
+/// By its name and its start: `core.1` may also be a manual page, and `core` a script.
+pub fn is_core_dump(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let has_pid = |rest: &str| rest.split('.').any(|part| part.parse::<u32>().is_ok());
+    let is_named = name == "core"
+        || name.ends_with(".core")
+        || name.strip_prefix("core.").is_some_and(has_pid);
+    let mut start = [0; 20];
+    is_named
+        && file.is_file()
+        && std::fs::File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+        && match start {
+            [0x7f, b'E', b'L', b'F', ..] => start[16] | start[17] == ELF_CORE,
+            _ => start == [0; 20] || (start.starts_with(&MACH_O) && start[12] == MACH_O_CORE),
+        }
 }
 
 pub fn is_dotenv(name: &str) -> bool {

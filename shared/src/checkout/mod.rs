@@ -2,14 +2,20 @@
 //! `Setup` wrote. Agents and checks work here, never in the user's own checkout.
 
 mod changes;
+mod installs;
 mod junk;
+mod neighbours;
+mod place;
 mod provision;
 mod script;
-mod stash;
+mod services;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -18,15 +24,17 @@ pub use changes::Snapshot;
 pub use junk::{is_dotenv, root_of as junk_root};
 pub use provision::Audience;
 pub use script::ScriptResult;
-pub use stash::Stash;
 
 use crate::brief::Bundle;
 use crate::cancel::Cancel;
 use crate::env::Env;
-use crate::git::{Repo, Worktree};
+use crate::git::{Repo, Template, Worktree};
 use crate::ids::{CommitId, TreeId};
 use crate::secrets::Secrets;
 use crate::{Context, OrLog, Result, files, text};
+use neighbours::Neighbours;
+use place::Place;
+use services::Services;
 
 /// Makes the checkouts of one run, or of one dry run.
 #[derive(Clone)]
@@ -35,17 +43,33 @@ pub struct Checkouts {
     pub bundle: Arc<Bundle>,
     /// The starting tree.
     base: TreeId,
-    base_commit: CommitId,
+    start: Option<CommitId>,
+    reserved: Vec<String>,
     /// Holds the checkouts, and gives them its name as a prefix.
     folder: PathBuf,
     /// The user's ignored files that `.worktreeinclude` names.
     included: Arc<BTreeSet<PathBuf>>,
+    /// Made for the first checkout, and again after [`Self::clear`].
+    source: Arc<Mutex<Option<Arc<CheckoutSource>>>>,
+    /// What each checkout's `Setup` left running, by the checkout's name.
+    services: Arc<Mutex<BTreeMap<String, Services>>>,
+    /// Whether `Setup` is known to install outside its checkout, and the lock that it then holds.
+    shared_installs: Arc<(AtomicBool, Mutex<()>)>,
     pub setup_timeout: Duration,
     pub cancel: Cancel,
 }
 
+/// What every checkout is made from.
+struct CheckoutSource {
+    template: Arc<Template>,
+    base_commit: CommitId,
+    neighbours: Neighbours,
+}
+
 pub struct Checkout {
     checkouts: Checkouts,
+    source: Arc<CheckoutSource>,
+    place: Place,
     worktree: Worktree,
     memo: Memo,
     port: u16,
@@ -56,6 +80,8 @@ pub struct Checkout {
     /// The tree that the files and the index are known to hold. It spares a scan of every file,
     /// and is forgotten as soon as a script or an agent is let in.
     holds: Option<TreeId>,
+    /// The tree that our index is known to hold.
+    indexed: Option<TreeId>,
 }
 
 /// What is known of a checkout, saved beside it.
@@ -67,27 +93,44 @@ struct Memo {
     commit: CommitId,
     /// The tree that `Setup` last succeeded on.
     set_up: Option<TreeId>,
-    /// What `Setup` left changed, so that it is neither committed nor undone.
+    /// The new files that `Setup` left, so that they are neither committed nor undone.
     overlay: BTreeMap<String, changes::FileStamp>,
+    /// Those of them, and of its new folders, that what `Setup` started goes on writing to.
+    in_use: BTreeSet<PathBuf>,
     /// The piece of work that an agent has begun here.
     job: Option<String>,
     /// `Teardown`, and the folder to run it in, once there may be something to tear down.
     teardown: Option<(String, PathBuf)>,
+    /// See [`Place::checkout`].
+    between: Option<PathBuf>,
+    assets_suffix: String,
+    /// The older tree that the job's files were based on when its repository had to be replaced.
+    fork: Option<TreeId>,
+    /// Where Python installs outside the checkout.
+    python_sites: Vec<PathBuf>,
+    /// What stands in for the editable installs that `Setup` made there.
+    python_path: Vec<PathBuf>,
 }
 
 impl Checkouts {
-    /// `base` is the starting tree, and `start` the commit that it came from. The name of
-    /// `folder` must be unique in the repository.
+    /// `base` is the starting tree, and `start` the commit that it came from. The `reserved` paths,
+    /// such as the brief's, are in no commit of a checkout. The name of `folder` must be unique in
+    /// the repository, and nobody else may be using it.
     pub fn new(
         repo: &Repo,
         bundle: Arc<Bundle>,
         base: &TreeId,
         start: Option<&CommitId>,
+        reserved: &[&str],
         folder: PathBuf,
     ) -> Result<Self> {
         Ok(Self {
-            base_commit: repo.scratch_commit(base, start, "The starting point")?,
-            included: Arc::new(provision::included_files(repo.original())?),
+            start: start.cloned(),
+            reserved: reserved.iter().map(|path| path.to_string()).collect(),
+            included: Arc::new(provision::included_files(repo)?),
+            source: Arc::default(),
+            services: Arc::default(),
+            shared_installs: Arc::default(),
             repo: repo.clone(),
             bundle,
             base: base.to_owned(),
@@ -97,8 +140,9 @@ impl Checkouts {
         })
     }
 
-    pub fn base_commit(&self) -> &CommitId {
-        &self.base_commit
+    /// The same checkouts, for another brief.
+    pub fn with_bundle(&self, bundle: Arc<Bundle>) -> Self {
+        Self { bundle, ..self.clone() }
     }
 
     pub fn included(&self) -> &BTreeSet<PathBuf> {
@@ -126,100 +170,167 @@ impl Checkouts {
         for path in self.included() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_dotenv(&name) || name.ends_with(".env") {
-                let bytes = std::fs::read(self.repo.original().root.join(path)).unwrap_or_default();
+                let bytes = std::fs::read(self.repo.root.join(path)).unwrap_or_default();
                 secrets.add_dotenv(&text::decode_lossy(&bytes));
             }
         }
         secrets
     }
 
-    /// A new checkout of `tree` that is removed when dropped.
+    /// A new checkout of `tree` that is removed when dropped. No path that worked in another
+    /// checkout leads to its assets, or to what a builder left outside its own.
     pub fn fresh(&self, name: &str, tree: &TreeId) -> Result<Checkout> {
-        let worktree = self.worktree(name);
-        dismantle(&self.repo, &worktree, self.setup_timeout)?;
-        let memo = Memo { tree: tree.clone(), commit: self.commit_of(tree)?, ..Memo::default() };
-        let mut checkout = self.checkout(worktree, memo)?;
-        checkout.worktree.create(&checkout.memo.commit)?;
+        let assets_suffix = format!("-{:08x}", RandomState::new().hash_one(name) as u32);
+        // The extra folder makes `..` lead elsewhere than from a kept checkout, however far it climbs.
+        self.create(name, tree, Path::new("new"), assets_suffix)
+    }
+
+    /// The checkout of this name just as it was left, or else a new one of `tree`. It stays on
+    /// disk until [`Self::clear`].
+    pub fn kept(&self, name: &str, tree: &TreeId) -> Result<Checkout> {
+        let place = Place::new(&self.folder, name);
+        let is_there = |memo: &Memo| place.checkout(memo.between.as_deref()).is_dir();
+        let Some(memo) = Memo::read(&place).filter(is_there) else {
+            let mut checkout = self.create(name, tree, Path::new(""), String::new())?;
+            checkout.kept = true;
+            return Ok(checkout);
+        };
+        let mut checkout = self.checkout(place, memo)?;
+        checkout.kept = true;
+        checkout.reopen()?;
+        Ok(checkout)
+    }
+
+    /// Tears down and removes every checkout, then their folder.
+    pub fn clear(&self) -> Result<()> {
+        for place in Place::named_in(&self.folder, &self.folder) {
+            self.dismantle(&place)?;
+        }
+        clear(&self.repo, &self.folder, self.setup_timeout)
+    }
+
+    fn source(&self) -> Result<Arc<CheckoutSource>> {
+        let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(source) = source.as_ref().filter(|it| it.template.exists()) {
+            return Ok(source.clone());
+        }
+        let Self { repo, base, folder, .. } = self;
+        place::create_folder(folder, &repo.root)?;
+        let reserved = Vec::from_iter(self.reserved.iter().map(String::as_str));
+        let template =
+            Template::make(repo, folder.join("history"), base, self.start.as_ref(), &reserved)?;
+        let base_commit =
+            template.commits.scratch_commit(base, template.start.as_ref(), "The starting point")?;
+        let (template, neighbours) = (Arc::new(template), Neighbours::of(repo, base)?);
+        Ok(source.insert(Arc::new(CheckoutSource { template, base_commit, neighbours })).clone())
+    }
+
+    fn create(
+        &self,
+        name: &str,
+        tree: &TreeId,
+        top: &Path,
+        assets_suffix: String,
+    ) -> Result<Checkout> {
+        let place = Place::new(&self.folder, name);
+        self.dismantle(&place)?;
+        let mut neighbours = self.source()?.neighbours.clone();
+        let commands_folder =
+            self.repo.root.join(self.bundle.brief.folder.as_deref().unwrap_or(""));
+        neighbours.add(&commands_folder, self.bundle.source.as_ref());
+        let between = Some(top.join(neighbours.link(&place.surroundings().join(top))?));
+        let commit = self.commit_of(tree)?;
+        let memo = Memo { tree: tree.clone(), commit, between, assets_suffix, ..Memo::default() };
+        let mut checkout = self.checkout(place, memo)?;
+        checkout.worktree.create(tree, &checkout.memo.commit)?;
         checkout.memo.slot = provision::claim_slot(&self.repo.env, checkout.path())?;
-        checkout.holds = Some(tree.clone());
+        (checkout.holds, checkout.indexed) = (Some(tree.clone()), Some(tree.clone()));
         checkout.save()?;
         Ok(checkout)
     }
 
-    /// The checkout of this name just as it was left, or else a new one of `tree`. It stays on
-    /// disk until [`clear`].
-    pub fn kept(&self, name: &str, tree: &TreeId) -> Result<Checkout> {
-        let worktree = self.worktree(name);
-        let mut checkout = match Memo::read(&worktree.path).filter(|_| worktree.exists()) {
-            Some(memo) => self.checkout(worktree, memo)?,
-            None => self.fresh(name, tree)?,
-        };
-        checkout.kept = true;
-        Ok(checkout)
-    }
-
-    fn worktree(&self, name: &str) -> Worktree {
-        let prefix = self.folder.file_name().unwrap_or_default().to_string_lossy();
-        Worktree::at(&self.repo, self.folder.join(format!("{prefix}-{name}")))
-    }
-
-    fn checkout(&self, worktree: Worktree, memo: Memo) -> Result<Checkout> {
-        let (port, served) = (script::free_port()?, BTreeSet::new());
+    fn checkout(&self, place: Place, memo: Memo) -> Result<Checkout> {
+        let path = place.checkout(memo.between.as_deref());
+        let source = self.source()?;
         Ok(Checkout {
             checkouts: self.clone(),
-            worktree,
+            worktree: Worktree::at(&self.repo, &source.template, path, &place.private()),
+            source,
+            place,
             memo,
-            port,
+            port: script::free_port()?,
             kept: false,
-            served,
+            served: BTreeSet::new(),
             holds: None,
+            indexed: None,
         })
     }
 
-    /// A checkout's history is the starting point and at most one commit: no record, and no
-    /// agent's words.
+    fn dismantle(&self, place: &Place) -> Result<()> {
+        dismantle(&self.repo, place, self.take_services(&place.name), self.setup_timeout)
+    }
+
+    fn services(&self) -> MutexGuard<'_, BTreeMap<String, Services>> {
+        self.services.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_services(&self, name: &str) -> Option<Services> {
+        self.services().remove(name)
+    }
+
+    /// After the starting point a checkout has at most one commit: no record, and no agent's words.
     fn commit_of(&self, tree: &TreeId) -> Result<CommitId> {
+        let CheckoutSource { template, base_commit, .. } = &*self.source()?;
         if *tree == self.base {
-            return Ok(self.base_commit.clone());
+            return Ok(base_commit.clone());
         }
-        self.repo.scratch_commit(tree, Some(&self.base_commit), "The work so far")
+        template.commits.scratch_commit(tree, Some(base_commit), "The work so far")
     }
 }
 
-/// Tears down and removes every checkout in a folder of checkouts, then the folder.
+/// Tears down and removes every checkout that another process left in a folder, then the folder.
 pub fn clear(repo: &Repo, folder: &Path, teardown_timeout: Duration) -> Result<()> {
-    // A checkout whose folder was deleted is still known to git.
-    let prefix = format!("{}-", folder.file_name().unwrap_or_default().to_string_lossy());
-    let is_ours = |name: &&str| {
-        name.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(char::is_alphabetic))
-    };
-    for path in [files::children(folder), files::children(&repo.common.join("worktrees"))].concat()
-    {
-        let name = path.file_name().and_then(|name| name.to_str()).filter(is_ours);
-        if let Some(name) = name.filter(|_| path.is_dir()) {
-            dismantle(repo, &Worktree::at(repo, folder.join(name)), teardown_timeout)?;
+    // A linked worktree whose folder was deleted is still known to git.
+    for listed in [folder, &repo.common.join("worktrees")] {
+        for place in Place::named_in(folder, listed) {
+            dismantle(repo, &place, None, teardown_timeout)?;
         }
     }
     files::remove(folder)
 }
 
-fn dismantle(repo: &Repo, worktree: &Worktree, teardown_timeout: Duration) -> Result<()> {
-    if let Some(memo) = Memo::read(&worktree.path) {
-        if let Some((teardown, folder)) = memo.teardown.filter(|(_, folder)| folder.is_dir()) {
-            let env = provision::variables(&repo.env, &folder, memo.slot, script::free_port()?);
-            let job = script::Script::new(&teardown, &folder, env, teardown_timeout)?;
+fn dismantle(
+    repo: &Repo,
+    place: &Place,
+    services: Option<Services>,
+    timeout: Duration,
+) -> Result<()> {
+    if let Some(memo) = Memo::read(place) {
+        let path = place.checkout(memo.between.as_deref());
+        if let Some((teardown, folder)) = memo.teardown.as_ref().filter(|(_, it)| it.is_dir()) {
+            let port = services.as_ref().map_or_else(script::free_port, |it| Ok(it.port))?;
+            let env = provision::variables(repo, &path, folder, &memo, port);
+            let job = script::Script::new(teardown, folder, env, timeout)?;
             // A failing Teardown must not keep the checkout from going, or the run from ending.
             job.run(&repo.runner).or_log("run Teardown");
         }
-        files::remove(&Memo::path(&worktree.path))?;
-        provision::release_slot(&repo.env, memo.slot, &worktree.path)?;
+        drop(services);
+        installs::redirect_python(&memo.python_sites, &path, &repo.root, &place.private())
+            .and_then(|_| installs::redirect_links(&repo.env, &path, &repo.root))
+            .or_log("point the user's installs back at their checkout");
+        files::remove(&place.memo())?;
+        provision::release_slot(&repo.env, memo.slot, &path)?;
     }
-    worktree.remove()
+    let linked = [place.linked_admin(&repo.common), place.checkout(None)];
+    [place.surroundings(), place.private()]
+        .iter()
+        .chain(&linked)
+        .try_for_each(|it| files::remove(it))
 }
 
 impl Checkout {
     pub fn path(&self) -> &Path {
-        &self.worktree.path
+        self.worktree.path()
     }
 
     pub fn worktree(&self) -> &Worktree {
@@ -228,6 +339,11 @@ impl Checkout {
 
     pub fn checkouts(&self) -> &Checkouts {
         &self.checkouts
+    }
+
+    /// The commit of the starting tree. Only checkouts have it.
+    pub fn base_commit(&self) -> &CommitId {
+        &self.source.base_commit
     }
 
     /// The tree that was last checked out here.
@@ -241,9 +357,15 @@ impl Checkout {
         folder.map_or_else(|| self.path().to_owned(), |folder| self.path().join(folder))
     }
 
-    /// The user's environment, with `$ASSETS`, `$PORT` and `$LOOP_SLOT`.
+    /// The user's environment, moved from their checkout to this one, with `$ASSETS`, `$PORT` and `$LOOP_SLOT`.
     pub fn env(&self) -> Env {
-        provision::variables(&self.checkouts.repo.env, &self.folder(), self.memo.slot, self.port)
+        provision::variables(
+            &self.checkouts.repo,
+            self.path(),
+            &self.folder(),
+            &self.memo,
+            self.port,
+        )
     }
 
     /// Whether an agent has begun this job here, and its work has not been moved away.
@@ -253,33 +375,58 @@ impl Checkout {
 
     /// Marks the checkout as holding an agent's work, until the next [`Self::move_to`].
     pub fn begin(&mut self, job: &str) -> Result<()> {
+        if !self.has_begun(job) {
+            files::write(&self.job_marker(), job)?;
+        }
         (self.memo.job, self.holds) = (Some(job.to_owned()), None);
-        self.port = script::free_port()?;
+        // What `Setup` started may be listening on this port.
+        if !self.has_services() {
+            self.port = script::free_port()?;
+        }
         self.save()
+    }
+
+    /// A file that is as old as the job.
+    fn job_marker(&self) -> PathBuf {
+        self.place.private().join("job")
+    }
+
+    /// Takes over a checkout that an earlier process left, with the work that is in it. One that is
+    /// a linked worktree, as release 0.1.0 made them, gets a repository of its own.
+    fn reopen(&mut self) -> Result<()> {
+        self.worktree.reopen(&self.memo.tree)?;
+        let commit = self.checkouts.commit_of(&self.memo.tree)?;
+        let linked = self.place.linked_admin(&self.checkouts.repo.common);
+        if commit != self.memo.commit || !self.worktree.has_repository() {
+            if linked.exists() && self.memo.fork.is_none() {
+                self.memo.fork = self.worktree.fork_point(&linked, &self.memo.commit)?;
+            }
+            self.memo.commit = commit;
+            self.save()?;
+            self.worktree.reclaim(&self.memo.commit)?;
+        }
+        files::remove(&linked)
     }
 
     fn save(&self) -> Result<()> {
         let json = serde_json::to_vec(&self.memo).context("describe a checkout")?;
-        files::replace(&Memo::path(self.path()), json)
+        files::replace(&self.place.memo(), json)
     }
 }
 
 impl Drop for Checkout {
     fn drop(&mut self) {
-        if !self.kept {
+        if self.kept {
+            drop(self.checkouts.take_services(&self.place.name));
+        } else {
             // What cannot be removed now is removed with its parent folder.
-            dismantle(&self.checkouts.repo, &self.worktree, self.checkouts.setup_timeout)
-                .or_log("remove a checkout");
+            self.checkouts.dismantle(&self.place).or_log("remove a checkout");
         }
     }
 }
 
 impl Memo {
-    fn path(checkout: &Path) -> PathBuf {
-        checkout.with_added_extension("json")
-    }
-
-    fn read(checkout: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(Self::path(checkout)).ok()?).ok()
+    fn read(place: &Place) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(place.memo()).ok()?).ok()
     }
 }

@@ -26,7 +26,7 @@ pub struct ScriptResult {
     /// How many tests its runners say that they ran.
     pub tests: Option<u64>,
     pub took: Duration,
-    timeout: Duration,
+    pub(super) timeout: Duration,
 }
 
 /// A running `Serve`, which ends when dropped.
@@ -36,7 +36,7 @@ struct Server {
 }
 
 pub(super) struct Script {
-    job: Job,
+    pub job: Job,
     /// An argument could not hold a long script.
     file: NamedTempFile,
 }
@@ -74,6 +74,7 @@ impl Script {
     }
 
     pub fn run(self, runner: &Runner) -> Result<ScriptResult> {
+        let assets = super::provision::assets_name(&self.job.env);
         let (timeout, folder) = (self.job.timeout, self.job.folder.display().to_string());
         let (mut lines, mut tests) = (Lines::new(2000), TestCount::default());
         let output = runner.stream(self.job, &mut |_, bytes| {
@@ -83,6 +84,7 @@ impl Script {
         lines.finish(|line| tests.read(line));
         let printed =
             (output.stdout.text().replace(&*self.file.path().to_string_lossy(), "script"))
+                .replace(&assets, super::provision::USUAL_ASSETS)
                 .replace(&format!("{folder}/"), "")
                 .replace(&folder, ".");
         let (ending, took) = (output.ending, output.took);

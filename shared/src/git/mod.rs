@@ -3,14 +3,22 @@
 //! reads objects by id, in `objects`.
 
 mod command;
+mod history;
+mod index;
 mod objects;
 mod repo;
 mod saved_copy;
+mod status;
+mod submodules;
+mod template;
 mod trees;
 mod worktree;
 
 pub use command::{Git, GitFailure, GitFailureKind, fields, path_from};
 pub use objects::{Change, TreeEntry};
 pub use repo::Repo;
+pub use status::Dirty;
+pub(crate) use submodules::declared_submodules;
+pub(crate) use template::Template;
 pub use trees::Merge;
-pub use worktree::{Dirty, Worktree};
+pub use worktree::Worktree;

@@ -21,11 +21,13 @@ pub struct Repo {
     pub root: PathBuf,
     /// The `.git` folder that all worktrees share.
     pub common: PathBuf,
+    /// The git folder of that checkout. It is `common`, except in a linked worktree.
+    pub(super) git_folder: PathBuf,
     pub env: Env,
     pub runner: Runner,
     pub(super) objects: Arc<Objects>,
-    /// For a throw-away clone, the repository that it was made from.
-    original: Option<Arc<Repo>>,
+    /// Where new objects go, if not into the user's repository.
+    scratch_objects: Option<PathBuf>,
 }
 
 impl Repo {
@@ -42,7 +44,7 @@ impl Repo {
         let git = |args: &[&str]| Git::new(runner, env, folder, args);
         check_version(&git(&["version"]).text()?)?;
         let args = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
-        let answer = git(&args).attempt()?.map_err(|failure| {
+        let answer = git(&args).args(["--git-dir"]).attempt()?.map_err(|failure| {
             if failure.kind == GitFailureKind::NotARepository {
                 Error::usage(format!("{} is not in a git repository", folder.display()))
                     .hint("go to your project, or start one with `git init`")
@@ -52,36 +54,33 @@ impl Repo {
             }
         })?;
         let mut paths = answer.split(|byte| *byte == b'\n').map(path_from);
-        let (root, common) = (paths.next().unwrap_or_default(), paths.next().unwrap_or_default());
+        let [root, common, git_folder] = [(); 3].map(|()| paths.next().unwrap_or_default());
         let saver = Box::new(WorkSaver::new(&root, &common, env));
         runner.sandbox.protect(UserProject { root: root.clone(), common: common.clone(), saver });
+        let (env, runner) = (env.clone(), runner.clone());
         let objects = Arc::new(Objects::open(&common));
-        Ok(Self { root, common, env: env.clone(), runner: runner.clone(), objects, original: None })
+        Ok(Self { root, common, git_folder, env, runner, objects, scratch_objects: None })
     }
 
-    /// A clone that borrows this repository's objects, for work that must leave no trace here.
-    pub fn throwaway_clone(&self, folder: &Path) -> Result<Self> {
-        let clone = self.git(&["clone", "--quiet", "--shared", "--no-checkout", "--template="]);
-        let no_push = ["--origin=origin", "--config=remote.origin.pushurl=/dev/null"];
-        clone.args(no_push).args([&self.common, folder]).supervised().run()?;
-        // From a shallow repository git copies the local branches instead, and borrows nothing.
-        if let Ok(boundary) = std::fs::read(self.common.join("shallow")) {
-            let objects = self.common.join("objects").into_os_string().into_encoded_bytes();
-            files::write(&folder.join(".git/objects/info/alternates"), objects)?;
-            files::write(&folder.join(".git/shallow"), boundary)?;
-        }
-        let clone = Self::discover(folder, &self.env, &self.runner)?;
-        Ok(Self { original: Some(Arc::new(self.clone())), ..clone })
+    /// The same repository, but the objects that it writes go into `folder` and leave no trace here.
+    pub fn with_scratch_objects(&self, folder: &Path) -> Result<Self> {
+        files::write(&folder.join("info/alternates"), self.alternates())?;
+        Ok(Self { scratch_objects: Some(folder.to_owned()), ..self.clone() })
     }
 
-    /// The repository whose checkout has the user's ignored files and submodules.
-    pub fn original(&self) -> &Self {
-        self.original.as_deref().unwrap_or(self)
+    /// The text of an `alternates` file that lends all of this repository's objects.
+    pub(super) fn alternates(&self) -> Vec<u8> {
+        let folders = self.scratch_objects.iter().cloned().chain([self.common.join("objects")]);
+        folders.flat_map(|it| [it.as_os_str().as_encoded_bytes(), b"\n"].concat()).collect()
     }
 
     /// A git command in the user's checkout.
     pub fn git(&self, args: &[&str]) -> Git {
-        self.git_in(&self.root, args)
+        self.with_objects(self.git_in(&self.root, args))
+    }
+
+    pub(super) fn with_objects(&self, git: Git) -> Git {
+        self.scratch_objects.iter().fold(git, |git, folder| git.env("GIT_OBJECT_DIRECTORY", folder))
     }
 
     pub fn git_in(&self, folder: &Path, args: &[&str]) -> Git {
@@ -153,7 +152,7 @@ impl Repo {
 
     /// The merge, rebase or the like that the user is in the middle of.
     pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {
-        let folder = PathBuf::from(self.git(&["rev-parse", "--absolute-git-dir"]).text()?);
+        let folder = &self.git_folder;
         for (mark, operation) in [
             ("CHERRY_PICK_HEAD", "cherry-pick"),
             ("REVERT_HEAD", "revert"),

@@ -1,16 +1,24 @@
-//! A linked worktree of our own, which an agent may have left in any state.
+//! A checkout's files and its own repository, which an agent may have left in any state.
 
-use std::os::unix::ffi::OsStrExt;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::command::{Git, fields, path_from};
+use super::command::Git;
+use super::index::PrivateIndex;
+use super::objects::Change;
 use super::repo::Repo;
-use crate::ids::CommitId;
+use super::status::Dirty;
+use super::template::Template;
+use super::trees::Merge;
+use crate::ids::{CommitId, TreeId};
 use crate::{Result, files};
 
-/// What an agent that was ended in the middle of a git command leaves behind.
-const LEFTOVERS: [&str; 9] = [
+/// What an agent's git commands leave behind, above all when it is ended in the middle of one.
+const LEFTOVERS: [&str; 12] = [
     "index.lock",
+    "config.lock",
     "HEAD.lock",
     "MERGE_HEAD",
     "MERGE_MSG",
@@ -19,168 +27,232 @@ const LEFTOVERS: [&str; 9] = [
     "rebase-merge",
     "rebase-apply",
     "sequencer",
+    "commondir",
+    "logs",
 ];
 
 pub struct Worktree {
-    repo: Repo,
-    pub path: PathBuf,
-    /// Its folder in the user's `.git`.
-    admin: PathBuf,
-}
-
-/// A line of `git status`.
-#[derive(Debug, Clone)]
-pub struct Dirty {
-    pub path: PathBuf,
-    pub untracked: bool,
-    /// The index differs from `HEAD`.
-    pub staged: bool,
-    /// An untracked folder that is a repository of its own.
-    pub nested: bool,
-}
-
-impl Dirty {
-    fn parse(status: &[u8]) -> Vec<Self> {
-        let line = |field: &[u8]| {
-            let [index, _, _, path @ ..] = field else { return None };
-            let (untracked, nested) = (*index == b'?', path.ends_with(b"/"));
-            let path = path_from(path.strip_suffix(b"/").unwrap_or(path));
-            Some(Self { path, untracked, staged: !untracked && *index != b' ', nested })
-        };
-        fields(status).filter_map(line).collect()
-    }
+    index: PrivateIndex,
+    template: Arc<Template>,
 }
 
 impl Worktree {
-    /// The worktree at `path`, which may not exist. Its name must be unique in the repository.
-    pub fn at(repo: &Repo, path: PathBuf) -> Self {
-        let admin = repo.common.join("worktrees").join(path.file_name().unwrap_or_default());
-        Self { repo: repo.clone(), path, admin }
+    /// The worktree at `path`, which may not exist. We keep our files about it in `private`.
+    pub(crate) fn at(repo: &Repo, template: &Arc<Template>, path: PathBuf, private: &Path) -> Self {
+        let index =
+            PrivateIndex { repo: repo.clone(), file: private.join("index"), work_tree: path };
+        Self { index, template: template.clone() }
     }
 
-    pub fn admin(&self) -> &Path {
-        &self.admin
+    pub fn path(&self) -> &Path {
+        &self.index.work_tree
     }
 
-    pub fn exists(&self) -> bool {
-        self.path.is_dir() && self.admin.join("index").is_file()
+    /// Its own git folder.
+    pub fn admin(&self) -> PathBuf {
+        self.path().join(".git")
     }
 
-    /// Makes it anew, with every file of `commit`, even if the user's checkout is sparse.
-    pub fn create(&self, commit: &CommitId) -> Result<()> {
-        self.remove()?;
-        self.path.parent().map(files::create_folder).transpose()?;
-        {
-            let _lock = self.repo.lock_worktrees()?;
-            let add = self.repo.git(&["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
-            add.args([self.path.as_os_str(), commit.as_ref()]).to_the_end().run()?;
+    pub(crate) fn exists(&self) -> bool {
+        is_folder(self.path())
+    }
+
+    /// Makes it anew, with every file of `tree`, even if the user's checkout is sparse.
+    pub(crate) fn create(&self, tree: &TreeId, commit: &CommitId) -> Result<()> {
+        files::remove(self.path())?;
+        files::create_folder(self.path())?;
+        self.unlock()?;
+        self.index.check_out(tree)?;
+        self.fill_submodules(tree)?;
+        self.reclaim(commit)
+    }
+
+    /// Readies one that an earlier process left. `tree` is what was last checked out in it.
+    pub(crate) fn reopen(&self, tree: &TreeId) -> Result<()> {
+        self.unlock()?;
+        if self.index.file.metadata().is_ok_and(|it| it.len() > 0) {
+            return Ok(());
         }
-        files::remove(&self.admin.join("info/sparse-checkout"))?;
-        if self.admin.join("config.worktree").exists() {
-            self.git(&["config", "--worktree", "core.sparseCheckout", "false"]).run()?;
-        }
-        self.git(&["read-tree", "--reset", "-u", commit]).supervised().run()?;
-        self.fill_submodules(&self.repo.original().root, &self.path, commit)
+        files::remove(&self.index.file)?;
+        self.git(&["read-tree", tree]).run()?;
+        self.git(&["update-index", "-q", "--ignore-submodules", "--refresh"]).supervised().run()
     }
 
-    /// `git worktree prune` is not an option: it would also forget the user's own worktrees on a
-    /// disk that is not mounted.
-    pub fn remove(&self) -> Result<()> {
-        if self.admin.exists() {
-            let _lock = self.repo.lock_worktrees()?;
-            files::remove(&self.admin)?;
-        }
-        files::remove(&self.path)
+    fn unlock(&self) -> Result<()> {
+        self.index.file.parent().map(files::create_folder).transpose()?;
+        files::remove(&self.index.file.with_extension("lock"))
     }
 
-    /// A git command that reaches this worktree whatever has become of its `.git` file.
-    pub fn git(&self, args: &[&str]) -> Git {
-        let git = self.repo.git_in(&self.path, &["-c", "core.sparseCheckout=false"]).args(args);
-        git.env("GIT_DIR", &self.admin).env("GIT_WORK_TREE", &self.path)
+    /// A git command on its files and our index. It goes by the user's git folder alone.
+    pub(crate) fn git(&self, args: &[&str]) -> Git {
+        self.index.git(args)
     }
 
-    /// Takes the worktree back from an agent, with `HEAD` detached at `commit`. No file changes.
+    /// The files that differ from our index.
+    pub(crate) fn status(&self) -> Result<Vec<Dirty>> {
+        let status = self.index.status()?;
+        if self.template.ignores_case { self.index.correct_for_case(status) } else { Ok(status) }
+    }
+
+    /// Takes its repository back from an agent: `HEAD` is detached at `commit`, the index is ours,
+    /// and the settings are as `Setup` left them. No file of the project changes.
     pub fn reclaim(&self, commit: &CommitId) -> Result<()> {
+        if !self.has_repository() {
+            files::remove(&self.admin())?;
+            self.template.copy_to(&self.admin())?;
+        }
         for name in LEFTOVERS {
-            files::remove(&self.admin.join(name))?;
+            files::remove(&self.admin().join(name))?;
         }
-        let link = self.path.join(".git");
-        files::remove(&link)?;
-        files::write(&link, [b"gitdir: ", self.admin.as_os_str().as_bytes(), b"\n"].concat())?;
-        let head = std::fs::read_to_string(self.admin.join("HEAD"));
-        if head.is_ok_and(|head| head.trim_end() == commit.as_str()) {
-            return Ok(());
-        }
-        self.git(&["update-ref", "--no-deref", "HEAD", commit]).run()
+        let settings = fs::read(self.kept_settings());
+        self.put("config", settings.as_deref().unwrap_or(self.template.settings.as_bytes()))?;
+        self.put("HEAD", format!("{commit}\n").as_bytes())?;
+        self.index.share()
     }
 
-    pub fn status(&self) -> Result<Vec<Dirty>> {
-        let status = self.git(&["status", "--porcelain", "-z", "--no-renames"]);
-        let status = status.args(["--untracked-files=all", "--ignore-submodules=all"]);
-        Ok(Dirty::parse(&status.bytes()?))
+    /// Lets an agent go on where one was ended, with the commits that it made.
+    pub(crate) fn repair(&self, commit: &CommitId) -> Result<()> {
+        if !self.has_repository() {
+            return self.reclaim(commit);
+        }
+        let mut locks = LEFTOVERS.iter().filter(|name| name.ends_with(".lock"));
+        locks.try_for_each(|name| files::remove(&self.admin().join(name)))
     }
 
-    /// Gives each submodule that the user has checked out a copy from theirs: no network is
-    /// needed, and their settings do not change as `submodule update --init` would change them.
-    fn fill_submodules(&self, theirs: &Path, ours: &Path, commit: &CommitId) -> Result<()> {
-        if !ours.join(".gitmodules").exists() {
-            return Ok(());
+    /// Whether its `.git` is still the repository that we made.
+    pub(crate) fn has_repository(&self) -> bool {
+        let alternates = files::read(&self.admin().join("objects/info/alternates"), 1 << 20);
+        is_folder(&self.admin())
+            && self.admin().join("refs/heads").is_dir()
+            && alternates.is_ok_and(|it| it == self.template.commits.alternates())
+    }
+
+    /// Has [`Self::reclaim`] put back the settings that its repository has now.
+    pub(crate) fn keep_settings(&self) -> Result<()> {
+        let settings = files::read(&self.admin().join("config"), 1 << 20);
+        settings.map_or(Ok(()), |settings| files::write(&self.kept_settings(), settings))
+    }
+
+    fn kept_settings(&self) -> PathBuf {
+        self.index.file.with_file_name("config")
+    }
+
+    /// Writes a file of its repository, and never through a link.
+    fn put(&self, name: &str, content: &[u8]) -> Result<()> {
+        files::remove(&self.admin().join(name))?;
+        files::write(&self.admin().join(name), content)
+    }
+
+    /// If an agent has moved `HEAD` to where it no longer builds on `commit`, the tree of the last
+    /// commit that the two share. `admin` is the git folder that has the agent's `HEAD`.
+    pub(crate) fn fork_point(&self, admin: &Path, commit: &CommitId) -> Result<Option<TreeId>> {
+        let reflog = files::read(&admin.join("logs/HEAD"), 64 << 20).unwrap_or_default();
+        let reflog = String::from_utf8_lossy(&reflog);
+        let head = reflog.lines().last().and_then(|line| line.split(' ').nth(1));
+        let head = head.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
+        // Committing changes no file, not even with `--amend`.
+        let has_moved = reflog.lines().any(|line| !line.contains("\tcommit"));
+        let Some(head) = head.filter(|head| has_moved && *head != commit.as_str()) else {
+            return Ok(None);
+        };
+        let mut search = self.template.commits.git(&["merge-base", head, commit]);
+        if self.has_repository() {
+            search = search.env("GIT_OBJECT_DIRECTORY", self.admin().join("objects"));
         }
-        let here = Repo::discover(ours, &self.repo.env, &self.repo.runner)?;
-        for (path, entry) in here.files(commit, None)? {
-            let (source, target) = (theirs.join(&path), ours.join(&path));
-            if entry.is_submodule() && source.join(".git").exists() {
-                let clone = here.git(&["clone", "--quiet", "--shared", "--no-checkout"]);
-                clone.args([&source, &target]).supervised().run()?;
-                let checkout = ["checkout", "--quiet", "--force", "--detach", &entry.id];
-                here.git_in(&target, &checkout).supervised().run().map_err(|error| {
-                    error.hint("run `git submodule update --recursive` in your checkout")
-                })?;
-                self.fill_submodules(&source, &target, &CommitId::new(entry.id))?;
+        let Ok(fork) = search.attempt()? else { return Ok(None) };
+        let fork = CommitId::new(String::from_utf8_lossy(&fork).trim_end());
+        (fork != *commit).then(|| self.template.commits.tree_of(Some(&fork))).transpose()
+    }
+
+    pub(crate) fn submodules(&self, tree: &TreeId) -> Result<Vec<(PathBuf, TreeId)>> {
+        self.index.submodules(tree)
+    }
+
+    pub(crate) fn fill_submodules(&self, tree: &TreeId) -> Result<()> {
+        self.index.fill_submodules(tree)
+    }
+
+    pub(crate) fn has_submodule_work(
+        &self,
+        path: &Path,
+        commit: &TreeId,
+        since: SystemTime,
+    ) -> Result<bool> {
+        self.index.has_submodule_work(path, commit, since)
+    }
+
+    /// Shows the user's commit hooks what `git commit` would: their settings, and the files staged
+    /// on `branch`, whose tip is `parent`. It is not for a checkout that an agent has been in.
+    pub fn stage_for_hooks(&self, parent: Option<&CommitId>, branch: Option<&str>) -> Result<()> {
+        let settings = fs::read(self.admin().join("config")).unwrap_or_default();
+        self.put("config", &[&settings, self.template.hook_settings.as_bytes()].concat())?;
+        self.keep_settings()?;
+        let name = branch.map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
+        if branch.is_some() {
+            self.own_git(&["symbolic-ref", "HEAD", &name]).run()?;
+        }
+        match (parent, branch) {
+            (Some(parent), _) => self.own_git(&["update-ref", &name, parent]).run(),
+            (None, Some(_)) => self.own_git(&["update-ref", "-d", &name]).run(),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// The tree that the user's hooks have left staged, where `before` was. Its objects are copied
+    /// to the user's repository.
+    pub fn staged_by_hooks(&self, before: &TreeId) -> Result<TreeId> {
+        let staged = TreeId::new(self.own_git(&["write-tree", "--missing-ok"]).text()?);
+        self.take_back(|args| self.own_git(args), &staged, before)?;
+        Ok(staged)
+    }
+
+    /// The files' tree `edited`, whose work began on the older tree `fork`, as a change to `tree`.
+    /// Where both changed the same lines the work wins, unless the user's commits up to `base`
+    /// changed that file. Those files come second.
+    pub(crate) fn apply_as_change(
+        &self,
+        [fork, base, tree, edited]: [&TreeId; 4],
+    ) -> Result<(TreeId, Vec<String>)> {
+        // `fork` lacks the brief, so the user's repository may not have it.
+        let repo = &self.template.commits;
+        let (merged, dropped) = match repo.merge_trees(fork, tree, edited)? {
+            Merge::Clean(merged) => (merged, Vec::new()),
+            Merge::Conflicts(paths) => {
+                let users: Vec<_> = repo.changes(fork, base)?.iter().map(Change::name).collect();
+                let (dropped, kept): (Vec<_>, Vec<_>) =
+                    paths.into_iter().partition(|path| users.contains(path));
+                let undo = |side: &TreeId, paths: &[String]| {
+                    let edits = paths.iter().map(|path| Ok((path.into(), repo.entry(fork, path)?)));
+                    repo.edit_tree(side, &edits.collect::<Result<Vec<_>>>()?)
+                };
+                match repo.merge_trees(fork, &undo(tree, &kept)?, &undo(edited, &dropped)?)? {
+                    Merge::Clean(merged) => (merged, dropped),
+                    Merge::Conflicts(_) => (
+                        tree.clone(),
+                        repo.changes(fork, edited)?.iter().map(Change::name).collect(),
+                    ),
+                }
             }
+        };
+        self.take_back(|args| repo.git(args), &merged, tree)?;
+        Ok((merged, dropped))
+    }
+
+    /// Copies to the user's repository the objects that `tree` adds to `known`, from where `git` runs.
+    fn take_back(&self, git: impl Fn(&[&str]) -> Git, tree: &TreeId, known: &TreeId) -> Result<()> {
+        if tree == known {
+            return Ok(());
         }
-        Ok(())
+        let pack = git(&["pack-objects", "--quiet", "--revs", "--missing=allow-any", "--stdout"]);
+        let pack = pack.stdin(format!("{tree}\n^{known}\n")).bytes()?;
+        self.index.repo.git(&["unpack-objects", "-q"]).stdin(pack).durable().run()
+    }
+
+    fn own_git(&self, args: &[&str]) -> Git {
+        self.index.repo.git_in(self.path(), args).env("GIT_DIR", self.admin())
     }
 }
 
-impl Repo {
-    /// The user's uncommitted changes, under `paths` or anywhere.
-    pub fn uncommitted(&self, paths: &[&str]) -> Result<Vec<Dirty>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
-        Ok(Dirty::parse(&self.git(&status).args(paths).supervised().bytes()?))
-    }
-
-    /// Git fails if it lists worktrees while another process has one half made.
-    fn lock_worktrees(&self) -> Result<std::fs::File> {
-        files::lock(&self.private_folder().join("worktrees.lock"))
-    }
-
-    /// The checkout, if any, that is on `branch`.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let _lock = self.lock_worktrees()?;
-        let listing = self.git(&["worktree", "list", "--porcelain", "-z"]).bytes()?;
-        let (wanted, mut path) = (format!("branch refs/heads/{branch}"), None);
-        for field in fields(&listing) {
-            if let Some(next) = field.strip_prefix(b"worktree ") {
-                path = Some(path_from(next));
-            } else if field == wanted.as_bytes() {
-                // With a git folder kept elsewhere, the main checkout is listed under that folder.
-                let listed = path.map(|it| if it == self.common { self.root.clone() } else { it });
-                return Ok(listed.filter(|path| path.is_dir()));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Whether any checkout is rebasing `branch`, during which git shows it as not checked out.
-    pub fn is_being_rebased(&self, branch: &str) -> bool {
-        let mut folders = files::children(&self.common.join("worktrees"));
-        folders.push(self.common.clone());
-        let wanted = format!("refs/heads/{branch}");
-        folders.iter().any(|folder| {
-            ["rebase-merge/head-name", "rebase-apply/head-name"].iter().any(|name| {
-                std::fs::read_to_string(folder.join(name)).is_ok_and(|it| it.trim() == wanted)
-            })
-        })
-    }
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
 }

@@ -211,13 +211,13 @@ fn a_revision_keeps_the_line_endings_and_refuses_a_link() {
 }
 
 #[test]
-fn a_stash_that_an_agent_takes_is_put_back() {
+fn an_agent_cannot_reach_the_users_stash() {
     for role in ["interviewer", "drafter"] {
         let project = project();
         let before =
             project.write("README.md", "Mine.").sh("git stash -q; git stash list --format=%H");
         project.role("all", &format!("[ $LOOP_ROLE != {role} ] || git stash clear"));
-        deliverable(&project, &YES).exits(0).says("is put back");
+        deliverable(&project, &YES).exits(0);
         assert_eq!(project.sh("git stash list --format=%H"), before);
     }
 }

@@ -47,9 +47,15 @@ pub fn example(name: &str) -> Project {
 }
 
 /// Runs a job that copies `lib/data` to `answer`, and expects it to land as in any repository.
+/// The builder does it through git, which must therefore work in its checkout.
 #[track_caller]
 pub fn assert_lands(project: &Project) {
-    project.builder("cat lib/data > answer").run(&[]).exits(0);
+    project.builder(
+        r#"test -z "$(git status --short)" && git log -p > "$T/log" && rm lib/data &&
+        git -C lib checkout -q data && cat lib/data > answer && git add answer &&
+        git commit -qm Mine && rm answer && git checkout -q answer || rm -f answer"#,
+    );
+    assert_eq!(project.result(&[], 0)["rounds"], 1);
     assert_eq!(project.sh("git show --format= --name-status"), "A\tanswer\nD\tdeliverable.md");
     assert_eq!(project.sh("cat answer; git status --short; git fsck --no-dangling"), "42");
 }

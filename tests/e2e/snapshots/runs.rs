@@ -274,15 +274,14 @@ fn a_run_with_nothing_to_do() {
 
 #[test]
 fn parallel_builders_that_conflict() {
-    let mut project = project();
-    let root = project.root.to_str().unwrap().to_owned();
-    project.set("PROJECT", &root).write("list", "start\n").brief(&["grep D1 list", "grep D2 list"]);
+    let project = project();
+    project.write("list", "start\n").brief(&["grep D1 list", "grep D2 list"]);
     project
         .role("architect", r#"echo '{"tasks":[{"definitions":["D1"]},{"definitions":["D2"]}]}'"#);
     // D2 starts before D1 ends, and ends after D1 is merged, so it is always D2 that conflicts.
     project.builder(
         r#"echo $LOOP_DEFINITIONS >> list; touch "$T/$LOOP_DEFINITIONS"
-        merged() { git -C "$PROJECT" log --branches='implement-loop/*' --format=%h -- list | sed 1d | grep -q .; }
+        merged() { git -C "$T/../my project" log --branches='implement-loop/*' --format=%h -- list | sed 1d | grep -q .; }
         case $LOOP_DEFINITIONS in
         D1) until [ -e "$T/D2" ]; do sleep 0.02; done ;;
         D2) until merged; do sleep 0.05; done ;;

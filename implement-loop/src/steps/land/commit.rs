@@ -190,19 +190,13 @@ fn hooks_checkout(
     let _activity = context.screen.begin(&[], "landing: a checkout for your commit hooks");
     let mut checkout = context.checkouts.fresh("hooks", tree)?;
     checkout.prepare()?;
-    let worktree = checkout.worktree();
-    parent.iter().try_for_each(|parent| worktree.reclaim(parent))?;
-    if let Some(branch) = branch {
-        // Without this file git does not list the checkout, so it holds the branch from nobody.
-        files::remove(&worktree.admin().join("gitdir"))?;
-        worktree.git(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
-    }
+    checkout.worktree().stage_for_hooks(parent, branch)?;
     Ok(checkout)
 }
 
 /// The staged tree, without the junk and `Setup`'s files that a `git add -A` sweeps in.
 fn staged_by_hooks(context: &RunContext, checkout: &mut Checkout) -> Result<TreeId> {
-    let staged = TreeId::new(checkout.worktree().git(&["write-tree"]).text()?);
+    let staged = checkout.worktree().staged_by_hooks(checkout.tree())?;
     if staged == *checkout.tree() {
         return Ok(staged);
     }

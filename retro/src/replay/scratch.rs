@@ -1,4 +1,5 @@
-//! A temporary clone for replays. A worktree would not do: it writes to the user's repository.
+//! A temporary folder for replays. It takes their checkouts and their git objects too, so that
+//! nothing is written to the user's repository.
 
 use std::fs::File;
 
@@ -9,13 +10,13 @@ use tempfile::TempDir;
 
 use crate::loaded_run::LoadedRun;
 
-pub struct TemporaryClone {
+pub struct ReplayScratch {
     pub repo: Repo,
     pub folder: TempDir,
     _lock: File,
 }
 
-impl TemporaryClone {
+impl ReplayScratch {
     pub fn of(LoadedRun { repo, record, facts, .. }: &LoadedRun) -> Result<Self> {
         let start = record.state.start.start_commit.as_ref();
         if start.is_some_and(|it| matches!(repo.resolve(&format!("{it}^{{commit}}")), Ok(None))) {
@@ -33,16 +34,16 @@ impl TemporaryClone {
         lock.lock_shared().context("lock the folder for replays")?;
         files::create_folder(&parent)?;
         let folder = TempDir::with_prefix_in("replay-", parent).context("make a folder")?;
-        let repo = repo.throwaway_clone(&folder.path().join("clone"))?;
+        let repo = repo.with_scratch_objects(&folder.path().join("objects"))?;
         let run = RunRef { stamp: facts.stamp.clone(), commit: record.commit.clone() };
         Record::open(&repo, &run)?.restore_trees()?;
         Ok(Self { repo, folder, _lock: lock })
     }
 }
 
-impl Drop for TemporaryClone {
+impl Drop for ReplayScratch {
     fn drop(&mut self) {
         // `TempDir` alone would leave read-only folders behind.
-        files::remove(self.folder.path()).or_log("remove the clone for replays");
+        files::remove(self.folder.path()).or_log("remove the folder for replays");
     }
 }

@@ -1,0 +1,71 @@
+//! The state of the user's checkouts: what is uncommitted, and which branch each is on.
+
+use std::path::PathBuf;
+
+use super::command::{fields, path_from};
+use super::repo::Repo;
+use crate::{Result, files};
+
+/// A line of `git status`.
+#[derive(Debug, Clone)]
+pub struct Dirty {
+    pub path: PathBuf,
+    pub untracked: bool,
+    /// The file differs from the index, and not only the index from `HEAD`.
+    pub unstaged: bool,
+    pub deleted: bool,
+    /// An untracked folder that is a repository of its own.
+    pub nested: bool,
+}
+
+impl Dirty {
+    pub(super) fn parse(status: &[u8]) -> Vec<Self> {
+        let line = |field: &[u8]| {
+            let [_, file, _, path @ ..] = field else { return None };
+            Some(Self {
+                path: path_from(path.strip_suffix(b"/").unwrap_or(path)),
+                untracked: *file == b'?',
+                unstaged: *file != b' ',
+                deleted: *file == b'D',
+                nested: path.ends_with(b"/"),
+            })
+        };
+        fields(status).filter_map(line).collect()
+    }
+}
+
+impl Repo {
+    /// The user's uncommitted changes, under `paths` or anywhere.
+    pub fn uncommitted(&self, paths: &[&str]) -> Result<Vec<Dirty>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
+        Ok(Dirty::parse(&self.git(&status).args(paths).supervised().bytes()?))
+    }
+
+    /// The checkout, if any, that is on `branch`.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let listing = self.git(&["worktree", "list", "--porcelain", "-z"]).bytes()?;
+        let (wanted, mut path) = (format!("branch refs/heads/{branch}"), None);
+        for field in fields(&listing) {
+            if let Some(next) = field.strip_prefix(b"worktree ") {
+                path = Some(path_from(next));
+            } else if field == wanted.as_bytes() {
+                // With a git folder kept elsewhere, the main checkout is listed under that folder.
+                let listed = path.map(|it| if it == self.common { self.root.clone() } else { it });
+                return Ok(listed.filter(|path| path.is_dir()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether any checkout is rebasing `branch`, during which git shows it as not checked out.
+    pub fn is_being_rebased(&self, branch: &str) -> bool {
+        let mut folders = files::children(&self.common.join("worktrees"));
+        folders.push(self.common.clone());
+        let wanted = format!("refs/heads/{branch}");
+        folders.iter().any(|folder| {
+            ["rebase-merge/head-name", "rebase-apply/head-name"].iter().any(|name| {
+                std::fs::read_to_string(folder.join(name)).is_ok_and(|it| it.trim() == wanted)
+            })
+        })
+    }
+}
