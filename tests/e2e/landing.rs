@@ -326,3 +326,32 @@ fn a_paused_run_lands_what_it_has_with_no_further_call() {
     assert!(project.result(&["resume", "--time", "1ms"], 3)["commit"].is_string());
     assert_eq!(project.calls(), calls);
 }
+
+#[test]
+fn the_body_is_wrapped_and_the_trailers_are_one_paragraph() {
+    let project = Project::new();
+    let title = "When a member has three unread notifications, the bell on every page shows 3";
+    let brief = format!("# Bell\n### D1: {title}\n```sh check\nls answer\n```\n");
+    project.write("deliverable.md", brief).commit().builder("touch answer");
+    let message = format!("--message=Ring\n\n{title}.\n\nRefs: ABC-7");
+    let stamp = project.result(&["--signoff", &message], 0)["stamp"].clone();
+    let message = project.sh("git log -1 --format=%B");
+    assert!(message.lines().all(|line| line.len() <= 72), "{message}");
+    has(&message, "the bell on every\n  page shows 3 (pass)");
+    assert_eq!(
+        project.sh("git log -1 --format='%(trailers:only)'"),
+        format!(
+            "Refs: ABC-7\nImplement-Loop: {}\nSigned-off-by: Test User <user@example.com>",
+            stamp.as_str().unwrap()
+        )
+    );
+}
+
+#[test]
+fn a_branch_and_a_remote_may_have_an_equals_sign_in_their_names() {
+    let project = one_file_wanted();
+    project.sh(r#"git switch -qc limit=10; git config branch.limit=10.mergeOptions --squash
+        git init -q --bare "$T/fork.git"; git remote add a=b "$T/fork.git""#);
+    project.run(&["--push"]).exits(0);
+    assert_eq!(project.sh("git show HEAD:answer a=b/limit=10:answer; git status -s"), "42\n42");
+}

@@ -21,6 +21,7 @@ mod honesty;
 mod isolation;
 mod judges;
 mod landing;
+mod landing_failures;
 mod manual;
 mod outages;
 mod parallel;

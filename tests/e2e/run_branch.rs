@@ -1,49 +1,85 @@
-//! The run branch with a user's commits on it, with many files, and with a long log.
+//! The run branch checked out, with a user's commits on it, with many files, and with a long log.
 
 use crate::formats::retro;
-use crate::harness::{Project, has, lacks};
+use crate::harness::{Project, Running, has, lacks};
 
-/// Three rounds. The user switches to the run's branch in the first, and the run commits to it.
-fn with_user_on_run_branch(in_round_three: &str) -> Project {
-    let project = Project::new();
-    project.brief(&["ls; test -f round-3"]).builder(&format!(
-        r#"touch round-$LOOP_ROUND; as-user <<'END'
-        [ $LOOP_ROUND != 1 ] || git switch -q "$(git branch --list 'implement-loop/*' | tr -d ' ')"
-        [ $LOOP_ROUND != 3 ] || {{ {in_round_three}; }}"#
-    ));
-    project
+/// Runs a job of three rounds, and does `as_user` in the user's checkout during the first.
+/// `$BRANCH` is the run's. Each later builder waits for `$T/go-ROUND`.
+fn start_with_user(project: &Project, flags: &[&str], as_user: &str) -> Running {
+    project.brief(&["ls; test -f round-3"]).builder(
+        r#"touch round-$LOOP_ROUND "$T/in-$LOOP_ROUND"
+        until [ -e "$T/go-$LOOP_ROUND" ]; do sleep 0.05; done"#,
+    );
+    let running = project.start(flags);
+    project.wait_for("in-1");
+    project.sh(&format!(r#"BRANCH={}; {as_user}; touch "$T/go-1""#, project.run_branch()));
+    running
 }
 
-/// The run's own commit may hold the ref for a moment.
-const COMMIT: &str = r#"echo mine > mine; git add mine; until git commit -qm Mine; do :; done
+const COMMIT: &str = r#"git switch -q $BRANCH; echo mine > mine; git add mine; git commit -qm Mine
     git rev-parse HEAD > "$T/theirs""#;
 
 #[track_caller]
 fn assert_run_and_user_commit_are_kept(project: &Project) {
     let (theirs, branch) = (project.noted("theirs"), project.run_branch());
-    project.sh(&format!("git merge-base --is-ancestor {} {branch}", theirs.trim()));
     project.run(&["status"]).says("after 3 rounds").says(&format!("branch ({theirs:.7}) is not"));
+    project.sh(&format!("git merge-base --is-ancestor {} {branch}", theirs.trim()));
     assert_eq!(project.calls_of("builder"), 3);
     has(&project.record("rounds/2/check/D1.txt"), "round-2");
     assert_eq!(project.sh("git ls-tree --name-only main"), "README.md\nround-1\nround-2\nround-3");
+    assert_eq!(project.sh("git for-each-ref refs/donewhen/pending"), "");
 }
 
 #[test]
-fn a_run_steps_over_a_commit_of_the_users_on_its_branch() {
-    let project = with_user_on_run_branch(COMMIT);
-    project.run(&[]).exits(0);
+fn a_branch_that_is_checked_out_stays_put_and_the_run_is_still_seen() {
+    for (switch, folder) in [("switch -q", "."), ("worktree add -q ../look", "../look")] {
+        let project = Project::new();
+        let show = format!("git -C {folder} rev-parse HEAD; git -C {folder} status --short");
+        let look = format!(r#"git {switch} $BRANCH; ({show}) > "$T/before"; touch "$T/go-2""#);
+        let running = start_with_user(&project, &["--rounds", "2"], &look);
+        project.run(&["watch"]).exits(3).says("after 2 rounds");
+        running.wait().exits(3);
+        project.sh(r#"touch "$T/go-3""#);
+        project.run(&["resume", "--rounds", "1"]).exits(0);
+        assert_eq!(project.result(&["status"], 0)[0]["rounds"], 3);
+        project.run(&["report"]).exits(0).says("Done: 1 of 1");
+        assert_eq!(project.sh(&show), project.noted("before").trim());
+
+        project.sh(&format!("git -C {folder} switch -q --detach"));
+        project.run(&["status"]).exits(0);
+        has(&project.record("report.md"), "Done: 1 of 1");
+        assert_eq!(project.sh("git for-each-ref refs/donewhen/pending"), "");
+    }
+}
+
+#[test]
+fn a_run_steps_over_a_commit_of_the_users_once_they_leave_its_branch() {
+    let project = Project::new();
+    let running = start_with_user(&project, &[], COMMIT);
+    project.wait_for("in-2");
+    project.sh(r#"git switch -q main; touch "$T/go-2" "$T/go-3""#);
+    running.wait().exits(0);
+    has(&project.record("report.md"), "Done: 1 of 1");
     assert_run_and_user_commit_are_kept(&project);
 }
 
 #[test]
 fn a_commit_from_a_stale_checkout_does_not_rewind_the_record() {
-    let project = with_user_on_run_branch("true");
-    project.run(&["--rounds", "2"]).exits(3);
-    project.sh(COMMIT);
+    let project = Project::new();
+    let commit = format!(r#"{COMMIT}; touch "$T/go-2" "$T/go-3""#);
+    start_with_user(&project, &[], &commit).wait().exits(0);
+    assert_eq!(project.sh("git rev-parse HEAD"), project.noted("theirs").trim());
     project.sh("git switch -q main");
-    assert_eq!(project.result(&["status"], 0)[0]["rounds"], 2);
-    project.run(&["resume", "--rounds", "1"]).exits(0);
     assert_run_and_user_commit_are_kept(&project);
+}
+
+#[test]
+fn deleting_a_branch_that_never_caught_up_gives_the_run_up() {
+    let project = Project::new();
+    start_with_user(&project, &["--rounds", "1"], "git switch -q $BRANCH").wait().exits(3);
+    project.sh(&format!("git switch -q main; git branch -qD {}", project.run_branch()));
+    project.run(&["resume"]).exits(2).says("has no run");
+    assert_eq!(project.sh("git for-each-ref refs/donewhen/pending"), "");
 }
 
 #[test]

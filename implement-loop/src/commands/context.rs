@@ -8,7 +8,9 @@ use donewhen_shared::env::Env;
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Runner;
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{Context, Result};
+use donewhen_shared::{Context, OrLog, Result};
+
+use crate::store;
 
 #[derive(Clone)]
 pub struct CommandContext {
@@ -30,7 +32,9 @@ impl CommandContext {
     }
 
     pub fn repo(&self) -> Result<Repo> {
-        Repo::discover(&self.folder, &self.env, &self.runner)
+        let repo = Repo::discover(&self.folder, &self.env, &self.runner)?;
+        store::catch_up_branches(&repo).or_log("bring the run branches up to date");
+        Ok(repo)
     }
 
     /// With no `project`, no project's settings file is read.

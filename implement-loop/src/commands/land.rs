@@ -21,6 +21,10 @@ pub fn land(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     };
     match landing::on_land_command(state) {
         LandCommand::Land => locked.check_remote()?,
+        LandCommand::ShowResult if landing::uses_remote(state, &locked.settings.run) => {
+            let (run, sent) = push_missing(&locked)?;
+            return Ok(sent.tell(show(&run.recorder.state())));
+        }
         LandCommand::ShowResult => return Ok(show(state)),
         LandCommand::RefuseUnfinished => {
             let why = format!("run {stamp} has not finished, so no tree is verified");

@@ -8,6 +8,7 @@ use donewhen_shared::record::{self, Record, State};
 use super::context::CommandContext;
 use super::{drive, lookup};
 use crate::cli::RunArg;
+use crate::driver::Sent;
 use crate::store::RunFiles;
 use crate::view::{Format, Screen, narrate, table};
 
@@ -24,7 +25,7 @@ pub fn watch(context: &CommandContext, run: &RunArg) -> Result<u8> {
     for frame in 0.. {
         let running = files.is_running();
         if (!running || frame % FRAMES_PER_READ == 0)
-            && repo.branch_tip(&record::branch(&stamp))?.is_some_and(|tip| tip != record.commit)
+            && record::local_tip(&repo, &stamp)?.is_some_and(|tip| tip != record.commit)
         {
             record = Record::find(&repo, Some(&stamp))?;
         }
@@ -45,5 +46,5 @@ pub fn watch(context: &CommandContext, run: &RunArg) -> Result<u8> {
         std::thread::sleep(FRAME);
     }
     screen.clear();
-    Ok(drive::show_result(Format { json: false }, &record.state))
+    Ok(Sent::last(&files).tell(drive::show_result(Format { json: false }, &record.state)))
 }

@@ -37,15 +37,10 @@ impl Run {
     /// The caller holds the run's lock.
     pub fn reopen(repo: Repo, record: &Record, settings: Settings) -> Result<Self> {
         let start = record.state.start.clone();
-        let branch = record::branch(&start.stamp);
-        if repo.checkout_of(&branch)?.is_some() {
-            return Err(Error::usage(format!(
-                "{branch} is checked out, and the run must write to it"
-            ))
-            .hint(format!("run `git switch {}` first", start.start_branch)));
+        // A power cut can leave these behind, and nobody else writes these refs.
+        for prefix in [&format!("refs/heads/{}", record::BRANCH_PREFIX), record::PENDING_REFS] {
+            files::remove(&repo.common.join(format!("{prefix}{}.lock", start.stamp)))?;
         }
-        // A power cut can leave this behind, and nobody else writes this branch.
-        files::remove(&repo.common.join(format!("refs/heads/{branch}.lock")))?;
         record.restore_trees()?;
         let context =
             RunContext::new(repo, start, settings, record.bundle()?, Interrupt::listen()?)?;

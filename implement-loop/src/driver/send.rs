@@ -3,19 +3,23 @@
 use std::time::Duration;
 
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::{Error, Result, record, text};
+use donewhen_shared::{Context, Error, OrLog, Result, files, record, text};
+use serde::{Deserialize, Serialize};
 
 use super::run::Run;
 use crate::remote::{Remote, pull_request, set_aside};
 use crate::steps::land::{self, Published};
+use crate::store::RunFiles;
 use crate::view;
 
 const ATTEMPTS: u32 = 3;
 /// Whoever sent the signal is waiting.
 const TIMEOUT_AFTER_A_SIGNAL: Duration = Duration::from_secs(60);
+/// In the run's folder, how its last push went, for `watch`.
+const LAST_PUSH: &str = "sent.json";
 
 /// How it went, to be told after the closing card.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sent {
     lines: Vec<String>,
     /// Something is still to be pushed.
@@ -25,17 +29,30 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// Returns the exit code.
+    pub fn last(files: &RunFiles) -> Self {
+        let json = std::fs::read(files.folder.join(LAST_PUSH)).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    /// Returns the exit code. A run that has ended, and is not all pushed, gets 4.
     pub fn tell(&self, code: u8) -> u8 {
         if !self.lines.is_empty() {
             view::tell(&text::printable(&format!("\n{}", self.lines.join("\n"))));
         }
-        self.code.unwrap_or(code)
+        self.code.unwrap_or(if self.owed && matches!(code, 0 | 3) { 4 } else { code })
     }
 }
 
 /// Sends all that the remote should have and lacks. It may be called any number of times.
 pub fn send(run: &Run) -> Sent {
+    let sent = send_with_retries(run);
+    (serde_json::to_vec(&sent).context("write JSON"))
+        .and_then(|json| files::replace(&run.context.files.folder.join(LAST_PUSH), json))
+        .or_log("note how the push went");
+    sent
+}
+
+fn send_with_retries(run: &Run) -> Sent {
     let stamp = &run.context.start.stamp;
     let mut sent = Sent::default();
     if !crate::policy::landing::uses_remote(&run.recorder.state(), &run.context.settings.run) {
@@ -82,7 +99,8 @@ fn attempt_to_send(run: &Run, sent: &mut Sent) -> Result<()> {
     run.mirror.loss().map_or(Ok(()), Err)?;
     let mut branches = Vec::new();
     let opened = state.proposal.as_ref().is_some_and(|it| it.url.is_some());
-    if !signalled && !opened && state.landing_result.is_some() && !state.landings.is_empty() {
+    if !opened && state.landing_result.is_some() && !state.landings.is_empty() {
+        run.context.check_interrupt()?;
         let published = match &run.committer {
             Ok(committer) => land::publish(&run.context, &run.recorder, committer)?,
             Err(error) => Published::Refused(error.clone()),

@@ -106,7 +106,9 @@ impl Remote {
 
     /// An error means that the remote cannot be reached. Hooks run, or Git LFS would send nothing.
     pub fn push(&self, commit: &CommitId, branch: &str) -> Result<Pushed> {
-        let git = self.repo.git(&["-c", &format!("remote.{}.mirror=false", self.name), "push"]);
+        // `-c` would split the setting at an `=` in the remote's name.
+        let no_mirror = format!("--config-env=remote.{}.mirror=LOOP_MIRROR", self.name);
+        let git = self.repo.git(&[&no_mirror, "push"]).env("LOOP_MIRROR", "false");
         let git = git.args(["--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"]);
         let git = git.args([&self.name, &format!("{commit}:refs/heads/{branch}")]).usual_hooks();
         let output = git.keep(4 << 10).within(self.timeout, &self.cancel).output()?;

@@ -10,7 +10,7 @@ use donewhen_shared::record::{self, Event, Record};
 use donewhen_shared::settings::Settings;
 
 use super::git::{CLAIM_TIMEOUT, Remote};
-use crate::store::remove_checkouts;
+use crate::store::{remove_checkouts, remove_pending};
 use crate::view;
 
 /// A run that has pushed nothing for this long is taken for dead.
@@ -25,7 +25,7 @@ pub fn catch_up(repo: &Repo, settings: &Settings, record: Record) -> Result<Reco
     let remote = Remote::find(repo, settings, &start.start_branch)?;
     let branch = record::branch(&start.stamp);
     let fetched = remote.within(CLAIM_TIMEOUT, &Cancel::default()).fetch(&branch);
-    let ours = repo.branch_tip(&branch)?;
+    let ours = record::local_tip(repo, &start.stamp)?;
     if let (Ok(Some(theirs)), Some(ours)) = (fetched, ours)
         && !repo.is_ancestor(&theirs, &ours)?
         && !repo.is_ancestor(&ours, &theirs)?
@@ -39,8 +39,14 @@ pub fn catch_up(repo: &Repo, settings: &Settings, record: Record) -> Result<Reco
 pub fn set_aside(repo: &Repo, settings: &Settings, stamp: &Stamp) -> Result<String> {
     let branch = record::branch(stamp);
     let tip = repo.branch_tip(&branch)?.unwrap_or_default();
-    let aside = format!("implement-loop-lost/{stamp}-{tip:.7}");
-    repo.git(&["branch", "--move", &branch, &aside]).run()?;
+    let last = record::local_tip(repo, stamp)?.unwrap_or_default();
+    let [renamed, aside] = [&tip, &last].map(|it| format!("implement-loop-lost/{stamp}-{it:.7}"));
+    // The branch may be checked out, so steps that it lacks get a branch of their own.
+    if last != tip {
+        repo.git(&["branch", "--force", &aside, &last]).run()?;
+    }
+    repo.git(&["branch", "--move", &branch, &renamed]).run()?;
+    remove_pending(repo, stamp)?;
     remove_checkouts(repo, settings, stamp)?;
     Ok(format!("The run went on elsewhere. The steps made only here are kept on {aside}."))
 }
@@ -55,7 +61,7 @@ pub fn running_elsewhere(repo: &Repo, record: &Record) -> Option<Duration> {
         Event::Waited { ms, .. } => LONGEST_SILENCE + Duration::from_millis(ms),
         _ => LONGEST_SILENCE,
     };
-    let ours = repo.branch_tip(&record::branch(&record.state.start.stamp));
+    let ours = record::local_tip(repo, &record.state.start.stamp);
     let silence = jiff::Timestamp::now().as_second() - last.at.as_second();
     let silence = Duration::from_secs(silence.max(0).unsigned_abs());
     (ours.ok()?.as_ref() != Some(&record.commit) && silence < allowed).then_some(silence)

@@ -37,17 +37,22 @@ pub fn open(context: &RunContext, recorder: &Recorder, remote: &Remote) -> Resul
     let (body, done) = (body(&state), state.outcome(false).is_success());
     let gh = |args: &[&str], stdin: &str| gh(context, remote, args, stdin);
 
-    let listed = gh(&["list", &head, "--state=open", "--json=url"], "")?;
+    let listed = gh(&["pr", "list", &head, "--state=open", "--json=url"], "")?;
     let listed: serde_json::Value = serde_json::from_str(&listed).unwrap_or_default();
     let url = if let Some(url) = listed[0]["url"].as_str() {
-        gh(&["edit", branch, &title, "--body-file=-"], &body)?;
+        // Before 2.82.1, `gh pr edit` asks for a kind of project that GitHub has retired, and fails.
+        let host = format!("--hostname={}", url.split('/').nth(2).unwrap_or_default());
+        let number = url.rsplit('/').next().unwrap_or_default();
+        let endpoint = format!("repos/{{owner}}/{{repo}}/pulls/{number}");
+        let fields = serde_json::json!({ "title": subject, "body": body }).to_string();
+        gh(&["api", &endpoint, &host, "--method=PATCH", "--input=-", "--silent"], &fields)?;
         if done {
-            gh(&["ready", branch], "")?;
+            gh(&["pr", "ready", branch], "")?;
         }
         url.to_owned()
     } else {
         let base = format!("--base={}", state.start.start_branch);
-        let mut create = vec!["create", &base, &head, &title, "--body-file=-"];
+        let mut create = vec!["pr", "create", &base, &head, &title, "--body-file=-"];
         create.extend((!done).then_some("--draft"));
         gh(&create, &body)?.trim().lines().last().unwrap_or_default().to_owned()
     };
@@ -62,16 +67,15 @@ fn gh(context: &RunContext, remote: &Remote, args: &[&str], stdin: &str) -> Resu
     if repo.git(&["remote"]).text()?.lines().count() > 1 && env.get("GH_REPO").is_none() {
         env = env.with("GH_REPO", repo.git(&["remote", "get-url", "--", &remote.name]).text()?);
     }
-    let mut job =
-        Job::new(find_gh(repo)?, &repo.root, env, TIMEOUT).unconfined().args(["pr"]).args(args);
+    let mut job = Job::new(find_gh(repo)?, &repo.root, env, TIMEOUT).unconfined().args(args);
     (job.stdin, job.cancel) = (stdin.into(), context.interrupt.cancel.clone());
     let output = repo.runner.run(job)?;
     if output.success() {
         return Ok(output.stdout.text());
     }
     Err(Error::failed(format!(
-        "the branch is pushed, but `gh pr {}` failed: {}",
-        args[0],
+        "the branch is pushed, but `gh {}` failed: {}",
+        args[..2].join(" "),
         text::clip(output.stderr.text().trim(), 1500)
     )))
 }

@@ -1,5 +1,6 @@
 //! Makes the run branch's commits. A single `git fast-import` writes a commit's blobs, trees and
-//! ref, and needs no index.
+//! ref, and needs no index. While the user has the branch checked out, the commits go to a pending
+//! ref, and the branch catches up once it is free.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,26 +9,33 @@ use std::io::{self, BufWriter, Write};
 use donewhen_shared::git::{Git, Repo};
 use donewhen_shared::ids::{CommitId, Stamp, TreeId};
 use donewhen_shared::record::{self, Start};
-use donewhen_shared::{Context, Result};
+use donewhen_shared::{Context, OrLog, Result};
+
+use super::files::RunFiles;
+use super::in_use::is_checked_out;
 
 /// Objects are always stored loose, because git2 would keep each commit's pack open. The pack
 /// that they pass through is therefore not worth compressing.
 const SETTINGS: [&str; 3] =
     ["core.ignoreCase=false", "fastimport.unpackLimit=1000000", "pack.compression=0"];
 const CLOSING: &str = "get-mark :1\ndone\n";
+/// GitHub refuses most tokens a push that changes this folder, and every later push with it.
+const WORKFLOWS: &str = ".github/workflows";
 
 pub struct Branch {
     repo: Repo,
     pub tip: Option<CommitId>,
     /// The code of the last commit that this process made.
     code: Option<TreeId>,
+    /// Whether the pending ref may exist.
+    pending: bool,
     /// The files for the next commit, with whether each is executable. They stay if it fails.
     added: BTreeMap<String, (Vec<u8>, bool)>,
 }
 
 impl Branch {
     pub fn new(repo: &Repo, tip: Option<CommitId>) -> Self {
-        Self { repo: repo.clone(), tip, code: None, added: BTreeMap::new() }
+        Self { repo: repo.clone(), pending: tip.is_some(), tip, code: None, added: BTreeMap::new() }
     }
 
     pub fn add(&mut self, path: &str, bytes: Vec<u8>, executable: bool) {
@@ -52,32 +60,37 @@ impl Branch {
     /// have committed there.
     pub fn commit(&mut self, start: &Start, subject: &str, code: &TreeId) -> Result<()> {
         let (repo, stamp) = (&self.repo, &start.stamp);
+        let target = target(repo, stamp)?;
         let commit_on = |parent: Option<&CommitId>| {
-            let head = self.head(start, subject, code, parent)?;
+            let head = opening(&target, subject) + &self.parent_and_code(start, code, parent)?;
             let stream = self.stream(&head).context("write a commit to a temporary file")?;
             fast_import(repo).stdin_file(stream).text().map(CommitId::new)
         };
         let made = commit_on(self.tip.as_ref()).or_else(|error| {
-            match (repo.branch_tip(&record::branch(stamp)), &self.tip) {
+            match (repo.resolve(&target), &self.tip) {
                 (Ok(Some(theirs)), Some(ours)) if !repo.is_ancestor(&theirs, ours)? => {
-                    commit_on(Some(&step_over(repo, stamp, &theirs, ours)?))
+                    commit_on(Some(&merge_ours(repo, &target, &theirs, ours)?))
                 }
                 _ => Err(error),
             }
         })?;
+        let pending = target == pending_ref(stamp);
+        if self.pending && !pending {
+            remove_pending(repo, stamp).or_log("remove the pending ref");
+        }
+        self.pending = pending;
         (self.tip, self.code) = (Some(made), Some(code.clone()));
         self.added.clear();
         Ok(())
     }
 
-    fn head(
+    fn parent_and_code(
         &self,
         start: &Start,
-        subject: &str,
         code: &TreeId,
         tip: Option<&CommitId>,
     ) -> Result<String> {
-        let mut head = opening(&start.stamp, subject);
+        let mut head = String::new();
         if let Some(parent) = tip.or(start.start_commit.as_ref()) {
             head += &format!("from {parent}\n");
         }
@@ -88,8 +101,21 @@ impl Branch {
                     head += &format!("M {:06o} {} {}\n", entry.mode, entry.id, quoted(path));
                 }
             }
+            head += &self.keep_workflows(start, code)?;
         }
         Ok(head)
+    }
+
+    /// Leaves the workflows as they were at the start. Code that changes them is also stored whole
+    /// in the record, which is what takes that tree to other clones.
+    fn keep_workflows(&self, start: &Start, code: &TreeId) -> Result<String> {
+        let whole = format!("{}/code", record::FOLDER);
+        let starting = self.repo.entry(&start.base, WORKFLOWS)?;
+        if self.repo.entry(code, WORKFLOWS)? == starting {
+            return Ok(format!("D {whole}\n"));
+        }
+        let put_back = starting.map(|it| format!("M {:06o} {} {WORKFLOWS}\n", it.mode, it.id));
+        Ok(format!("M 040000 {code} {whole}\nD {WORKFLOWS}\n{}", put_back.unwrap_or_default()))
     }
 
     fn stream(&self, head: &str) -> io::Result<File> {
@@ -113,7 +139,50 @@ pub fn step_over(
     theirs: &CommitId,
     ours: &CommitId,
 ) -> Result<CommitId> {
-    let opening = opening(stamp, &format!("go on without {theirs:.7}"));
+    merge_ours(repo, &target(repo, stamp)?, theirs, ours)
+}
+
+/// Brings up to date each branch that was checked out when its run ended, and is free now.
+pub fn catch_up_branches(repo: &Repo) -> Result<()> {
+    let format = "--format=%(objectname) %(refname:lstrip=-1)";
+    let listing = repo.git(&["for-each-ref", format, record::PENDING_REFS]).text()?;
+    for (ours, stamp) in listing.lines().filter_map(|line| line.split_once(' ')) {
+        let (ours, stamp) = (CommitId::new(ours), Stamp::new(stamp));
+        let (target, pending) = (target(repo, &stamp)?, pending_ref(&stamp));
+        if target == pending || RunFiles::of(repo, &stamp).is_running() {
+            continue;
+        }
+        match repo.resolve(&target)? {
+            Some(tip) if repo.is_ancestor(&tip, &ours)? => {
+                repo.git(&["update-ref", &target, &ours, &tip]).run()?;
+            }
+            Some(tip) if !repo.is_ancestor(&ours, &tip)? => {
+                merge_ours(repo, &target, &tip, &ours)?;
+            }
+            _ => {}
+        }
+        repo.git(&["update-ref", "-d", &pending, &ours]).run()?;
+    }
+    Ok(())
+}
+
+pub fn remove_pending(repo: &Repo, stamp: &Stamp) -> Result<()> {
+    repo.git(&["update-ref", "-d", &pending_ref(stamp)]).run()
+}
+
+/// The ref that the run may move now.
+fn target(repo: &Repo, stamp: &Stamp) -> Result<String> {
+    let branch = record::branch(stamp);
+    let in_use = is_checked_out(repo, &branch)?;
+    Ok(if in_use { pending_ref(stamp) } else { format!("refs/heads/{branch}") })
+}
+
+fn pending_ref(stamp: &Stamp) -> String {
+    format!("{}{stamp}", record::PENDING_REFS)
+}
+
+fn merge_ours(repo: &Repo, target: &str, theirs: &CommitId, ours: &CommitId) -> Result<CommitId> {
+    let opening = opening(target, &format!("go on without {theirs:.7}"));
     let tree = repo.tree_of(Some(ours))?;
     let stream = format!("{opening}from {theirs}\nmerge {ours}\nM 040000 {tree} \"\"\n\n{CLOSING}");
     fast_import(repo).stdin(stream).text().map(CommitId::new)
@@ -124,12 +193,11 @@ fn fast_import(repo: &Repo) -> Git {
     git.args(["fast-import", "--quiet", "--done", "--depth=0"]).durable().to_the_end()
 }
 
-fn opening(stamp: &Stamp, subject: &str) -> String {
+fn opening(target: &str, subject: &str) -> String {
     // With `--push`, each step would start a build of the project.
     let message = format!("{subject}\n\n[skip ci]\n");
     format!(
-        "commit refs/heads/{}\nmark :1\ncommitter {} {} +0000\ndata {}\n{message}",
-        record::branch(stamp),
+        "commit {target}\nmark :1\ncommitter {} {} +0000\ndata {}\n{message}",
         record::COMMITTER,
         jiff::Timestamp::now().as_second(),
         message.len(),

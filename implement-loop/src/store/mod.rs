@@ -2,9 +2,11 @@
 
 mod branch;
 mod files;
+mod in_use;
 mod journal;
 mod log;
 pub mod notes;
 
+pub use branch::{catch_up_branches, remove_pending};
 pub use files::{PROJECT_POINTER, Request, RunFiles, checkouts_folder, remove_checkouts};
 pub use journal::{Clock, Journal};

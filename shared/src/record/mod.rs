@@ -11,8 +11,8 @@ mod summary;
 pub use call::{CallRecord, Failure, FailureKind, Usage};
 pub use event::*;
 pub use read::{
-    CAPTURED_FILES, CAPTURED_OUTPUT, COMMITTER, LOG, REPORT, Record, RunRef, read_folder, runs,
-    skill_file,
+    CAPTURED_FILES, CAPTURED_OUTPUT, COMMITTER, LOG, PENDING_REFS, REPORT, Record, RunRef,
+    local_tip, read_folder, runs, skill_file,
 };
 pub use standing::{SetAside, Standing};
 pub use state::{Gate, Landing, LandingResult, Progress, Round, RoundKind, State};

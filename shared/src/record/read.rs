@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::event::{FOLDER, FORMAT, LogEntry, branch};
+use super::event::{BRANCH_PREFIX, FOLDER, FORMAT, LogEntry, branch};
 use super::state::{Progress, State};
 use crate::brief::{self, Asset, Bundle};
 use crate::git::Repo;
@@ -20,6 +20,9 @@ pub const CAPTURED_OUTPUT: &str = "output.txt";
 pub const CAPTURED_FILES: &str = "files/";
 /// Of the commits that a run makes on its branch.
 pub const COMMITTER: &str = "implement-loop <implement-loop@localhost>";
+
+/// Takes a run's commits, under its stamp, while the user has its branch checked out.
+pub const PENDING_REFS: &str = "refs/donewhen/pending/";
 
 pub fn skill_file(role: Role) -> String {
     format!("skills/{role}.md")
@@ -46,12 +49,28 @@ pub struct Record {
 
 /// Every run that this clone knows of, newest first, each at its furthest commit.
 pub fn runs(repo: &Repo) -> Result<Vec<RunRef>> {
-    let patterns = ["refs/heads/implement-loop/*", "refs/remotes/*/implement-loop/*"];
-    let listing = repo.git(&["for-each-ref", "--format=%(objectname) %(refname:lstrip=-1)"]);
+    furthest(repo, "*", Some("refs/remotes/*/implement-loop/*"))
+}
+
+/// The run's last commit on this machine, whatever a remote has.
+pub fn local_tip(repo: &Repo, stamp: &Stamp) -> Result<Option<CommitId>> {
+    Ok(furthest(repo, stamp, None)?.pop().map(|run| run.commit))
+}
+
+/// Of two refs that have diverged, the first in git's order wins: pending, local, then remote.
+fn furthest(repo: &Repo, stamps: &str, remotes: Option<&str>) -> Result<Vec<RunRef>> {
+    let branch_of = |stamp: &str| format!("refs/heads/{BRANCH_PREFIX}{stamp}");
+    let list = repo.git(&["for-each-ref", "--format=%(objectname) %(refname)"]);
+    let list = list.args([format!("{PENDING_REFS}{stamps}"), branch_of(stamps)]);
+    let listing = list.args(remotes).text()?;
+    let refs: Vec<_> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
     let mut found = BTreeMap::new();
-    for (commit, stamp) in
-        listing.args(patterns).text()?.lines().filter_map(|it| it.split_once(' '))
-    {
+    for &(commit, name) in &refs {
+        let stamp = name.rsplit('/').next().unwrap_or(name);
+        // Deleting its branch gives a run up.
+        if name.starts_with(PENDING_REFS) && !refs.iter().any(|it| it.1 == branch_of(stamp)) {
+            continue;
+        }
         let (commit, stamp) = (CommitId::new(commit), Stamp::new(stamp));
         let Some(order) = stamp.order() else { continue };
         let further = match found.get(&order) {

@@ -53,10 +53,11 @@ pub fn install_fake_gh(project: &Project) {
     let body = r#"
         [ ! -e "$T/gh-fails" ] || { echo "To get started, run: gh auth login" >&2; exit 4; }
         printf '%s\n' "$@" >> "$T/gh"
-        cat > "$T/gh-$2"
+        if [ $1 = api ]; then cat > "$T/gh-api"; else cat > "$T/gh-$2"; fi
         url=https://example.com/pull/1
         case $2 in
         list) if [ -e "$T/gh-create" ]; then echo "[{\"url\":\"$url\"}]"; else echo '[]'; fi ;;
+        edit) echo "GraphQL: Projects (classic) is being deprecated" >&2; exit 1 ;;
         create) echo "$url" ;;
         esac"#;
     write_script(&project.scratch.join("bin/gh"), body);

@@ -97,7 +97,10 @@ fn a_protected_branch_refuses_the_landing_and_a_pull_request_is_the_way_out() {
 fn a_landing_out_of_reach_is_pushed_later_and_checked_again() {
     let project = with_origin(&["test -e one && test ! -e poison"]);
     project.builder("touch one").sh(r#"mv "$T/origin.git" "$T/away""#);
-    project.run(&["--push"]).exits(0).says("Not everything is pushed").says("implement-loop push");
+    project.run(&["--push"]).exits(4).says("Not everything is pushed").says("implement-loop push");
+    for command in ["watch", "land", "resume"] {
+        project.run(&[command]).exits(4).says("implement-loop push");
+    }
     let landed = project.landed().remove(0);
     project.run(&["push"]).exits(1).says("origin cannot be reached");
 
@@ -107,6 +110,7 @@ fn a_landing_out_of_reach_is_pushed_later_and_checked_again() {
     assert_eq!(project.sh("git rev-parse main"), landed);
     colleague_pushes(&project, "mv poison theirs");
     project.run(&["resume"]).exits(0).says("Pushed to origin: main and implement-loop/");
+    project.run(&["watch"]).exits(0);
     assert!(history(&project).starts_with("Merge origin/main\nThe job\n"));
     assert_eq!(project.sh("git worktree list | wc -l"), "1");
 }

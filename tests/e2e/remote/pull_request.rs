@@ -55,9 +55,12 @@ fn a_run_that_stops_short_opens_a_draft_and_an_extension_makes_it_ready() {
         origin_git(&first, &format!("log --format=%s main..{branch}")),
         "The job\nThe job (1/2)"
     );
-    let updated = format!("edit\n{branch}\n--title=The job\n--body-file=-\npr\nready\n{branch}\n");
-    has(&second.noted("gh"), &updated);
-    has(&second.noted("gh-edit"), "Done: 2 of 2");
+    let asked = second.noted("gh").replace('\n', " ");
+    has(&asked, "api repos/{owner}/{repo}/pulls/1 --hostname=example.com --method=PATCH");
+    has(&asked, &format!("pr ready {branch}"));
+    let fields: serde_json::Value = serde_json::from_str(&second.noted("gh-api")).unwrap();
+    assert_eq!(fields["title"], "The job");
+    has(fields["body"].as_str().unwrap(), "Done: 2 of 2");
     lacks(&second.noted("gh"), "create");
 }
 

@@ -222,3 +222,36 @@ fn a_clone_that_has_only_the_tip_of_the_run_branch_is_told_to_deepen() {
     other.sh("git fetch -q --unshallow");
     other.run(&resume).exits(0);
 }
+
+#[test]
+fn a_remote_that_refuses_changes_to_workflows_still_gets_every_step() {
+    let first = with_origin(&["ls one", "ls two"]);
+    first.write(".github/workflows/old.yml", "old\n").commit().sh("git push -q");
+    let refuse = r#"[ -z "$(git rev-list --full-history "$3" ^main -- .github/workflows)" ]"#;
+    write_script(&origin(&first).join("hooks/update"), refuse);
+    first.builder("touch one; cd .github/workflows; echo new > new.yml; rm old.yml");
+    first.run(&["--push", "--rounds", "1", "--land", "never"]).exits(3).says("Pushed to origin");
+
+    let second = other_machine(&first, "--no-local");
+    second.builder("touch two").run(&["resume", "--rounds", "1"]).exits(0);
+    second.run(&["land"]).exits(4).says("land --no-push");
+    second.run(&["land", "--no-push"]).exits(0);
+    assert_eq!(second.sh("git ls-files"), ".github/workflows/new.yml\nREADME.md\none\ntwo");
+}
+
+#[test]
+fn a_run_whose_branch_is_checked_out_is_pushed_and_can_be_taken_over() {
+    let first = interrupted();
+    let (branch, second) = (first.run_branch(), other_machine(&first, ""));
+    let looked_at = first.sh(&format!("git switch -q {branch}; git rev-parse HEAD"));
+    first.builder("echo 'Please run /login' >&2; exit 1").run(&["resume", "--no-push"]).exits(1);
+
+    second.sh(&format!("git switch -q {branch}"));
+    second.builder("touch two").run(&["resume"]).exits(0);
+    assert!(is_pushed(&first, "landed"));
+    assert_eq!(second.sh("git rev-parse HEAD; git status --short"), looked_at);
+
+    first.run(&["resume", "--push"]).exits(0).says("kept on implement-loop-lost/").says("Done");
+    assert_eq!(first.sh("git rev-parse HEAD; git status --short"), looked_at);
+    has(&first.sh("git log --format=%s --branches=implement-loop-lost/"), "paused");
+}

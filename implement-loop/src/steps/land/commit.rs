@@ -12,6 +12,7 @@ use donewhen_shared::process::Ending;
 use donewhen_shared::record::{GateKind, State};
 use donewhen_shared::{Context, Error, OrLog, Result, files, text};
 
+use super::layout;
 use crate::run::{Recorder, RunContext};
 use donewhen_shared::ids::{CommitId, TreeId};
 
@@ -151,13 +152,18 @@ impl Committer {
         Err(Error::failed(format!("a hook {how}:\n{}", text::clip(printed.trim(), 3000))))
     }
 
+    fn sign_off(&self) -> String {
+        let value = |name| self.identity.iter().find(|it| it.0 == name).map_or("", |it| &it.1);
+        format!("Signed-off-by: {} <{}>", value("GIT_COMMITTER_NAME"), value("GIT_COMMITTER_EMAIL"))
+    }
+
     fn has_hooks(&self, repo: &Repo) -> Result<bool> {
         Ok(HOOKS.iter().any(|hook| self.hooks.join(hook).exists())
             || repo.git(&["config", "--get-regexp", r"^hook\."]).optional()?.is_some())
     }
 }
 
-pub(super) fn message(context: &RunContext, state: &State) -> String {
+pub(super) fn message(context: &RunContext, state: &State, committer: &Committer) -> String {
     let summary = state.summary(true);
     let (passing, all) = (state.passing(state.result()), summary.definitions.len());
     let own = context.settings.run.message.as_deref().map(text::printable);
@@ -170,14 +176,9 @@ pub(super) fn message(context: &RunContext, state: &State) -> String {
     let lines: Vec<_> = summary.definitions.iter().map(line).collect();
     let gate =
         if summary.gate == GateKind::Checks { "Gated by checks alone, with no agent." } else { "" };
-    let parts = [
-        &format!("{subject}{score}"),
-        body.trim(),
-        &lines.join("\n"),
-        gate,
-        &trailer(&context.start.stamp),
-    ];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    let mut trailers = vec![trailer(&context.start.stamp)];
+    trailers.extend(context.settings.run.signoff.then(|| committer.sign_off()));
+    layout::message(&format!("{subject}{score}"), body, &[&lines.join("\n"), gate], &trailers)
 }
 
 /// A set-up checkout with `tree` staged, where hooks find the tools that they expect.

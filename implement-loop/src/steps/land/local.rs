@@ -8,9 +8,11 @@ use std::time::Duration;
 use donewhen_shared::brief::Kind;
 use donewhen_shared::git::{Merge, Repo};
 use donewhen_shared::ids::{CommitId, TreeId};
+use donewhen_shared::process::Ending;
 use donewhen_shared::record::State;
 use donewhen_shared::{Error, Result, text};
 
+use super::backup::{Backup, FastForward};
 use super::commit::{self, Committer};
 use crate::policy;
 use crate::run::{Recorder, RunContext};
@@ -176,7 +178,6 @@ impl<'a> LocalBranch<'a> {
     /// Moves the branch, and the checkout that is on it. False if it has moved meanwhile.
     pub fn advance(&self, tip: Option<&CommitId>, commit: &CommitId) -> Result<bool> {
         let (branch, mut attempt) = (self.name(), 0);
-        let reflog = format!("implement-loop {}", self.context.start.stamp);
         loop {
             if self.tip()?.as_ref() != tip {
                 return Ok(false);
@@ -192,28 +193,55 @@ impl<'a> LocalBranch<'a> {
                 return Err(Error::failed(format!("a git {operation} is unfinished on {branch}"))
                     .hint("Finish or abort that first."));
             }
-            let git = match theirs {
-                Some(theirs) => (theirs.git(&["-c", &format!("branch.{branch}.mergeOptions=")]))
-                    .args([
-                        "merge",
-                        "--quiet",
-                        "--ff-only",
-                        "--no-autostash",
-                        "--no-overwrite-ignore",
-                    ])
-                    .args(["--no-verify-signatures", commit])
-                    .env("GIT_REFLOG_ACTION", &reflog),
+            let moved = match theirs {
+                Some(theirs) => self.fast_forward(theirs, tip, commit)?,
                 None => {
-                    (self.repo.git(&["update-ref", "-m", &reflog, &format!("refs/heads/{branch}")]))
-                        .args([commit, &tip.cloned().unwrap_or_default()])
+                    let git = self.repo.git(&["update-ref", "-m", &self.reflog_message()]);
+                    let git = git.args([&format!("refs/heads/{branch}"), commit.as_str()]);
+                    let git = git.args([&tip.cloned().unwrap_or_default()]);
+                    git.envs(&self.committer.identity).to_the_end().run()
                 }
             };
             attempt += 1;
-            match git.envs(&self.committer.identity).to_the_end().run() {
+            match moved {
                 Ok(()) => return Ok(true),
                 Err(error) if attempt >= ATTEMPTS => return Err(error),
                 Err(_) => std::thread::sleep(Duration::from_millis(100) * attempt),
             }
         }
+    }
+
+    /// The inner error is git's, after which the checkout is as it was.
+    fn fast_forward(
+        &self,
+        theirs: Repo,
+        tip: Option<&CommitId>,
+        commit: &CommitId,
+    ) -> Result<Result<()>> {
+        let branch = self.name().to_owned();
+        // `-c` would split the setting at an `=` in the branch's name.
+        let no_options = format!("--config-env=branch.{branch}.mergeOptions=LOOP_NO_OPTIONS");
+        let merge = theirs.git(&[&no_options, "merge", "--quiet", "--ff-only", "--no-autostash"]);
+        let merge = (merge.args(["--no-overwrite-ignore", "--no-verify-signatures", commit]))
+            .env("LOOP_NO_OPTIONS", "")
+            .env("GIT_REFLOG_ACTION", self.reflog_message())
+            .envs(&self.committer.identity);
+        let update = FastForward { branch, from: tip.cloned(), to: commit.clone() };
+        let backup = Backup::take(self.context, theirs, update)?;
+        let output = merge.to_the_end().output()?;
+        if output.success() {
+            backup.discard();
+            return Ok(Ok(()));
+        }
+        if matches!(output.ending, Ending::Exited(129..)) {
+            backup.unlock_index()?;
+        }
+        backup.put_back()?;
+        let complaint = text::clip(output.stderr.text().trim(), 2000);
+        Ok(Err(Error::failed(format!("git could not update your checkout:\n{complaint}"))))
+    }
+
+    fn reflog_message(&self) -> String {
+        format!("implement-loop {}", self.context.start.stamp)
     }
 }

@@ -1,7 +1,10 @@
 //! Landing: one commit on the start branch. Until its very last move nothing of the user's is
-//! touched, and that move is git's own fast-forward, which refuses to overwrite anything.
+//! touched, and that move is git's own fast-forward, which refuses to overwrite anything. If it
+//! fails midway, it is undone.
 
+mod backup;
 mod commit;
+mod layout;
 mod local;
 mod upstream;
 
@@ -9,6 +12,7 @@ use donewhen_shared::record::{self, Event, Proposal};
 use donewhen_shared::settings::LandMode;
 use donewhen_shared::{Error, Result, text};
 
+use backup::Backup;
 pub use commit::Committer;
 use local::LocalBranch;
 pub use upstream::{Published, publish};
@@ -52,6 +56,7 @@ pub fn land(
 
 fn commit_and_deliver(branch: &LocalBranch, mirror: &Mirror) -> Result<Event> {
     let (context, name, upstream) = (branch.context, branch.name(), Upstream(branch));
+    Backup::recover(context)?;
     for _ in 0..RACES {
         let tip = branch.tip()?;
         let base = upstream.base(tip.as_ref(), mirror)?;
@@ -69,7 +74,7 @@ fn commit_and_deliver(branch: &LocalBranch, mirror: &Mirror) -> Result<Event> {
             let reason = format!("{name} already has all of it");
             return Ok(Event::NotLanded { reason, refused: false });
         };
-        let message = commit::message(context, &branch.state);
+        let message = commit::message(context, &branch.state, branch.committer);
         let on = Some(name).filter(|_| parent == tip);
         let commit = branch
             .committer
@@ -87,7 +92,10 @@ fn mention_users_commits(context: &RunContext, recorder: &Recorder) -> Result<()
     let Some(tip) = recorder.tip() else { return Ok(()) };
     let before = context.start.since();
     let format = ["--no-commit-header", "--format=%h %cn <%ce>"];
-    let commits = context.repo.git(&["rev-list"]).args(format).args([&tip]).args(before).text();
+    // While it is checked out, the branch is not in the history of the run's last commit.
+    let branch = format!("refs/heads/{}", record::branch(&context.start.stamp));
+    let list = context.repo.git(&["rev-list", "--ignore-missing", &tip, &branch]);
+    let commits = list.args(format).args(before).text();
     // A shallow clone may lack the starting commit.
     let commits = commits.unwrap_or_default();
     let commits = commits.lines().filter_map(|line| line.split_once(' '));
