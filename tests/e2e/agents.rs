@@ -64,7 +64,6 @@ fn doctor_says_where_each_setting_came_from() {
         "time 2h DONEWHEN_TIME".into(),
         "budget 5 --budget".into(),
         "land best the default".into(),
-        "Landlock".into(),
         "A run would use claude.".into(),
     ] {
         has(&output, &line);

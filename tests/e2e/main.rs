@@ -27,6 +27,7 @@ mod outages;
 mod parallel;
 mod polish;
 mod processes;
+mod random_commands;
 mod remote;
 mod retro;
 mod review;

@@ -87,7 +87,7 @@ fn claude_code() {
         tools.map(|tool| tool["name"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(tools("architect"), "StructuredOutput");
-    assert_eq!(tools("gate"), "Glob Grep Read StructuredOutput");
+    assert_eq!(tools("gate"), "Bash Glob Grep Read StructuredOutput");
     assert_eq!(first("builder").body["output_config"]["effort"], "low");
     assert!(first("simplifier").mentions("/simplify"));
     assert!(first("code-reviewer").mentions("Review target: `"));
@@ -136,9 +136,9 @@ fn claude_codes_review_at_a_limit_is_waited_for() {
 }
 
 #[test]
-fn claude_code_with_a_key_over_a_subscription_gets_one_warning() {
+fn claude_code_with_a_key_and_a_subscription_uses_the_subscription() {
     let (project, server) = with_claude(|request| scripted_turn(&CLAUDE, request));
-    lacks(&project.run(&["doctor"]).exits(0).stdout, "subscription");
+    lacks(&project.run(&["doctor"]).exits(0).stdout, "your login");
     let login = json!({"claudeAiOauth": {
         "accessToken": "made-up-token",
         "expiresAt": 9_000_000_000_000u64,
@@ -149,35 +149,51 @@ fn claude_code_with_a_key_over_a_subscription_gets_one_warning() {
 
     let run = project.run(&["--no-polish", "--gate", "checks"]);
 
-    let warning = "ANTHROPIC_API_KEY is set, so claude bills that key";
+    let warning = "claude uses your login, not ANTHROPIC_API_KEY";
     let (before, after) = run.exits(0).stderr.split_once("calling the").unwrap();
     assert_eq!([before, after].map(|it| it.matches(warning).count()), [1, 0], "{}", run.stderr);
     lacks(&format!("{run:?}{}", project.record("log.jsonl")), KEY);
-    // The warning is true: every request used the key.
-    assert!(server.requests().iter().all(|it| it.head.contains(KEY)));
+    let requests = server.requests();
+    assert!(!requests.iter().any(|it| it.head.contains(KEY)));
+    assert!(requests.iter().any(|it| it.head.contains("made-up-token")));
 }
 
-#[test]
-fn codex() {
-    fn shell(command: &str) -> Step {
-        Step::Use("exec", format!("text(await tools.exec_command({}))", json!({"cmd": command})))
-    }
-    land_with(&Program {
-        name: "codex",
-        shell,
-        read: |path| shell(&format!("cat '{path}'")),
-        verdict: as_text,
-        result_mark: r#""type":"custom_tool_call_output""#,
-        configure: |project, url| {
-            let config = format!(
-                "model_provider = 'scripted'\ncheck_for_update_on_startup = false\n\
+fn codex_shell(command: &str) -> Step {
+    Step::Use("exec", format!("text(await tools.exec_command({}))", json!({"cmd": command})))
+}
+
+static CODEX: Program = Program {
+    name: "codex",
+    shell: codex_shell,
+    read: |path| codex_shell(&format!("cat '{path}'")),
+    verdict: as_text,
+    result_mark: r#""type":"custom_tool_call_output""#,
+    configure: |project, url| {
+        let config = format!(
+            "model_provider = 'scripted'\ncheck_for_update_on_startup = false\n\
                  analytics.enabled = false\nfeedback.enabled = false\n\
                  [model_providers.scripted]\nname = 'scripted'\nbase_url = '{url}/v1'\n\
                  env_key = 'SCRIPTED_KEY'\nwire_api = 'responses'\n"
-            );
-            project.set("SCRIPTED_KEY", KEY).write("../home/.codex/config.toml", config);
-        },
-    });
+        );
+        project.set("SCRIPTED_KEY", KEY).write("../home/.codex/config.toml", config);
+    },
+};
+
+#[test]
+fn codex() {
+    land_with(&CODEX);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn claude_code_under_each_mechanism() {
+    ["namespace", "bwrap", "landlock"].into_iter().for_each(|it| land_confined(&CLAUDE, it));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn codex_under_each_mechanism() {
+    ["namespace", "bwrap", "landlock"].into_iter().for_each(|it| land_confined(&CODEX, it));
 }
 
 #[test]
@@ -252,7 +268,7 @@ fn land_with(program: &'static Program) -> Vec<Request> {
         assert!(of(role).any(|it| it.mentions("iVBORw0KGgo")), "the {role} saw no image");
     }
     assert!(of("gate").any(|it| it.mentions("A guide.")), "the gate could not read");
-    assert_eq!(project.noted("written-by-gate"), "");
+    assert!(of("gate").any(|it| it.mentions("REVIEWED")), "the gate could not run a command");
     let hooked = hooked.lock().unwrap().clone();
     assert!(!hooked.contains(&"gate"), "the project's hook ran for the gate");
     assert_eq!(hooked.contains(&"builder"), ["claude", "opencode"].contains(&program.name));
@@ -264,6 +280,45 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     }
     run_retro_and_deliverable(&project, program, &server);
     requests
+}
+
+/// `Setup` installs a package, a check starts a browser, and the builder also tries the user's
+/// checkout. The project lies in a new home folder, as on a CI runner.
+#[cfg(target_os = "linux")]
+fn land_confined(program: &'static Program, mechanism: &str) {
+    let mut project = project_with(program.name);
+    let base = project.root.parent().unwrap().to_owned();
+    // Debian starts its browser from a script, which needs the last few.
+    project.needs("bwrap npm chromium id mktemp awk expr getconf stat");
+    project.write("../scratch/words/package.json", r#"{"name":"words","version":"1.0.0"}"#);
+    project.write("../scratch/words/index.js", "exports.greeting = 'hello'");
+    project.sh(r#"cd "$T/words"; npm pack --offline"#);
+    project.write("package.json", "{}").write(".gitignore", "node_modules\n");
+    let setup = r#"npm install --offline --no-save --no-audit "$T/words/words-1.0.0.tgz""#;
+    let check = r#"[ "$(id -u)" != 0 ] || as_root=--no-sandbox
+        chromium --headless --disable-gpu --disable-background-networking $as_root \
+            --user-data-dir="$(mktemp -d)" --dump-dom "file://$PWD/page.html" > dom
+        grep '<p>hello' dom"#;
+    project.brief_with(&format!("## Setup\n```sh\n{setup}\n```"), &[check]);
+    let build = format!(
+        r#"touch '{}/astray'; node -p '"<p>" + require("words").greeting' > page.html"#,
+        project.root.display()
+    );
+    let server = Server::start(move |request, _| {
+        let has_built = request.body.to_string().contains(program.result_mark);
+        if has_built { say("Done.") } else { (program.shell)(&build) }
+    });
+    connect(&mut project, program, &server);
+    project.sh("cp ~/.gitconfig ..; [ ! -e ~/.codex ] || mv ~/.codex ..");
+    project.set("HOME", base.to_str().unwrap()).set("LOOP_CONFINEMENT", mechanism);
+
+    project.run(&["--agent", program.name, "--rounds=1", "--gate=checks", "--no-polish"]).exits(0);
+
+    assert_eq!(project.read("page.html"), "<p>hello\n");
+    // Codex's own sandbox lets it write to /tmp, where this project lies.
+    if program.name != "codex" || mechanism == "namespace" {
+        assert_eq!(project.sh("git status --porcelain"), "", "under {mechanism}");
+    }
 }
 
 /// Runs the other two programs with the same agent.
@@ -380,7 +435,9 @@ fn scripted_turn(program: &Program, request: &Request) -> Step {
         }
         "gate" => look
             .chain([
-                shell("echo written > \"$T/written-by-gate\""),
+                shell(&format!(
+                    "cat '{folder}/greeting' | tr a-z A-Z; touch '{folder}/left-by-gate'"
+                )),
                 read(&format!("{folder}/docs/guide.md")),
                 verdict(json!({"definitions": [pass("D1"), pass("D2")]})),
             ])

@@ -32,7 +32,7 @@ pub fn dispatch(matches: ArgMatches) -> Result<u8> {
     let cli = LoopCli::from_arg_matches(&matches).context("read the arguments")?;
     let context = CommandContext::new(matches)?;
     let result = run_command(cli, &context);
-    // A run has put its own on its card already.
+    // A run has taken its notices for its card, so these are of commands such as `verify`.
     for notice in context.runner.sandbox.take_notices() {
         view::tell(&format!("! {notice}"));
     }

@@ -1,5 +1,5 @@
-//! The one way to start a process: no terminal, no open stdin, a deadline, bounded output, no
-//! way to write to the user's project, and nothing left running afterwards, even if we are killed.
+//! The one way to start a process: no terminal, no open stdin, a deadline, bounded output, no way
+//! to write to the user's project, and nothing left running afterwards, even if we are killed.
 
 mod descendants;
 mod job;

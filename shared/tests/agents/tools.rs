@@ -94,13 +94,21 @@ fn no_path_leads_outside_the_folder() {
 }
 
 #[test]
+fn the_gate_can_run_commands_but_gets_no_tool_that_edits() {
+    let bench = Bench::new();
+    let steps = vec![bash("echo ran"), write("made")];
+    let (results, _) = results(&bench, &[], bench.call(Role::Gate), steps);
+    assert_eq!((results[0].as_str(), bench.read("made").as_str()), ("ran\n", "(no file)"));
+}
+
+#[test]
 fn a_reading_role_can_only_read() {
     let bench = Bench::new();
     bench.write("src/a.rs", "fn one() {}\nfn two() {}\n");
     bench.write("b.txt", "two\n");
     let search = tool("search", json!({"pattern": "t.o", "glob": "*.rs"}));
     let steps = vec![bash("echo > made"), search, write("made"), read("src")];
-    let (results, _) = results(&bench, &[], bench.call(Role::Gate), steps);
+    let (results, _) = results(&bench, &[], bench.call(Role::Judge), steps);
     assert_eq!([&results[1], &results[3]], ["src/a.rs:2: fn two() {}\n", "src/a.rs\n"]);
     assert_eq!(bench.read("made"), "(no file)");
     let (_, requests) = play(&bench, &[], bench.call(Role::Architect), vec![say("{}")]);

@@ -8,6 +8,8 @@ use strum::{Display, EnumString, VariantArray};
 
 use super::policy::AccessPolicy;
 use super::wrappers;
+#[cfg(target_os = "linux")]
+use super::{landlock, namespace};
 
 /// In the order in which they are tried.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantArray)]
@@ -43,14 +45,13 @@ impl Restriction {
     /// must have only one thread.
     pub fn command(&self, program: &OsStr) -> io::Result<Command> {
         match self.mechanism {
-            Mechanism::Bwrap => return Ok(wrappers::bwrap(&self.policy, program)),
-            Mechanism::SandboxExec => return Ok(wrappers::sandbox_exec(&self.policy, program)),
+            Mechanism::Bwrap => Ok(wrappers::bwrap(&self.policy, program)),
+            Mechanism::SandboxExec => Ok(wrappers::sandbox_exec(&self.policy, program)),
             #[cfg(target_os = "linux")]
-            Mechanism::Namespace => super::namespace::enter(&self.policy)?,
+            Mechanism::Namespace => namespace::enter(&self.policy).map(|()| Command::new(program)),
             #[cfg(target_os = "linux")]
-            Mechanism::Landlock => super::landlock::restrict(&self.policy)?,
-            _ => return Err(io::ErrorKind::Unsupported.into()),
+            Mechanism::Landlock => landlock::restrict(&self.policy).map(|()| Command::new(program)),
+            _ => Err(io::ErrorKind::Unsupported.into()),
         }
-        Ok(Command::new(program))
     }
 }
