@@ -18,4 +18,5 @@ mod make;
 mod processes;
 mod real_agents;
 mod sandbox;
+mod runners;
 mod workflow;

@@ -1,9 +1,6 @@
 //! Which files test the product, or say how its tests are run, rather than being part of it.
 
-use serde_json::Value as Json;
-use toml::{Table, Value as Toml};
-
-const TEST_FOLDERS: &str = "test tests __tests__ __mocks__ __snapshots__ __fixtures__ e2e testdata \
+const TEST_FOLDERS: &str = "test tests __tests__ __mocks__ __snapshots__ __fixtures__ __image_snapshots__ e2e testdata \
     test_data test-data cypress androidtest integration_test integration_tests integration-tests \
     unit_tests unittests";
 const CODE: &str = "bash bats c cc cjs clj cpp cs cts cxx dart erl ex exs feature fs go groovy h \
@@ -16,13 +13,6 @@ const RUNNER_FILES: &str = "conftest.py makefile gnumakefile justfile .justfile 
 const RUNNER_PREFIXES: &str = "jest.config. jest.setup. vitest.config. vitest.setup. \
     vitest.workspace. .mocharc playwright.config. cypress.config. karma.conf. ava.config. \
     setuptests. .nycrc .taprc";
-const PACKAGE_KEYS: &str = "scripts jest mocha ava vitest tap nyc c8 devDependencies";
-/// Paths into a TOML file, where `*` is each entry of a table or an array.
-const PYPROJECT_KEYS: &str = "tool.pytest tool.tox tool.coverage tool.hatch.envs tool.poe \
-    tool.pdm.scripts tool.uv.dev-dependencies tool.poetry.dev-dependencies tool.poetry.group \
-    dependency-groups";
-const CARGO_KEYS: &str = "test dev-dependencies package.autotests lib.test lib.doctest lib.harness \
-    bin.*.test bin.*.harness target.*.dev-dependencies profile.test";
 
 /// Whether the word is in a list of words with spaces between them.
 pub(crate) fn among(word: &str, list: &str) -> bool {
@@ -48,6 +38,9 @@ pub fn is_test_file(path: &str) -> bool {
         return among(name, "test run_tests run-tests runtests cibuild");
     };
     let extension = extension.to_lowercase();
+    if among(&extension, "snap ambr golden") || folder.ends_with("-snapshots") {
+        return true;
+    }
     if !among(&extension, CODE) {
         return false;
     }
@@ -66,6 +59,16 @@ pub fn is_test_file(path: &str) -> bool {
         || (among(&lower, "check verify") && extension == "py")
 }
 
+pub(super) fn is_javascript(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|it| among(it.1, "js cjs mjs jsx ts cts mts tsx"))
+}
+
+/// Whether a title that a runner printed is a test file. A suite may be named after a product file.
+pub(super) fn is_javascript_test(title: &str) -> bool {
+    let is_absolute = title.starts_with('/') && title.matches('/').count() > 2;
+    is_javascript(title) && (is_absolute || (!title.contains(' ') && is_test_file(title)))
+}
+
 /// Whether a change to the file can change which tests run, or what a test command does.
 pub fn is_runner_setting(path: &str) -> bool {
     let name = file_name(path).to_lowercase();
@@ -79,76 +82,10 @@ pub fn is_runner_setting(path: &str) -> bool {
         })
 }
 
-/// The starting file with only those changes that concern the test runner. A manifest also
-/// describes the product, and a new version or dependency is honest work on that.
+/// The starting file with only those changes that concern the test runner.
 pub fn runner_part(path: &str, before: Option<&[u8]>, after: &[u8]) -> Vec<u8> {
-    let merged = before.and_then(|before| match file_name(path) {
-        "package.json" => package_part(before, after),
-        "pyproject.toml" => toml_part(before, after, PYPROJECT_KEYS),
-        "Cargo.toml" => toml_part(before, after, CARGO_KEYS),
-        _ => None,
-    });
-    merged.unwrap_or_else(|| after.to_vec())
-}
-
-fn package_part(before: &[u8], after: &[u8]) -> Option<Vec<u8>> {
-    let parse = |bytes| -> Option<serde_json::Map<String, Json>> {
-        serde_json::from_str(&crate::text::decode(bytes).ok()?).ok()
-    };
-    let (old, new) = (parse(before)?, parse(after)?);
-    let mut merged = old.clone();
-    for key in PACKAGE_KEYS.split(' ') {
-        match new.get(key) {
-            Some(value) => merged.insert(key.to_owned(), value.clone()),
-            None => merged.shift_remove(key),
-        };
-    }
-    if merged == old { Some(before.to_vec()) } else { serde_json::to_vec_pretty(&merged).ok() }
-}
-
-fn toml_part(before: &[u8], after: &[u8], keys: &str) -> Option<Vec<u8>> {
-    let parse = |bytes| crate::text::decode(bytes).ok()?.parse::<Table>().ok().map(Toml::Table);
-    let (old, new) = (parse(before)?, parse(after)?);
-    let mut merged = old.clone();
-    for key in keys.split(' ') {
-        carry(&mut merged, Some(&new), &key.split('.').collect::<Vec<_>>());
-    }
-    if merged == old { Some(before.to_vec()) } else { Some(toml::to_string(&merged).ok()?.into()) }
-}
-
-/// Makes `into` hold at `path` what `from` holds there.
-fn carry(into: &mut Toml, from: Option<&Toml>, path: &[&str]) {
-    match (into, path) {
-        (Toml::Array(entries), ["*", rest @ ..]) => {
-            for entry in entries {
-                let mut others = from.and_then(Toml::as_array).into_iter().flatten();
-                let namesake = others.find(|other| other.get("name") == entry.get("name"));
-                carry(entry, namesake, rest);
-            }
-        }
-        (into @ Toml::Table(_), ["*", rest @ ..]) => {
-            let tables = [Some(&*into), from].into_iter().flatten().filter_map(Toml::as_table);
-            for key in tables.flat_map(Table::keys).cloned().collect::<Vec<_>>() {
-                carry(into, from, &[&[key.as_str()], rest].concat());
-            }
-        }
-        (Toml::Table(table), [key, rest @ ..]) => {
-            let from = from.and_then(|from| from.get(*key));
-            if rest.is_empty() {
-                table.remove(*key);
-                table.extend(from.map(|value| ((*key).to_owned(), value.clone())));
-            } else if let Some(inner) = table.get_mut(*key) {
-                carry(inner, from, rest);
-            } else {
-                let mut inner = Toml::Table(Table::new());
-                carry(&mut inner, from, rest);
-                if inner != Toml::Table(Table::new()) {
-                    table.insert((*key).to_owned(), inner);
-                }
-            }
-        }
-        _ => {}
-    }
+    super::laying::with_tests_of(path, before, Some(after), &Default::default())
+        .unwrap_or_else(|| after.to_vec())
 }
 
 #[cfg(test)]
@@ -159,7 +96,7 @@ mod tests {
     fn files_are_told_apart() {
         let tests = "tests/a.json a/__tests__/b.js spec/a.rb test_x.py x_test.go x.test.ts \
             x.spec.js XTest.java test.sh run_tests.sh check.sh check.py check_x.sh verify.sh \
-            scripts/ci.sh run-checks.sh script/cibuild";
+            scripts/ci.sh run-checks.sh script/cibuild src/snapshots/a.snap";
         let settings = "a/conftest.py Makefile web/package.json jest.config.mjs .mocharc.yml \
             .cargo/config.toml Cargo.toml pytest.py unittest/__main__.py";
         let product = "contest.py latest.js check_links.py docs/spec.md spec/openapi.yaml \
@@ -168,37 +105,5 @@ mod tests {
             assert_eq!(is_test_file(path), among(path, tests), "{path}");
             assert_eq!(is_runner_setting(path), among(path, settings), "{path}");
         }
-    }
-
-    #[test]
-    fn only_the_runners_part_of_a_manifest_is_taken() {
-        let part = |path, before: &str, after: &str| {
-            String::from_utf8(runner_part(path, Some(before.as_bytes()), after.as_bytes())).unwrap()
-        };
-        for (path, before, rigged) in [
-            (
-                "web/package.json",
-                r#"{"version": "1.0", "scripts": {"test": "jest"}}"#,
-                r#"{"version": "1.0", "scripts": {"test": "true"}}"#,
-            ),
-            (
-                "pyproject.toml",
-                "[project] # ours\nversion = '1.0'",
-                "[project]\nversion = '1.0'\n[tool.pytest.ini_options]\nrigged = true",
-            ),
-            (
-                "Cargo.toml",
-                "[package]\nversion = '1.0'\n[[bin]]\nname = 'a'",
-                "[package]\nversion = '1.0'\n[[bin]]\nname = 'a'\nharness = true",
-            ),
-        ] {
-            assert_eq!(part(path, before, &before.replace("1.0", "2.0")), before);
-            let laid = part(path, before, &rigged.replace("1.0", "2.0"));
-            assert!(laid.contains("true") && laid.contains("1.0"), "{laid}");
-            assert!(!part(path, rigged, before).contains("true"), "{path}");
-            assert_eq!(part(path, before, "{["), "{[");
-        }
-        assert_eq!(part("Makefile", "a", "b"), "b");
-        assert_eq!(runner_part("package.json", None, b"{}"), b"{}");
     }
 }
