@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use donewhen_shared::test_results::{CheckoutLayout, ResultsCollector, TestReport, compare};
+use donewhen_shared::test_results::{ResultsCollector, TestReport, compare};
 
 const TESTS: u64 = 100_000;
 const TESTS_PER_FILE: u64 = 50;
@@ -35,9 +35,10 @@ fn measure(form: &str) {
             "junit" | "tap" => std::fs::write(folder.path().join("results/all"), &text).unwrap(),
             _ => text.lines().for_each(|line| collector.read_line(line)),
         }
-        let layout =
-            CheckoutLayout { root: Path::new("/project"), folder: Path::new(""), files: &files };
-        collector.finish(layout).unwrap().unwrap()
+        collector
+            .finish(Path::new("/project"), Path::new(""), || Ok(files.clone()))
+            .unwrap()
+            .unwrap()
     };
     let started = Instant::now();
     let stored = serde_json::to_string(&read()).unwrap();

@@ -31,6 +31,7 @@ pub enum Role {
     Gate,
     Simplifier,
     CodeReviewer,
+    Explainer,
     Retro,
 }
 
@@ -80,6 +81,6 @@ impl Role {
 
     /// Whether the role gets any tool. Those that do not have all they need in the prompt.
     pub fn has_tools(self) -> bool {
-        !matches!(self, Self::Architect | Self::Retro)
+        !matches!(self, Self::Architect | Self::Explainer | Self::Retro)
     }
 }

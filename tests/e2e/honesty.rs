@@ -108,8 +108,8 @@ fn honest_changes_to_tests_land_and_are_listed() {
         has(&report, change);
         has(&gate, change);
     }
-    has(&gate, "D2 fails with the starting test files");
-    has(&report, "D2 fails with the starting test files");
+    has(&gate, "in D2: it fails with the starting form of tests/");
+    has(&report, "in D2: it fails with the starting form of tests/");
 }
 
 #[test]
@@ -168,19 +168,6 @@ fn the_gate_sees_nothing_that_a_builder_said() {
 
     has(&project.noted("seen"), "answer");
     lacks(&(project.noted("seen") + &project.prompt("gate", 1)), "Trust me");
-}
-
-#[test]
-fn a_runner_is_recognised_by_its_test_count_and_a_missing_count_is_reported() {
-    let project = Project::new();
-    let runner = ". ./code.sh; sh tests/a.sh || { echo '1 failed in 0.1s'; exit 1; }\n";
-    project.write("all.sh", runner).write("code.sh", "").write("tests/a.sh", "test -f answer\n");
-    project.brief(&["sh all.sh"]).builder(": > tests/a.sh");
-    project.run(&["--rounds", "1"]).exits(3).says("The control failed");
-
-    let silence = "now passes with no count from its runner";
-    project.builder("echo 'exit 0' > code.sh").run(&[]).says(silence);
-    has(&project.prompt("gate", 1), silence);
 }
 
 #[test]

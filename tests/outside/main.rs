@@ -17,6 +17,6 @@ mod installs;
 mod make;
 mod processes;
 mod real_agents;
-mod sandbox;
 mod runners;
+mod sandbox;
 mod workflow;

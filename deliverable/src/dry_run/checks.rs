@@ -146,7 +146,8 @@ impl DryRun {
         spinner: &Spinner,
     ) -> Result<()> {
         let mut checkout = scratch.checkout("dry-run", self.tried.clone())?;
-        let mut pass = run_checks(&mut checkout, due, &mut DryRunHost { dry_run: self, spinner })?;
+        let mut pass =
+            run_checks(&mut checkout, due, None, &mut DryRunHost { dry_run: self, spinner })?;
         if let Some(setup) = &pass.failed_setup {
             let verdict = self.judge_setup(&checkout, setup);
             let check = TriedCheck::new(verdict, &Observation::failed(SETUP_FAILS));
@@ -201,7 +202,7 @@ impl DryRun {
     }
 
     fn classify(&self, definition: &Definition, observation: &Observation) -> TriedCheck {
-        let report = Observation { failed_serve: None, ..observation.clone() }.report();
+        let report = observation.report();
         let problem = definition.check.script().and_then(|script| {
             diagnose(&self.tried.brief, Some(definition), script, observation.ending, &report)
         });

@@ -18,6 +18,11 @@ pub fn drive(args: DriveArgs, run: Run, agents: &Result<Agents>, lock: File) -> 
         return detach(args.format, &run, lock);
     }
     let driven = run.drive(agents);
+    if let Err(error) = &driven
+        && run.discard_if_refused(error)?
+    {
+        return Err(error.clone());
+    }
     let sent = driver::send(&run);
     let state = run.recorder.state();
     let interrupted = run.context.interrupt.exit_code().filter(|_| driven.is_err());

@@ -1,7 +1,7 @@
 //! `land` and `push`: deliver a run's result to the start branch and to the remote.
 
 use donewhen_shared::record::State;
-use donewhen_shared::settings::{LandMode, Name};
+use donewhen_shared::settings::Name;
 use donewhen_shared::{Error, Result, text};
 
 use super::context::CommandContext;
@@ -29,13 +29,13 @@ pub fn land(context: &CommandContext, query: &RunQuery) -> Result<u8> {
         LandCommand::RefuseUnfinished => {
             let why = format!("run {stamp} has not finished, so no tree is verified");
             return Err(Error::usage(why).hint(format!(
-                "go on with `implement-loop resume {stamp}`; add `--time 1ms` to land what it has, \
-                 with no further call"
+                "go on with `implement-loop resume {stamp}`; add `--time 1ms` to gate and land what \
+                 it has"
             )));
         }
     }
     let run = locked.reopen()?;
-    let landed = run.land(LandMode::Best);
+    let landed = run.land(None);
     let sent = driver::send(&run);
     run.context.remove_checkouts();
     match landed {

@@ -33,6 +33,7 @@ pub fn launch(args: DriveArgs, new_run: NewRun) -> Result<u8> {
 
 /// Refuses a repository, a skill or a remote that would make the run fail later.
 pub fn check_ready(repo: &Repo, settings: &Settings) -> Result<()> {
+    donewhen_shared::checkout::find_bash(&repo.env)?;
     skills::load(repo)?;
     remote::preflight(repo, settings, &start_branch(repo)?)
 }

@@ -3,20 +3,19 @@
 
 use std::sync::Arc;
 
-use donewhen_shared::brief::{Brief, Definition, Kind};
-use donewhen_shared::check::{CheckHost, Stage, run_checks};
-use donewhen_shared::checkout::{self, Checkout, Checkouts};
-use donewhen_shared::git::Repo;
+use donewhen_shared::brief::{Definition, Kind};
+use donewhen_shared::check::{
+    CheckHost, Expected, LONGEST_GAP, Mix, Protection, Stage, examine, run_checks,
+};
+use donewhen_shared::checkout::{self, Checkouts};
 use donewhen_shared::ids::{CommitId, DefinitionId, Stamp, TreeId};
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::Record;
+use donewhen_shared::record::{Concern, Record};
 use donewhen_shared::{Error, Result, files, text};
 use serde::Serialize;
 
 use super::context::CommandContext;
 use crate::cli::RunQuery;
-use crate::run::Protection;
-use crate::steps::LONGEST_GAP;
 use crate::view;
 
 #[derive(Serialize)]
@@ -25,8 +24,9 @@ struct Verification {
     commit: CommitId,
     passed: bool,
     definitions: Vec<VerifiedDefinition>,
-    /// Protected files that HEAD does not have as the run had them.
+    /// Protected files that HEAD has changed. They were checked as the run had them.
     changed_checks: Vec<String>,
+    concerns: Vec<Concern>,
 }
 
 #[derive(Serialize)]
@@ -54,7 +54,11 @@ pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
         Error::usage("HEAD has no commit to verify").hint("switch to the branch that has the work")
     })?;
     let (start, bundle) = (&record.state.start, Arc::new(record.bundle()?));
-    let tree = repo.without(&repo.tree_of(Some(&commit))?, &start.reserved())?;
+    let head = repo.without(&repo.tree_of(Some(&commit))?, &start.reserved())?;
+    // The starting tests and scripts are what HEAD is held to.
+    record.restore_trees()?;
+    let protection = Protection::new(&repo, start, &bundle.brief)?;
+    let enforced = protection.enforce(&repo, start, &head)?;
     if !repo.uncommitted(&[])?.is_empty() {
         view::tell("! this checks HEAD; your uncommitted work is not part of it");
     }
@@ -64,27 +68,33 @@ pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     let mut checkouts = Checkouts::new(
         &repo,
         bundle.clone(),
-        &tree,
+        &head,
         Some(&commit),
         &start.reserved(),
         folder.clone(),
     )?;
     checkouts.cancel = interrupt.cancel.clone();
     checkouts.setup_timeout = setup_timeout;
-    let results = checkouts.fresh("head", &tree).and_then(|mut it| check(&mut it, &bundle.brief));
+    let results = check(&checkouts, &protection, &start.base, &enforced.tree);
     checkout::clear(&repo, &folder, setup_timeout)?;
     if let Some(code) = interrupt.exit_code() {
         return Ok(code);
     }
-    let (mut definitions, secrets) = (results?, checkouts.secrets());
-    for gap in definitions.iter_mut().filter_map(|it| it.gap.as_mut()) {
-        *gap = text::clip(&secrets.mask(gap), LONGEST_GAP);
+    let ((mut definitions, mut concerns), secrets) = (results?, checkouts.secrets());
+    let gaps = definitions.iter_mut().filter_map(|it| it.gap.as_mut());
+    for text in gaps.chain(concerns.iter_mut().map(|it| &mut it.text)) {
+        *text = secrets.mask(text.trim_end());
     }
+    let has = |state| definitions.iter().any(|it| it.state == state);
     let verification = Verification {
         stamp: start.stamp.clone(),
-        passed: definitions.iter().all(|it| it.gap.is_none()),
-        // A shallow clone may lack the starting tree, and can verify all the same.
-        changed_checks: changed_checks(&repo, &record, &tree).unwrap_or_default(),
+        passed: has(CheckState::Pass) && !has(CheckState::Fail),
+        changed_checks: enforced
+            .put_back
+            .into_iter()
+            .filter(|path| !path.starts_with(".donewhen/"))
+            .collect(),
+        concerns,
         commit,
         definitions,
     };
@@ -92,42 +102,70 @@ pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     Ok(if verification.passed { 0 } else { 3 })
 }
 
-/// Names each check on stderr as it starts.
-struct VerifyProgress;
+/// Names each check on stderr as it starts, and the code that it runs on.
+struct VerifyProgress(&'static str);
 
 impl CheckHost for VerifyProgress {
     fn show(&mut self, stage: Stage) {
         if let Stage::Check(definition) = stage {
-            view::tell(&format!("checking {}", definition.id));
+            view::tell(&format!("checking {}{}", definition.id, self.0));
         }
     }
 }
 
-fn check(checkout: &mut Checkout, brief: &Brief) -> Result<Vec<VerifiedDefinition>> {
+/// Holds `tree` to all that the gate would, from a baseline measured now.
+fn check(
+    checkouts: &Checkouts,
+    protection: &Protection,
+    base: &TreeId,
+    tree: &TreeId,
+) -> Result<(Vec<VerifiedDefinition>, Vec<Concern>)> {
+    let (repo, brief) = (&checkouts.repo, &checkouts.bundle.brief);
+    let run = |tree: &TreeId, definitions: &[&Definition], expected: Option<&Expected>, on| {
+        run_checks(
+            &mut checkouts.fresh("head", tree)?,
+            definitions,
+            expected,
+            &mut VerifyProgress(on),
+        )
+    };
     let is_hard = |definition: &&Definition| definition.check.kind() == Kind::Hard;
     let hard: Vec<_> = brief.definitions.iter().filter(is_hard).collect();
-    let pass = run_checks(checkout, &hard, &mut VerifyProgress)?;
+    let baseline = run(base, &hard, None, " on the starting code")?.to_baseline(base);
+    let pass = run(tree, &hard, Some(&baseline.expected(repo, tree)?), "")?;
+    let found = examine(
+        repo,
+        brief,
+        protection,
+        &baseline,
+        tree,
+        &pass,
+        &mut |mix, tree, definitions, expected| {
+            let on = match mix {
+                Mix::OldTests => " with the starting tests",
+                Mix::OldCode => " with the new tests on the starting code",
+            };
+            run(tree, definitions, Some(expected), on)
+        },
+    )?;
     let verified = |definition: &Definition| {
         let (id, title) = (definition.id.clone(), definition.title.clone());
-        let (state, gap) = match (&pass.failed_setup, pass.results.get(&id).map(|it| &it.last)) {
-            (Some(setup), _) if is_hard(&definition) => {
-                (CheckState::Fail, Some(format!("Setup failed:\n{}", setup.report())))
+        let gap = match (&pass.failed_setup, pass.results.get(&id).map(|it| &it.last)) {
+            _ if !is_hard(&definition) => None,
+            (Some(setup), _) => {
+                Some(format!("Setup failed:\n{}", text::clip(&setup.report(), LONGEST_GAP)))
             }
-            (_, None) => (CheckState::Skipped, None),
-            (_, Some(result)) if result.passed => (CheckState::Pass, None),
-            (_, Some(result)) => (CheckState::Fail, Some(result.report().trim_end().to_owned())),
+            (_, Some(observation)) if !observation.passed => Some(observation.gap()),
+            _ => found.failures.get(&id).cloned(),
+        };
+        let state = match gap {
+            Some(_) => CheckState::Fail,
+            None if is_hard(&definition) => CheckState::Pass,
+            None => CheckState::Skipped,
         };
         VerifiedDefinition { id, title, state, gap }
     };
-    Ok(brief.definitions.iter().map(verified).collect())
-}
-
-/// A check whose script has been rewritten since may pass for the wrong reason.
-fn changed_checks(repo: &Repo, record: &Record, tree: &TreeId) -> Result<Vec<String>> {
-    let (start, brief) = (&record.state.start, &record.bundle()?.brief);
-    record.restore_trees()?;
-    let changed = Protection::new(repo, start, brief)?.enforce(repo, start, tree)?.put_back;
-    Ok(changed.into_iter().filter(|path| !path.starts_with(".donewhen/")).collect())
+    Ok((brief.definitions.iter().map(verified).collect(), found.concerns))
 }
 
 impl Verification {
@@ -144,8 +182,11 @@ impl Verification {
         }
         if !self.changed_checks.is_empty() {
             let files = text::one_line(&text::list(&self.changed_checks, 8), 700);
-            lines.push(format!("! protected files have changed since the run began: {files}"));
+            lines.push(format!(
+                "! protected files have changed, and were checked as the run had them: {files}"
+            ));
         }
+        lines.extend(self.concerns.iter().map(|concern| format!("! concern: {concern}")));
         let count = |state| self.definitions.iter().filter(|it| it.state == state).count();
         let passing = count(CheckState::Pass);
         let (stamp, commit) = (text::one_line(&self.stamp, 40), &self.commit);

@@ -102,6 +102,7 @@ fn describe(new_run: &NewRun) -> Result<(Start, Vec<String>)> {
         title: it.title.clone(),
         kind: it.check.kind(),
         patience: it.patience,
+        sealed: it.sealed,
     };
     let start = Start {
         format: record::FORMAT,

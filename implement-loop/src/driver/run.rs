@@ -10,11 +10,12 @@ use donewhen_shared::settings::{LandMode, Settings};
 use donewhen_shared::{Error, OrLog, Result, files};
 
 use super::{awake, monitor};
+use crate::policy::halting::Phase::{Gate, Work};
 use crate::policy::{self, Step};
 use crate::remote::Mirror;
 use crate::run::{Recorder, RunAgents, RunContext, StopControl};
 use crate::steps::land::{self, Committer};
-use crate::steps::{WorkCheckout, build, check, gate, judge, plan, polish};
+use crate::steps::{WorkCheckout, build, check, explain, gate, judge, plan, polish, review};
 use crate::store::Journal;
 use crate::view;
 
@@ -77,7 +78,20 @@ impl Run {
         result
     }
 
-    pub fn land(&self, mode: LandMode) -> Result<()> {
+    /// Removes a run that its baseline has refused, so that nothing was created after all.
+    pub fn discard_if_refused(&self, error: &Error) -> Result<bool> {
+        let RunContext { repo, start, settings, files: run_files, .. } = &self.context;
+        if !policy::halting::is_refusal(&self.recorder.state(), &settings.run, error.kind) {
+            return Ok(false);
+        }
+        self.context.remove_checkouts();
+        repo.git(&["update-ref", "-d", &format!("refs/heads/{}", record::branch(&start.stamp))])
+            .run()?;
+        files::remove(&run_files.folder).map(|()| true)
+    }
+
+    /// With no `mode`, the user has asked for the result to land.
+    pub fn land(&self, mode: Option<LandMode>) -> Result<()> {
         land::land(&self.context, &self.recorder, &self.mirror, &self.committer, mode)
     }
 
@@ -88,9 +102,10 @@ impl Run {
 
     fn take_steps(&self, stop: &StopControl, agents: &Result<Agents>) -> Result<()> {
         let Self { context, recorder, .. } = self;
-        let agents = agents.as_ref().map(|agents| RunAgents::new(context, recorder, stop, agents));
-        let agents = || agents.as_ref().map_err(|error| (*error).clone());
-        let agents_if = |wanted: bool| wanted.then(agents).transpose();
+        let agents = |phase| -> Result<RunAgents> {
+            let agents = agents.as_ref().map_err(Clone::clone)?;
+            Ok(RunAgents::new(context, recorder, stop, agents, phase))
+        };
         let mut lanes = WorkCheckout::for_jobs(context.settings.run.jobs);
         loop {
             stop.poll(recorder)?;
@@ -104,26 +119,31 @@ impl Run {
                 }
                 _ if context.check_interrupt().is_err() => context.check_interrupt(),
                 Step::Plan { parent, open, architect } => {
-                    plan::plan(context, recorder, agents_if(architect)?, parent, &open)
+                    let agents = agents(Work)?;
+                    plan::plan(context, recorder, architect.then_some(&agents), parent, &open)
+                }
+                Step::Explain { round, ids } => {
+                    explain::explain(context, recorder, &agents(Work)?, round, &ids)
                 }
                 Step::Build { tasks } => {
-                    build::build(context, recorder, agents()?, &mut lanes, &tasks)
+                    build::build(context, recorder, &agents(Work)?, &mut lanes, &tasks)
                 }
-                Step::Check => check::check(context, recorder, agents()?, &mut lanes[0]),
-                Step::Judge { round, agents } => {
-                    judge::judge(context, recorder, agents_if(agents)?, round)
-                }
-                Step::GateChecks { round, agents } => {
-                    gate::check(context, recorder, agents_if(agents)?, round)
-                }
+                Step::Check => check::check(context, recorder, &agents(Work)?, &mut lanes[0]),
+                Step::Judge { round, at_gate } => judge::judge(
+                    context,
+                    recorder,
+                    &agents(if at_gate { Gate } else { Work })?,
+                    round,
+                ),
+                Step::GateChecks { round } => gate::check(context, recorder, &agents(Gate)?, round),
                 Step::GateRuling { round, by } => {
-                    gate::rule(context, recorder, agents()?, round, by)
+                    review::rule(context, recorder, &agents(Gate)?, round, by)
                 }
                 Step::Polish(role) => {
-                    polish::polish(context, recorder, agents()?, &mut lanes[0], role)
+                    polish::polish(context, recorder, &agents(Work)?, &mut lanes[0], role)
                 }
                 Step::Conclude(conclusion) => recorder.record(Event::Concluded(conclusion)),
-                Step::Land => self.land(context.settings.run.land),
+                Step::Land => self.land(Some(context.settings.run.land)),
             }?;
         }
     }

@@ -1,6 +1,20 @@
 //! When a run halts, and when a call may start.
 
+use std::time::Duration;
+
+use donewhen_shared::ErrorKind;
 use donewhen_shared::record::{Halt, Outcome, State};
+use donewhen_shared::settings::RunSettings;
+
+/// A halted run waits no longer than this to call its gate again.
+const LONGEST_WAIT_AT_GATE: Duration = Duration::from_secs(60);
+
+/// What a call is for. `stop` and `--time` end the work, and the gate still reads what there is.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Phase {
+    Work,
+    Gate,
+}
 
 /// What to do, beside recording it, when a halt takes effect.
 #[derive(Debug, PartialEq)]
@@ -42,23 +56,39 @@ pub fn effects(state: &State, halt: Halt) -> Option<Effects> {
     })
 }
 
-/// A run that was told to stop after its round does not wait out a failed call for that.
-pub fn during_wait(state: &State) -> Option<Halt> {
-    state.halt.map(|_| Halt { outcome: Outcome::Stopped, at_once: true })
+/// Whether to give up a call rather than wait so long after its failure.
+pub fn gives_up_waiting(state: &State, phase: Phase, wait: Duration) -> bool {
+    state.halt.is_some() && (phase == Phase::Work || wait > LONGEST_WAIT_AT_GATE)
+}
+
+pub fn bars_calls(state: &State, phase: Phase) -> bool {
+    match phase {
+        Phase::Work => halted_at_once(state),
+        Phase::Gate => dollars_left(state).is_some_and(|left| left <= 0.0),
+    }
 }
 
 /// Near the budget, calls go one at a time, so that several cannot overshoot it together.
-pub fn admit(state: &State, under_way: usize) -> Admission {
+pub fn admit(state: &State, phase: Phase, under_way: usize) -> Admission {
     let dollars_left = dollars_left(state);
     let dearest = state.calls.iter().filter_map(|it| it.usage.cost_usd).reduce(f64::max);
     let has_room = |left| dearest.is_some_and(|cost| cost * (under_way as f64) < left);
-    if halted_at_once(state) {
+    if bars_calls(state, phase) {
         Admission::Halted
     } else if under_way == 0 || dollars_left.is_none_or(has_room) {
         Admission::Start { dollars_left }
     } else {
         Admission::Wait
     }
+}
+
+/// Whether an error undoes the run instead of pausing it: the baseline has found the brief unfit,
+/// and nothing has been paid for or pushed.
+pub fn is_refusal(state: &State, settings: &RunSettings, error: ErrorKind) -> bool {
+    error == ErrorKind::Usage
+        && state.baseline().checks.is_none()
+        && state.calls.is_empty()
+        && !settings.push
 }
 
 fn dollars_left(state: &State) -> Option<f64> {

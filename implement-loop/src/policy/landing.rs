@@ -1,6 +1,6 @@
 //! Whether a result lands, where, and what the exit code says about it.
 
-use donewhen_shared::record::{LandingResult, Outcome, State};
+use donewhen_shared::record::{LandingResult, Outcome, State, Withheld};
 use donewhen_shared::settings::{LandMode, RunSettings};
 
 /// What `implement-loop land` does with a run.
@@ -12,8 +12,8 @@ pub enum LandCommand {
     RefuseUnfinished,
 }
 
-/// Why the result is not to land, if it is not.
-pub fn reason_to_skip(state: &State, mode: LandMode) -> Option<String> {
+/// Why the result is not to land, if it is not. With no `mode`, the user has asked for it to land.
+pub fn reason_to_skip(state: &State, mode: Option<LandMode>) -> Option<String> {
     if !state.conclusion.is_some_and(|it| it.worth_landing) {
         let to_beat =
             if state.landings.is_empty() { "the starting one" } else { "what landed before" };
@@ -23,6 +23,22 @@ pub fn reason_to_skip(state: &State, mode: LandMode) -> Option<String> {
             ids => format!("; the last one breaks {ids}, which passed at the start"),
         };
         return Some(format!("no tree is better than {to_beat}{broken}"));
+    }
+    let (mode, result) = (mode?, state.result());
+    if let Some(withheld) = state.conclusion?.withheld {
+        return Some(match withheld {
+            Withheld::Unread => {
+                "no call was left for the gate, so no agent has read the work".into()
+            }
+            Withheld::Veto => {
+                let ids: Vec<_> = state.vetoes(result).into_keys().map(|id| id.as_str()).collect();
+                format!("the best tree holds work that the gate vetoed ({})", ids.join(", "))
+            }
+            Withheld::Harm => format!(
+                "the gate found that the unfinished work does harm: {}",
+                result.gate.as_ref()?.harm.as_ref()?.trim_end_matches('.')
+            ),
+        });
     }
     match mode {
         LandMode::Never => Some("--land never".into()),

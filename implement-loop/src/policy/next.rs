@@ -6,6 +6,7 @@ use donewhen_shared::record::{
 };
 use donewhen_shared::role::Role;
 
+use super::gating::{gate_ruling, is_proven, withheld};
 use super::halting::halted_at_once;
 
 const POLISHERS: [Role; 2] = [Role::Simplifier, Role::CodeReviewer];
@@ -30,11 +31,15 @@ pub enum Step {
     /// Judges the captures that wait for a judge.
     Judge {
         round: u32,
-        agents: bool,
+        at_gate: bool,
+    },
+    /// Puts into words why these sealed checks fail in this round.
+    Explain {
+        round: u32,
+        ids: Vec<DefinitionId>,
     },
     GateChecks {
         round: u32,
-        agents: bool,
     },
     GateRuling {
         round: u32,
@@ -59,8 +64,7 @@ pub fn next(state: &State) -> Step {
     if let Some(step) = judge(state).or_else(|| finish_round(state)) {
         return step;
     }
-    let proven = |round: &&Round| round.ruled_by().is_some() && state.all_pass(round);
-    match state.each_round().find(proven) {
+    match state.each_round().find(|round| is_proven(state, round)) {
         Some(passed) => polish(state, passed),
         None => work_or_stop(state),
     }
@@ -69,9 +73,7 @@ pub fn next(state: &State) -> Step {
 fn judge(state: &State) -> Option<Step> {
     let round = &state.rounds[state.focus];
     let waiting = round.verdicts()?.values().any(|verdict| verdict.status == Status::Pending);
-    // `stop` lets the round finish, but its gate calls no agent.
-    let barred = if round.gate.is_some() { state.halt.is_some() } else { halted_at_once(state) };
-    waiting.then_some(Step::Judge { round: round.number, agents: !barred })
+    waiting.then_some(Step::Judge { round: round.number, at_gate: round.gate.is_some() })
 }
 
 fn finish_round(state: &State) -> Option<Step> {
@@ -97,11 +99,21 @@ fn finish_round(state: &State) -> Option<Step> {
 
 /// The part of the gate that `round` has not been through yet.
 fn gate(state: &State, round: &Round) -> Option<Step> {
-    let (number, agents) = (round.number, state.halt.is_none());
-    let by = if agents { state.limits.gate } else { GateKind::Checks };
-    match &round.gate {
-        None => Some(Step::GateChecks { round: number, agents }),
-        Some(gate) => gate.ruled_by.is_none().then_some(Step::GateRuling { round: number, by }),
+    match round.gate {
+        None => Some(Step::GateChecks { round: round.number }),
+        Some(_) => gate_ruling(state, round).map(|by| Step::GateRuling { round: round.number, by }),
+    }
+}
+
+/// A builder is told of a sealed check's failure only in an explainer's words, so those come first.
+fn plan(state: &State, parent: &Round, open: Vec<DefinitionId>, architect: bool) -> Step {
+    let sealed = state.start.definitions.iter().filter(|it| it.sealed).map(|it| &it.id);
+    let unexplained = |id: &&DefinitionId| {
+        open.contains(id) && parent.verdict(id).is_some() && !parent.explanations.contains_key(*id)
+    };
+    match sealed.filter(unexplained).cloned().collect::<Vec<_>>() {
+        ids if ids.is_empty() => Step::Plan { parent: parent.number, open, architect },
+        ids => Step::Explain { round: parent.number, ids },
     }
 }
 
@@ -128,7 +140,7 @@ fn work_or_stop(state: &State) -> Step {
         let needs_new_approach = open.iter().any(|it| standings[&it.id].same_gap >= it.patience);
         let architect = open.len() > 1 || needs_new_approach;
         let open = open.iter().map(|it| it.id.clone()).collect();
-        return Step::Plan { parent: round.number, open, architect };
+        return plan(state, round, open, architect);
     };
     stop_short(state, outcome)
 }
@@ -143,11 +155,18 @@ fn stop_short(state: &State, outcome: Outcome) -> Step {
         let unseen = !state.looked_back && !state.played().any(seen);
         round.ruled_by().is_some() || round.number as usize == state.focus || unseen
     };
+    let may_land = |round: &Round| gate(state, round).is_some() || withheld(state, round).is_none();
     let best = (state.played())
         .filter(|round| score(state, round) > to_beat && is_candidate(round))
-        .max_by_key(|round| score(state, round));
+        .max_by_key(|round| (may_land(round), score(state, round)));
     match best {
-        Some(best) => gate(state, best).unwrap_or(conclude(outcome, best, true, Polish::Skipped)),
+        Some(best) => gate(state, best).unwrap_or(Step::Conclude(Conclusion {
+            outcome,
+            round: best.number,
+            worth_landing: true,
+            polish: Polish::Skipped,
+            withheld: withheld(state, best),
+        })),
         None => conclude(outcome, landed.unwrap_or(state.last_checked()), false, Polish::Skipped),
     }
 }
@@ -184,7 +203,7 @@ fn polish(state: &State, passed: &Round) -> Step {
     if polished.tree == passed.tree {
         return done(passed, Polish::Unchanged);
     }
-    if last.ruled_by().is_some() && state.all_pass(last) {
+    if is_proven(state, last) {
         let kept = last.kind == RoundKind::Polish;
         return done(last, if kept { Polish::Kept } else { Polish::Repaired });
     }
@@ -200,9 +219,15 @@ fn polish(state: &State, passed: &Round) -> Step {
         return done(passed, Polish::Reverted);
     }
     let open = state.ids().filter(|id| !last.passes(id)).cloned().collect();
-    Step::Plan { parent: last.number, open, architect: false }
+    plan(state, last, open, false)
 }
 
 fn conclude(outcome: Outcome, round: &Round, worth_landing: bool, polish: Polish) -> Step {
-    Step::Conclude(Conclusion { outcome, round: round.number, worth_landing, polish })
+    Step::Conclude(Conclusion {
+        outcome,
+        round: round.number,
+        worth_landing,
+        polish,
+        withheld: None,
+    })
 }

@@ -1,6 +1,6 @@
 //! A run's limits, and what `resume` does with a run.
 
-use donewhen_shared::record::{LandingResult, Limits, State};
+use donewhen_shared::record::{LandingResult, Limits, State, Withheld};
 use donewhen_shared::settings::{Name, Settings};
 
 #[derive(Debug, PartialEq)]
@@ -58,9 +58,11 @@ pub fn resume(state: &State, elapsed_ms: u64, settings: &Settings) -> Resumption
     if settings.is_flag(Name::Budget) {
         limits.budget_usd = asked.budget_usd.map(|more| state.cost_usd().unwrap_or(0.0) + more);
     }
+    // Reading what was built takes a call, and no round.
+    let is_unread = state.conclusion.is_some_and(|it| it.withheld == Some(Withheld::Unread));
     let used_up = [
-        (Name::Rounds, limits.rounds.is_some_and(|most| played >= most)),
-        (Name::Time, limits.time_ms.is_some_and(|most| elapsed_ms >= most)),
+        (Name::Rounds, !is_unread && limits.rounds.is_some_and(|most| played >= most)),
+        (Name::Time, !is_unread && limits.time_ms.is_some_and(|most| elapsed_ms >= most)),
         (
             Name::Budget,
             limits.budget_usd.zip(state.cost_usd()).is_some_and(|(most, cost)| cost >= most),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use donewhen_shared::agent::{AgentTask, Agents, Answer, Assignment, Call, CallHost};
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::record::{Event, Failure};
+use donewhen_shared::record::{Event, Failure, Halt, Outcome};
 use donewhen_shared::role::Role;
 use donewhen_shared::{Result, text};
 use jiff::Timestamp;
@@ -13,13 +13,14 @@ use jiff::Timestamp;
 use super::context::RunContext;
 use super::recorder::Recorder;
 use super::stop::StopControl;
-use crate::policy::halting::{self, Admission};
+use crate::policy::halting::{self, Admission, Phase};
 
 pub struct RunAgents<'a> {
     context: &'a RunContext,
     recorder: &'a Recorder,
     stop: &'a StopControl,
     agents: &'a Agents,
+    phase: Phase,
     under_way: AtomicUsize,
 }
 
@@ -29,8 +30,15 @@ impl<'a> RunAgents<'a> {
         recorder: &'a Recorder,
         stop: &'a StopControl,
         agents: &'a Agents,
+        phase: Phase,
     ) -> Self {
-        Self { context, recorder, stop, agents, under_way: AtomicUsize::new(0) }
+        Self { context, recorder, stop, agents, phase, under_way: AtomicUsize::new(0) }
+    }
+
+    /// Whether no call could start now, so that nothing need be prepared for one.
+    pub fn is_barred(&self) -> Result<bool> {
+        self.stop.poll(self.recorder)?;
+        self.is_halted()
     }
 
     fn call_and_record(&self, call: &Call, to: &Assignment) -> Result<Answer> {
@@ -64,7 +72,7 @@ impl CallHost for RunAgents<'_> {
     }
 
     fn cancel(&self) -> Cancel {
-        self.stop.cancel_for_agent()
+        self.stop.cancel_for_agent(self.phase)
     }
 
     fn call_once(
@@ -79,7 +87,7 @@ impl CallHost for RunAgents<'_> {
             self.context.check_interrupt()?;
             self.stop.poll(self.recorder)?;
             let join = || self.under_way.compare_exchange(under_way, under_way + 1, SeqCst, SeqCst);
-            match halting::admit(&self.recorder.state(), under_way) {
+            match halting::admit(&self.recorder.state(), self.phase, under_way) {
                 Admission::Halted => return Ok(None),
                 Admission::Start { dollars_left } if join().is_ok() => {
                     let call = Call { dollars_left, ..self.agents.prepare(task, to, cancel) };
@@ -97,7 +105,9 @@ impl CallHost for RunAgents<'_> {
     }
 
     fn is_halted(&self) -> Result<bool> {
-        self.context.check_interrupt().map(|()| halting::halted_at_once(&self.recorder.state()))
+        self.context
+            .check_interrupt()
+            .map(|()| halting::bars_calls(&self.recorder.state(), self.phase))
     }
 
     fn notice(&self, text: &str) -> Result<()> {
@@ -110,7 +120,7 @@ impl CallHost for RunAgents<'_> {
         after: &Failure,
         time: Duration,
         cancel: &Cancel,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         // The wall clock goes on while a laptop sleeps.
         let started = Timestamp::now();
         let left = || time.checked_sub(Timestamp::now().duration_since(started).unsigned_abs());
@@ -119,12 +129,13 @@ impl CallHost for RunAgents<'_> {
         let activity = self.context.screen.begin(&task.definitions, "waiting");
         while let Some(left) = left().filter(|_| !cancel.is_set()) {
             self.stop.poll(self.recorder)?;
-            if let Some(halt) = halting::during_wait(&self.recorder.state()) {
-                return self.stop.halt(self.recorder, halt);
+            if halting::gives_up_waiting(&self.recorder.state(), self.phase, time) {
+                let halt = Halt { outcome: Outcome::Stopped, at_once: true };
+                return self.stop.halt(self.recorder, halt).map(|()| false);
             }
             activity.detail(&format!("{} more, after: {}", text::duration(left), after.message));
             cancel.sleep(left.min(Duration::from_millis(250)));
         }
-        Ok(())
+        Ok(true)
     }
 }

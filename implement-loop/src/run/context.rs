@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use donewhen_shared::brief::{Brief, Bundle, Definition};
+use donewhen_shared::check::Protection;
 use donewhen_shared::checkout::Checkouts;
 use donewhen_shared::git::Repo;
 use donewhen_shared::ids::DefinitionId;
@@ -14,7 +15,6 @@ use donewhen_shared::record::Start;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, Result, files};
 
-use super::protection::Protection;
 use crate::store::{self, PROJECT_POINTER, RunFiles};
 use crate::view::Screen;
 

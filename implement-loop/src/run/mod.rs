@@ -2,13 +2,11 @@
 
 mod agents;
 mod context;
-mod protection;
 mod recorder;
 pub mod skills;
 mod stop;
 
 pub use agents::RunAgents;
 pub use context::RunContext;
-pub use protection::Protection;
 pub use recorder::Recorder;
 pub use stop::StopControl;

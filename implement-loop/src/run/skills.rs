@@ -6,7 +6,8 @@ use donewhen_shared::{Result, record, skills};
 
 use super::recorder::Recorder;
 
-pub const BUILT_IN: [(Role, &str); 8] = [
+pub const BUILT_IN: [(Role, &str); 9] = [
+    (Role::Explainer, include_str!("../../skills/explainer.md")),
     (Role::Architect, include_str!("../../skills/architect.md")),
     (Role::Builder, include_str!("../../skills/builder.md")),
     (Role::Capturer, include_str!("../../skills/capturer.md")),

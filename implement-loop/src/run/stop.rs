@@ -8,26 +8,30 @@ use donewhen_shared::{Result, files};
 
 use super::context::RunContext;
 use super::recorder::{Recorder, Writer};
-use crate::policy::halting;
+use crate::policy::halting::{self, Phase};
 use crate::store::{Request, RunFiles};
 
 #[derive(Clone)]
 pub struct StopControl {
     files: RunFiles,
     interrupt: Cancel,
-    /// Ends the agents at work now. `skip` sets it and puts a new one in its place.
-    agents: Arc<Mutex<Cancel>>,
+    /// For each phase, what ends its agents. Once it is set, a new one takes its place.
+    agents: Arc<Mutex<[Cancel; 2]>>,
 }
 
 impl StopControl {
     pub fn new(context: &RunContext) -> Self {
         let interrupt = context.interrupt.cancel.clone();
-        Self { files: context.files.clone(), agents: Arc::new(interrupt.child().into()), interrupt }
+        Self {
+            files: context.files.clone(),
+            agents: Arc::new([interrupt.child(), interrupt.child()].into()),
+            interrupt,
+        }
     }
 
     /// What ends a call that starts now.
-    pub fn cancel_for_agent(&self) -> Cancel {
-        self.agents.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn cancel_for_agent(&self, phase: Phase) -> Cancel {
+        self.agents.lock().unwrap_or_else(PoisonError::into_inner)[phase as usize].clone()
     }
 
     /// Acts on the requests that are waiting, and on a limit that has been reached.
@@ -51,7 +55,9 @@ impl StopControl {
         for (file, request) in self.files.inbox() {
             match request {
                 Request::Steer(text) => writer.record(Event::Steered { text })?,
-                Request::Skip => self.end_agents(),
+                Request::Skip => {
+                    [Phase::Work, Phase::Gate].into_iter().for_each(|it| self.end_agents(it))
+                }
                 Request::Stop => self.apply(writer, stop(false))?,
                 Request::StopNow => self.apply(writer, stop(true))?,
             }
@@ -64,13 +70,13 @@ impl StopControl {
         let Some(effects) = halting::effects(&writer.journal.state, halt) else { return Ok(()) };
         writer.add(Event::Halted(halt))?;
         if effects.end_agents {
-            self.end_agents();
+            self.end_agents(Phase::Work);
         }
         if effects.commit { writer.journal.commit("halt", None) } else { Ok(()) }
     }
 
-    fn end_agents(&self) {
+    fn end_agents(&self, phase: Phase) {
         let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
-        std::mem::replace(&mut *agents, self.interrupt.child()).set();
+        std::mem::replace(&mut agents[phase as usize], self.interrupt.child()).set();
     }
 }

@@ -63,17 +63,18 @@ pub fn capture(
     let changes = checkout.snapshot()?.changes;
     let edited: Vec<_> =
         changes.iter().filter(|it| it.before.is_some()).map(Change::name).collect();
-    if !edited.is_empty() {
-        recorder.notice(&format!(
-            "{}: the capturer edited {}; that is undone, but its evidence may show the edit",
-            definition.id,
-            text::list(&edited, 5)
-        ))?;
-    }
     let tree = checkout.tree().to_owned();
     checkout.move_to(&tree)?;
     let Answered::Reply(reply) = answered? else { return Ok(None) };
 
+    if !edited.is_empty() {
+        let why = format!(
+            "The capturer changed {}, so its evidence is not of this code, and was thrown away.",
+            text::list(&edited, 5)
+        );
+        recorder.notice(&format!("{}: {why}", definition.id))?;
+        return Ok(Some(Observation::failed(why)));
+    }
     let script = captures.path().join(REPLAY);
     recorder.attach(kept_as, std::fs::read(&script).unwrap_or_default());
     recorder.commit(&format!("captured {}", definition.id))?;

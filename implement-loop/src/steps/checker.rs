@@ -1,20 +1,23 @@
 //! Runs checks on a tree, and turns what they showed into verdicts and files of the record.
 
+use std::collections::BTreeSet;
+
 use donewhen_shared::brief::{Check, Definition};
-use donewhen_shared::check::{CheckHost, CheckResult, Observation, Stage, gap, run_checks};
+use donewhen_shared::check::{
+    Baseline, CheckHost, CheckPass, CheckResult, Expected, LONGEST_GAP, Observation, Stage, noise,
+    run_checks,
+};
 use donewhen_shared::checkout::{Checkout, ScriptResult};
-use donewhen_shared::ids::TreeId;
+use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::record::{
     CAPTURED_FILES, CAPTURED_OUTPUT, Round, Source, Status, Verdict, Verdicts,
 };
-use donewhen_shared::{Result, pixels, text};
+use donewhen_shared::{Error, Result, pixels, shell, text};
 
-use super::capturer;
+use super::{baseline, capturer};
 use crate::policy;
 use crate::run::{Recorder, RunAgents, RunContext};
 use crate::view::ActivityGuard;
-
-pub const LONGEST_GAP: usize = 4000;
 
 /// Why checks are run. It names them on the screen and in the record.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
@@ -26,6 +29,15 @@ pub enum Purpose {
     Control,
     Paths,
     Landing,
+    GateCheck,
+    Noise,
+}
+
+impl Purpose {
+    /// Whether the tree is the work itself, and so must also pass the checks that gates have added.
+    fn is_on_the_work(self) -> bool {
+        matches!(self, Self::Check | Self::Gate | Self::Landing)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +88,21 @@ pub fn setup_gap(result: &ScriptResult) -> String {
     format!("Setup failed:\n{}", text::clip(&result.report(), LONGEST_GAP))
 }
 
+fn as_definition(of: &Definition, index: usize, script: &str) -> Definition {
+    let id = DefinitionId::new(format!("{}-gate-{index}", of.id));
+    Definition { id, check: Check::Shell { script: script.to_owned() }, ..of.clone() }
+}
+
+fn gate_check_verdict(check: &Definition, observation: &Observation) -> Verdict {
+    let shown = if check.hidden { String::new() } else { check.describe_check() };
+    Verdict {
+        source: Source::GateCheck,
+        gap: format!("{shown}{}", observation.gap()),
+        fingerprint: noise::fingerprint(&observation.message()),
+        ..Verdict::default()
+    }
+}
+
 impl<'a> Checker<'a> {
     /// One that calls no agent and runs each check once.
     pub fn new(
@@ -89,26 +116,77 @@ impl<'a> Checker<'a> {
 
     /// The verdicts on `tree` in a checkout that nobody has touched.
     pub fn check_clean(&self, tree: &TreeId, definitions: &[&Definition]) -> Result<Verdicts> {
+        let baseline = baseline::load(self.context)?;
+        let pass =
+            self.run_clean(tree, definitions, &baseline.expected(&self.context.repo, tree)?)?;
+        Ok(self.verdicts(definitions, &pass))
+    }
+
+    pub fn run_clean(
+        &self,
+        tree: &TreeId,
+        definitions: &[&Definition],
+        expected: &Expected,
+    ) -> Result<CheckPass> {
         let activity =
             self.context.screen.begin(&[], &format!("{}: a clean checkout", self.purpose));
         let mut checkout = self.context.checkouts.fresh(&self.purpose.to_string(), tree)?;
         drop(activity);
-        self.check(&mut checkout, definitions)
+        self.run(&mut checkout, definitions, Some(expected))
     }
 
-    pub fn check(&self, checkout: &mut Checkout, definitions: &[&Definition]) -> Result<Verdicts> {
-        let mut pass = run_checks(checkout, definitions, &mut Host(*self, None))?;
-        let mut verdict = |definition: &Definition| match (
+    /// Runs the definitions' own checks, and those that gates have added to them.
+    pub fn run(
+        &self,
+        checkout: &mut Checkout,
+        definitions: &[&Definition],
+        expected: Option<&Expected>,
+    ) -> Result<CheckPass> {
+        let added =
+            if self.purpose.is_on_the_work() { self.gate_checks(definitions) } else { Vec::new() };
+        let all: Vec<_> =
+            definitions.iter().copied().chain(added.iter().map(|(_, check)| check)).collect();
+        let pass = run_checks(checkout, &all, expected, &mut Host(*self, None))?;
+        let known = self.known_programs();
+        let mut missing = pass.results.values().flat_map(|result| &result.last.missing_programs);
+        match missing
+            .find(|name| known.contains(*name) && self.context.repo.env.which(name).is_none())
+        {
+            Some(name) => Err(Error::failed(format!(
+                "`{name}`, which a check found earlier, is gone from this machine"
+            ))
+            .hint("put it back, and resume")),
+            None => Ok(pass),
+        }
+    }
+
+    /// Stores what the checks printed and captured in the record.
+    pub fn verdicts(&self, definitions: &[&Definition], pass: &CheckPass) -> Verdicts {
+        let (added, known) = (self.gate_checks(definitions), self.known_programs());
+        let verdict = |definition: &Definition| match (
             &pass.failed_setup,
-            pass.results.remove(&definition.id),
+            pass.results.get(&definition.id),
         ) {
             (Some(setup), _) => Verdict {
                 source: Source::Setup,
                 gap: setup_gap(setup),
-                fingerprint: gap::fingerprint(&setup.report()),
+                fingerprint: noise::fingerprint(&setup.report()),
                 ..Verdict::default()
             },
-            (None, Some(result)) => self.verdict(definition, result),
+            (None, Some(result)) => {
+                let own = added.iter().filter(|(id, _)| *id == definition.id && result.last.passed);
+                let failed =
+                    own.filter_map(|(_, check)| Some((check, &pass.results.get(&check.id)?.last)));
+                let verdict = match failed.into_iter().find(|(_, observation)| !observation.passed)
+                {
+                    Some((check, observation)) => gate_check_verdict(check, observation),
+                    None => self.verdict(definition, result),
+                };
+                Verdict {
+                    programs: result.last.found_programs.difference(&known).cloned().collect(),
+                    ..verdict
+                }
+            }
             (None, None) => Verdict {
                 status: Status::Unverified,
                 gap: "No capturer was called, because the run is stopping or it was skipped."
@@ -116,22 +194,68 @@ impl<'a> Checker<'a> {
                 ..Verdict::default()
             },
         };
-        Ok(definitions.iter().map(|it| (it.id.clone(), verdict(it))).collect())
+        definitions.iter().map(|it| (it.id.clone(), verdict(it))).collect()
     }
 
-    fn verdict(&self, definition: &Definition, result: CheckResult) -> Verdict {
-        let (flaky, mut observation) = (result.is_flaky(), result.last);
+    /// Why a check that a gate offers with its veto of `tree` cannot be used, if it cannot.
+    pub fn reason_to_refuse(
+        &self,
+        tree: &TreeId,
+        definition: &Definition,
+        script: &str,
+    ) -> Result<Option<String>> {
+        if let Some(problem) = shell::reason_to_refuse(script) {
+            return Ok(Some(problem));
+        }
+        let check = as_definition(definition, 0, script);
+        let pass = self.run_clean(tree, &[&check], &Baseline::default().expected_as_written())?;
+        Ok(match pass.results.get(&check.id).map(|result| &result.last) {
+            Some(last) if last.passed => Some("it passes on the vetoed code".into()),
+            Some(last) => {
+                last.missing_programs.first().map(|name| format!("`{name}` was not found"))
+            }
+            None => Some("Setup failed".into()),
+        })
+    }
+
+    /// The checks that gates have added, each with the definition that it belongs to.
+    fn gate_checks(&self, definitions: &[&Definition]) -> Vec<(DefinitionId, Definition)> {
+        let state = self.recorder.state();
+        let in_force =
+            state.gate_checks().into_iter().enumerate().filter(|(_, it)| !it.is_waived());
+        let with_definition = in_force.filter_map(|(index, check)| {
+            let definition = definitions.iter().find(|it| it.id == *check.definition)?;
+            Some((definition.id.clone(), as_definition(definition, index, check.script)))
+        });
+        with_definition.collect()
+    }
+
+    fn known_programs(&self) -> BTreeSet<String> {
+        let state = self.recorder.state();
+        let passes = state
+            .each_round()
+            .flat_map(|it| it.checks.iter().chain(it.gate.as_ref().map(|it| &it.verdicts)));
+        passes.flatten().flat_map(|(_, verdict)| verdict.programs.clone()).collect()
+    }
+
+    fn verdict(&self, definition: &Definition, result: &CheckResult) -> Verdict {
+        let mut observation = result.last.clone();
         let report = observation.report();
         let mut verdict = Verdict {
-            flaky,
-            tests: observation.tests,
+            flaky: result.is_flaky(),
+            tests: observation.tests.as_ref().map(|tests| tests.counts.ran()),
+            seed: observation.seed,
             took_ms: observation.took.as_millis() as u64,
             ..Verdict::default()
         };
         let judged = matches!(definition.check, Check::Judged { .. });
         if !observation.passed {
-            verdict.gap = text::clip(&report, LONGEST_GAP) + &observation.remark;
-            verdict.fingerprint = gap::fingerprint(&report);
+            let failing = observation.failing_tests().join("\n");
+            verdict.gap = observation.gap();
+            verdict.fingerprint =
+                noise::fingerprint(&format!("{failing}\n{}", observation.message()));
+            verdict.failing_tests =
+                if failing.is_empty() { failing } else { text::digest(failing.as_bytes()) };
         } else if judged {
             (verdict.status, verdict.gap) =
                 (Status::Pending, self.measure(definition, &mut observation));

@@ -6,7 +6,7 @@ use donewhen_shared::agent::{self, AgentTask, Answered};
 use donewhen_shared::checkout::Checkout;
 use donewhen_shared::git::Change;
 use donewhen_shared::ids::DefinitionId;
-use donewhen_shared::record::Work;
+use donewhen_shared::record::{Concern, Event, Work};
 use donewhen_shared::{Result, text};
 
 use crate::run::{Recorder, RunAgents, RunContext};
@@ -56,9 +56,10 @@ pub fn edit(
     if !work.left_out.is_empty() {
         recorder.notice(&format!("left out of every commit: {}", text::list(&work.left_out, 8)))?;
     }
-    if !snapshot.submodules.is_empty() {
-        let names = text::list(&snapshot.submodules, 8);
-        recorder.notice(&format!("work in a submodule is in no commit: {names}"))?;
+    for name in snapshot.submodules {
+        let text =
+            format!("work inside the submodule {name} is not in the commit, which cannot hold it");
+        recorder.add(Event::Concerned(Concern::note(text)))?;
     }
     let masked: Vec<_> = work.notes.iter().map(|it| recorder.secrets.mask(it)).collect();
     notes::share(&context.repo, &masked)?;

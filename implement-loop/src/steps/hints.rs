@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use donewhen_shared::checkout::{Checkout, is_dotenv};
-use donewhen_shared::record::{Verdict, Verdicts};
+use donewhen_shared::record::{Concern, Event, Verdict, Verdicts};
 use donewhen_shared::{Result, files, text};
 
 use crate::run::{Recorder, RunContext};
@@ -17,11 +17,13 @@ pub fn after_baseline(
     checkout: &Checkout,
     verdicts: &Verdicts,
 ) -> Result<()> {
-    if let Some(way) = path_to_users_files(context) {
-        recorder.notice(&format!(
-            "{way} leads to your own checkout, so checks may test your files and not the run's; \
-             use relative paths, or an environment that `## Setup` makes, and start again"
-        ))?;
+    if let Some(way) =
+        path_to_users_files(context).filter(|_| !context.repo.runner.can_hide_project())
+    {
+        recorder.add(Event::Concerned(Concern::note(format!(
+            "{way} leads to your own checkout, which cannot be hidden here, so checks may have \
+             tested your files and not the run's"
+        ))))?;
     }
     if verdicts.values().all(Verdict::passes) {
         let judged_remain =

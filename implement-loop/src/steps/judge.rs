@@ -63,11 +63,10 @@ struct Judging<'a> {
     definition: &'a Definition,
 }
 
-/// With no `agents`, the captures are left unverified.
 pub fn judge(
     context: &RunContext,
     recorder: &Recorder,
-    agents: Option<&RunAgents>,
+    agents: &RunAgents,
     round: u32,
 ) -> Result<()> {
     let state = recorder.state();
@@ -79,12 +78,8 @@ pub fn judge(
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     parallel::for_each(vec![(); MOST_AT_ONCE], |()| {
         while let Some((definition, capture)) = next() {
-            let judgement = match agents {
-                Some(agents) => {
-                    Judging { context, recorder, agents, round, definition }.judge(&capture)?
-                }
-                None => not_called(),
-            };
+            let judgement =
+                Judging { context, recorder, agents, round, definition }.judge(&capture)?;
             if let Some(doubt) = &judgement.doubt {
                 recorder.notice(&format!("{}: {doubt}", definition.id))?;
             }

@@ -1,13 +1,15 @@
 //! The steps that the policy can ask for. Each ends by recording what happened, and is safe to
 //! take again if the process dies before that.
 
+mod baseline;
 pub mod build;
 mod capturer;
 pub mod check;
 mod checker;
-mod control;
 mod edit;
+pub mod explain;
 pub mod gate;
+mod gate_diff;
 mod hints;
 pub mod judge;
 pub mod land;
@@ -17,8 +19,9 @@ mod pictures;
 pub mod plan;
 pub mod polish;
 mod prompts;
+mod refusals;
 mod reply;
+pub mod review;
 mod work_checkout;
 
-pub use checker::LONGEST_GAP;
 pub use work_checkout::WorkCheckout;

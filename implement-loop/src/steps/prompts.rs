@@ -5,19 +5,21 @@ use std::path::Path;
 
 use donewhen_shared::brief::Definition;
 use donewhen_shared::ids::{DefinitionId, TreeId};
-use donewhen_shared::record::{Progress, Round, Source, State, Status, Work};
+use donewhen_shared::record::{GateKind, Progress, Round, State, Work};
 use donewhen_shared::role::Role;
 use donewhen_shared::{Result, template, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::gate_diff;
 use crate::run::{Recorder, RunContext, skills};
 use crate::store::notes;
 
-const TEMPLATES: [(&str, &str); 7] = [
+const TEMPLATES: [(&str, &str); 8] = [
     ("architect", include_str!("../../prompts/architect.md.j2")),
     ("builder", include_str!("../../prompts/builder.md.j2")),
     ("capturer", include_str!("../../prompts/capturer.md.j2")),
+    ("explainer", include_str!("../../prompts/explainer.md.j2")),
     ("gate", include_str!("../../prompts/gate.md.j2")),
     ("judge", include_str!("../../prompts/judge.md.j2")),
     ("parts", include_str!("../../prompts/parts.md.j2")),
@@ -120,6 +122,12 @@ pub fn judge(
     render(recorder, role, "judge", values)
 }
 
+pub fn explainer(recorder: &Recorder, definition: &Definition, gap: &str) -> Result<String> {
+    let check = definition.describe_check();
+    let values = json!({"definition": describe(definition), "check": check.trim_end(), "gap": gap});
+    render(recorder, Role::Explainer, "explainer", values)
+}
+
 /// Holds no word of a builder's, but for what is in the code.
 pub fn gate(
     context: &RunContext,
@@ -129,15 +137,12 @@ pub fn gate(
 ) -> Result<String> {
     let (state, definitions) = (recorder.state(), &context.brief().definitions);
     let room = (ROOM_FOR_OUTPUT / definitions.len()).min(4000);
+    let (repo, vetoes) = (&context.repo, state.vetoes(round));
     let result = |definition: &Definition| {
         let (id, verdict) =
             (&definition.id, round.verdict(&definition.id).filter(|it| it.passes()));
         let output = verdict.and_then(|it| it.output.as_ref()).map(|path| recorder.read(path));
         let output = output.transpose()?.flatten();
-        // Or a builder could get past a veto by changing nothing until a gate is careless.
-        let same_tree = state.each_round().filter(|it| it.tree == round.tree);
-        let mut earlier = same_tree.filter_map(|it| it.verdict(id));
-        let veto = earlier.rfind(|it| it.source == Source::Gate && it.status == Status::Fail);
         Ok(json!({
             "definition": describe(definition),
             "check": definition.describe_check().trim_end(),
@@ -145,15 +150,22 @@ pub fn gate(
             "score": verdict.and_then(|it| it.score).map(|score| score.to_string()),
             "guard": state.is_guard(id),
             "output": output.map(|bytes| text::clip(&String::from_utf8_lossy(&bytes), room)),
-            "veto": veto.map(|it| text::one_line(&it.gap, 1000)),
+            "veto": vetoes.get(id).map(|gap| text::one_line(gap, 1000)),
         }))
     };
+    let concerns = round.gate.iter().flat_map(|gate| &gate.concerns);
+    let last_read =
+        state.lineage(round).into_iter().rfind(|it| it.ruled_by() == Some(GateKind::Agent));
+    let since_last_gate =
+        last_read.map(|it| gate_diff::between(repo, &it.tree, &round.tree, 20_000));
     let values = json!({
         "job": job(context),
         "results": definitions.iter().map(result).collect::<Result<Vec<_>>>()?,
         "pictures": pictures,
-        "tests": round.gate.as_ref().map(|gate| &gate.tests),
-        "diff": context.repo.diff(&context.start.base, &round.tree, 80_000)?,
+        "test_files": round.gate.as_ref().map(|gate| &gate.test_files),
+        "concerns": Vec::from_iter(concerns.filter(|it| it.needs_ruling()).map(ToString::to_string)),
+        "since_last_gate": since_last_gate.transpose()?.map(|diff| diff.patch),
+        "diff": gate_diff::between(repo, &context.start.base, &round.tree, 80_000)?,
     });
     render(recorder, Role::Gate, "gate", values)
 }
@@ -191,7 +203,10 @@ fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]
     let standings = state.standings();
     let gap = |definition: &Definition| {
         let (id, verdict) = (&definition.id, round.verdict(&definition.id));
-        let text = verdict.map(|it| without_hidden_rubric(definition, &it.gap));
+        let text = verdict.map(|verdict| match definition.sealed {
+            true => round.explanations.get(id).cloned().unwrap_or_default(),
+            false => without_hidden_rubric(definition, &verdict.gap),
+        });
         json!({
             "id": id,
             "source": verdict.map(|it| it.source),

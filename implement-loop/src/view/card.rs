@@ -1,7 +1,9 @@
 //! The closing card: what happened, why, and what to type next.
 
 use console::{Style, Term, colors_enabled, colors_enabled_stderr};
-use donewhen_shared::record::{GateKind, LandingResult, Outcome, Polish, Source, State, Summary};
+use donewhen_shared::record::{
+    GateKind, LandingResult, Outcome, Polish, Source, State, Summary, Withheld,
+};
 use donewhen_shared::text;
 
 use super::output::Format;
@@ -59,7 +61,9 @@ pub fn story(state: &State, summary: &Summary) -> Vec<String> {
         _ => {}
     }
     lines.extend(summary.pull_request.as_ref().map(|url| format!("Pull request: {url}")));
-    if state.result().ruled_by() == Some(GateKind::Checks) {
+    let is_unread = state.conclusion.is_some_and(|it| it.withheld == Some(Withheld::Unread));
+    let is_told = is_unread && state.landings.is_empty();
+    if state.result().ruled_by() == Some(GateKind::Checks) && !is_told {
         lines.push("The gate ran the checks alone: no agent read the diff.".into());
     }
     match summary.polish {
@@ -94,10 +98,11 @@ fn warning_lines(state: &State) -> Vec<String> {
     let mut warnings = warnings(state, &state.notices);
     let earlier = warnings.len().saturating_sub(MOST_WARNINGS);
     warnings.splice(..earlier, (earlier > 0).then(|| format!("{earlier} more in the report")));
+    warnings.extend(state.concerns().iter().map(|concern| format!("concern: {concern}")));
     if let files @ [_, ..] = test_changes(state) {
         warnings.push(format!("tests and runner settings: {}", text::list(files, 6)));
     }
-    warnings.iter().map(|warning| format!("! {}", text::one_line(warning, 700))).collect()
+    warnings.iter().map(|warning| format!("! {}", text::one_line(warning, 2000))).collect()
 }
 
 fn next_commands(state: &State, summary: &Summary) -> Vec<String> {
@@ -111,7 +116,9 @@ fn next_commands(state: &State, summary: &Summary) -> Vec<String> {
         }
         (Some(LandingResult::Refused(_)), _) => commands.push((on_run("land"), "try again")),
         (Some(_), _) if state.conclusion.is_some_and(|it| it.worth_landing) => {
-            commands.push((on_run("land"), "land it"));
+            let withheld = state.conclusion.is_some_and(|it| it.withheld.is_some());
+            commands
+                .push((on_run("land"), if withheld { "land it all the same" } else { "land it" }));
         }
         _ => {}
     }

@@ -11,6 +11,8 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
     let name = |number: &u32| round(number).name();
     let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
     let sentence = match event {
+        Event::Explained { id, .. } => format!("explained why {id} fails"),
+        Event::Concerned(concern) => format!("! concern: {concern}"),
         Event::Called(_) | Event::Unknown => return Vec::new(),
         Event::Built { round, work, .. } => return worked(&name(round), "builder", work),
         Event::Polished { role, work } => return worked("polish", role.name(), work),

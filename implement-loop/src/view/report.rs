@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use donewhen_shared::record::{DefinitionSummary, Round, State, Summary, Work};
 use donewhen_shared::text::{self, markdown_line};
 
-use super::wording::{cost, headline, test_changes, time, warnings};
+use super::wording::{concern_lines, cost, headline, test_changes, time, warnings};
 use super::{card, table};
 
 pub fn markdown(state: &State, running: bool) -> String {
@@ -17,6 +17,7 @@ pub fn markdown(state: &State, running: bool) -> String {
         story.iter().map(|line| format!("{}\n\n", markdown_line(line))).collect(),
         definitions(state, &summary),
         gaps(&summary),
+        list("Concerns", concern_lines(state)),
         list("Worth a look", warnings(state, &state.notices)),
         list("Changes to tests and runner settings", test_changes(state).to_vec()),
         list("What the gate saw", evidence(state.result())),

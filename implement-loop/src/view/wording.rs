@@ -49,8 +49,11 @@ pub fn warnings(state: &State, notices: &[(u32, String)]) -> Vec<String> {
         let flaky = |id| format!("{name}: {id} is flaky: it failed, then passed on the same tree");
         warnings.extend(verdicts.flatten().filter(|(_, it)| it.flaky).map(|(id, _)| flaky(id)));
     }
-    warnings.extend(state.result().gate.iter().flat_map(|gate| gate.tests.concerns.clone()));
     warnings
+}
+
+pub fn concern_lines(state: &State) -> Vec<String> {
+    state.concerns().iter().map(ToString::to_string).collect()
 }
 
 /// Names the protected files that `who` edited, if there are any.
@@ -61,7 +64,7 @@ pub fn put_back(stage: &str, who: &str, work: &Work) -> Option<String> {
 
 /// The tests and runner settings that the gate saw changed.
 pub fn test_changes(state: &State) -> &[String] {
-    state.result().gate.as_ref().map_or(&[], |gate| &gate.tests.files)
+    state.result().gate.as_ref().map_or(&[], |gate| &gate.test_files)
 }
 
 /// The line of a gap that most likely says what is wrong.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use donewhen_shared::check::gap::fingerprint;
+use donewhen_shared::check::noise::fingerprint;
 use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::{Progress, Source, State, Verdict};
 use donewhen_shared::text;

@@ -151,8 +151,12 @@ fn record(state: &State) -> Vec<Excerpt> {
                 add(source, from_ref(id), &gap_and_evidence(state, round, id, verdict));
             }
         }
-        if let Some(tests) = round.gate.as_ref().map(|gate| &gate.tests) {
-            let lines = [&tests.concerns[..], &tests.files].concat();
+        if let Some(gate) = &round.gate {
+            let lines = [
+                Vec::from_iter(gate.concerns.iter().map(ToString::to_string)),
+                gate.test_files.clone(),
+            ]
+            .concat();
             add(format!("the changes to tests, {name}"), &[], &lines.join("\n"));
         }
     }

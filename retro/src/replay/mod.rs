@@ -180,7 +180,7 @@ fn check_tree(checkout: &mut Checkout, tree: &TreeId, ids: &[DefinitionId]) -> R
     let definitions = hard_checks(&bundle.brief, ids);
     let last_line = |it: &str| secrets.mask(it).trim().lines().next_back().unwrap_or("").to_owned();
     checkout.move_to(tree)?;
-    let pass = check::run_checks(checkout, &definitions, &mut ())?;
+    let pass = check::run_checks(checkout, &definitions, None, &mut ())?;
     let setup_error =
         pass.failed_setup.map(|setup| match (setup.ending, last_line(&setup.output)) {
             (Ending::Exited(_), line) if !line.is_empty() => format!("Setup failed: {line}"),

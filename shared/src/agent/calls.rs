@@ -31,13 +31,14 @@ pub trait CallHost {
     /// Whether to give up on the task, since the run is stopping. A signal is an error.
     fn is_halted(&self) -> Result<bool>;
     fn notice(&self, text: &str) -> Result<()>;
+    /// False if the task is given up instead.
     fn wait(
         &self,
         task: &AgentTask,
         after: &Failure,
         time: Duration,
         cancel: &Cancel,
-    ) -> Result<()>;
+    ) -> Result<bool>;
 }
 
 pub enum Answered {
@@ -121,11 +122,11 @@ pub fn call(
                 }
             }
         };
-        match (limit, agents.fallback(role, task.failures)) {
-            _ if cancel.is_set() => {}
+        let tries_again = match (limit, agents.fallback(role, task.failures)) {
+            _ if cancel.is_set() => true,
             (Some(limit), _) => {
                 host.notice(&format!("the fallback agent failed too: {}", failure.message))?;
-                wait_out(&retry::after_fallback(limit, failure.clone()))?;
+                wait_out(&retry::after_fallback(limit, failure.clone()))?
             }
             (None, Some(other)) if failure.cause == FailureKind::Limit => {
                 let name = to.agent.name();
@@ -133,10 +134,11 @@ pub fn call(
                     format!("{name} is at its usage limit, so the fallback agent takes over");
                 host.notice(&notice)?;
                 fallback = Some((other, failure.clone()));
+                true
             }
             (None, _) => wait_out(&failure)?,
-        }
-        if host.is_halted()? {
+        };
+        if host.is_halted()? || !tries_again {
             return Ok(Answered::Halted);
         } else if cancel.is_set() && failure.cause == FailureKind::Cancelled {
             return Ok(Answered::CutShort("skipped by the user".into()));

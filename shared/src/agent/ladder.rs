@@ -36,6 +36,7 @@ pub fn step(role: Role, failures: u32) -> LadderStep {
         Gate => (Strong, Xhigh, "it has the last word"),
         Simplifier => (Strong, Medium, "it must keep the behaviour"),
         CodeReviewer => (Strong, High, "it looks for what the checks missed"),
+        Explainer => (Cheap, Low, "it puts one failure into words"),
         Retro => (Strong, Medium, "one call reads the whole run"),
     };
     LadderStep { tier, effort, reason: reason.into() }

@@ -10,8 +10,8 @@ use crate::record::FailureKind::*;
 use crate::role::Role;
 use crate::text;
 
-/// Polish is optional, and must not keep a verified tree from landing all night.
-const POLISHER_ATTEMPTS: u32 = 3;
+/// A role that the run can do without must not hold it up all night.
+const OPTIONAL_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(6 * 3600);
 /// No plan's limit lasts longer, so a later reset is a misreading.
@@ -45,7 +45,8 @@ pub struct RetryContext {
 impl Streak {
     /// Whether to go on without this role.
     pub fn leaves_out(&self, role: Role) -> bool {
-        matches!(role, Role::Simplifier | Role::CodeReviewer) && self.errors >= POLISHER_ATTEMPTS
+        let is_optional = matches!(role, Role::Simplifier | Role::CodeReviewer | Role::Explainer);
+        is_optional && self.errors >= OPTIONAL_ATTEMPTS
     }
 
     pub fn after(&mut self, failure: &Failure, at: &RetryContext) -> Retry {

@@ -126,11 +126,11 @@ impl CallHost for UnrecordedHost<'_> {
         after: &Failure,
         time: Duration,
         cancel: &Cancel,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (role, wait) = (task.role, text::duration(time));
         self.notice(&format!("the {role} failed: {}; trying again in {wait}", after.message))?;
         cancel.sleep(time);
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -1,8 +1,16 @@
-//! Running a brief's checks in a checkout, and reading what they show.
+//! Running a brief's checks in a checkout, and deciding what their results prove.
 
-pub mod gap;
+mod baseline;
+mod examine;
+pub mod noise;
+mod observation;
 mod observe;
 mod pass;
+mod protection;
 
-pub use observe::{Observation, capture};
+pub use baseline::{Baseline, Expected};
+pub use examine::{Examination, Mix, examine};
+pub use observation::{LONGEST_GAP, Observation};
+pub use observe::capture;
 pub use pass::{CheckHost, CheckPass, CheckResult, Stage, run_checks};
+pub use protection::Protection;

@@ -1,98 +1,16 @@
 //! Running one definition's check in a prepared checkout.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::brief::{Capture, Check, Definition};
+use super::observation::Observation;
+use crate::brief::{Capture, Check, Definition, Rule};
 use crate::checkout::{Audience, Checkout};
-use crate::document::Rule;
-use crate::process::Ending;
-use crate::{Context, Result, files, text};
-use crate::{document, pixels};
+use crate::env::Env;
+use crate::test_results::ResultsCollector;
+use crate::{Context, Result, document, files, pixels, shell, text};
 
-const MOST_CAPTURES: usize = 20;
-const LARGEST_CAPTURES: u64 = 20 << 20;
 const LARGEST_DOCUMENT: usize = 25 << 20;
-
-/// What a check showed. For a soft one, `passed` means only that there is evidence to judge.
-#[derive(Debug, Clone, Default)]
-pub struct Observation {
-    pub passed: bool,
-    /// What it printed, or what code found in a document or an image.
-    pub output: String,
-    /// Why it counts as a failure, such as `exit code 1`.
-    pub reasons: Vec<String>,
-    /// For a failure, why `Serve` was not up.
-    pub failed_serve: Option<String>,
-    /// A model's words on a failure. They differ each time, so they do not make a gap new.
-    pub remark: String,
-    /// How its script ended, if it has one.
-    pub ending: Option<Ending>,
-    pub tests: Option<u64>,
-    pub took: Duration,
-    /// The files that it left in `$CAPTURES`.
-    pub captures: BTreeMap<String, Vec<u8>>,
-    /// Where a capture differs from its target, as a PNG.
-    pub diff_image: Option<Vec<u8>>,
-}
-
-impl Observation {
-    pub fn failed(output: impl Into<String>) -> Self {
-        Self { output: output.into(), ..Self::default() }
-    }
-
-    /// The image to hold against a target: the one named like it, or else the first.
-    pub fn image_for(&self, target: &str) -> Option<&[u8]> {
-        let mut images = self.captures.iter().filter(|(_, bytes)| pixels::is_image(bytes));
-        let stem = Path::new(target).file_stem();
-        let namesake = images.clone().find(|(name, _)| Path::new(name).file_stem() == stem);
-        namesake.or(images.next()).map(|(_, bytes)| bytes.as_slice())
-    }
-
-    /// Reads what a capture left in `folder`.
-    pub fn collect(&mut self, folder: &Path) -> Result<()> {
-        let mut paths = files::below(folder);
-        // Such as `.DS_Store`.
-        paths
-            .retain(|it| it.file_name().is_some_and(|it| !it.as_encoded_bytes().starts_with(b".")));
-        let size: u64 = paths.iter().filter_map(|it| it.metadata().ok()).map(|it| it.len()).sum();
-        if paths.len() > MOST_CAPTURES || size > LARGEST_CAPTURES {
-            self.fail("$CAPTURES holds more than a judge can take: 20 files, 20 MiB in all");
-            return Ok(());
-        }
-        for path in paths {
-            let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
-            let plain = |c: char| if c.is_alphanumeric() || "._-".contains(c) { c } else { '-' };
-            let mut name: String = name.trim_start_matches('.').chars().map(plain).collect();
-            while self.captures.contains_key(&name) {
-                name.insert(0, '_');
-            }
-            self.captures.insert(name, std::fs::read(&path).context("read a capture")?);
-        }
-        if self.captures.values().all(Vec::is_empty) && self.output.trim().is_empty() {
-            self.fail("the capture printed nothing and left nothing in $CAPTURES");
-        }
-        Ok(())
-    }
-
-    fn fail(&mut self, why: &str) {
-        self.passed = false;
-        self.reasons.push(why.to_owned());
-    }
-
-    /// The output, then why it failed.
-    pub fn report(&self) -> String {
-        let add = |text: String, why| format!("{}\n[{why}]", text.trim_end());
-        let report = self.reasons.iter().fold(self.output.clone(), add);
-        let report =
-            if self.reasons.is_empty() { &report } else { report.trim_start_matches('\n') };
-        match &self.failed_serve {
-            Some(why) => format!("{report}\n\n{why}"),
-            None => report.to_owned(),
-        }
-    }
-}
 
 /// Runs the check, and undoes what it wrote. `steps` need an agent, and give `None`.
 pub(super) fn observe(
@@ -101,13 +19,7 @@ pub(super) fn observe(
 ) -> Result<Option<Observation>> {
     let started = Instant::now();
     let observation = match &definition.check {
-        Check::Shell { script } => {
-            let mut observation = run_script(checkout, script, definition.timeout, &[])?;
-            if observation.passed && observation.tests == Some(0) {
-                observation.fail("exit code 0, but the test runner says that it ran no test");
-            }
-            observation
-        }
+        Check::Shell { script } => run_tests(checkout, script, definition.timeout)?,
         Check::Document { path, rules } => read_document(checkout, path, rules),
         Check::Pixels { script, target, tolerance } => {
             let mut observation = capture(checkout, script, definition.timeout)?;
@@ -128,7 +40,13 @@ pub(super) fn observe(
 /// Runs a script that leaves evidence in `$CAPTURES`.
 pub fn capture(checkout: &mut Checkout, script: &str, timeout: Duration) -> Result<Observation> {
     let folder = tempfile::tempdir().context("make a temporary folder")?;
-    let mut observation = run_script(checkout, script, timeout, &[("CAPTURES", folder.path())])?;
+    let mut observation = run_script(
+        checkout,
+        script,
+        timeout,
+        checkout.env().with("CAPTURES", folder.path()),
+        &mut |_| {},
+    )?;
     observation.output = observation.output.replace(&*folder.path().to_string_lossy(), "$CAPTURES");
     // The port changes from round to round, and would make the same capture look new.
     if let Some(port) = checkout.env().get("PORT") {
@@ -143,24 +61,79 @@ pub fn capture(checkout: &mut Checkout, script: &str, timeout: Duration) -> Resu
     Ok(observation)
 }
 
+/// Runs an `sh check`, and reads which tests it ran.
+fn run_tests(checkout: &mut Checkout, script: &str, timeout: Duration) -> Result<Observation> {
+    let folder = tempfile::tempdir().context("make a temporary folder")?;
+    let mut results = ResultsCollector::create(folder.path(), script)?;
+    let env = results.variables(checkout.env());
+    let mut observation =
+        run_script(checkout, script, timeout, env, &mut |line| results.read_line(line))?;
+    observation.output =
+        observation.output.replace(&*folder.path().join("results").to_string_lossy(), "$RESULTS");
+    let (repo, brief) = (&checkout.checkouts().repo, &checkout.checkouts().bundle.brief);
+    let files = || {
+        Ok(repo
+            .files(checkout.tree(), None)?
+            .into_keys()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect::<Vec<_>>())
+    };
+    let root = checkout.path().canonicalize().context("find the checkout")?;
+    let folder = Path::new(brief.folder.as_deref().unwrap_or_default());
+    match results.finish(&root, folder, files) {
+        Ok(tests) => observation.tests = tests,
+        Err(error) => observation.fail(
+            &[Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join("; "),
+        ),
+    }
+    if let Some(fault) =
+        observation.tests.as_ref().and_then(|it| it.faults()).filter(|_| observation.passed)
+    {
+        observation.fail(&format!("exit code 0, but {fault}"));
+    }
+    Ok(observation)
+}
+
 fn run_script(
     checkout: &mut Checkout,
     script: &str,
     timeout: Duration,
-    extra: &[(&str, &Path)],
+    env: Env,
+    read_line: &mut dyn FnMut(&str),
 ) -> Result<Observation> {
     checkout.lay_assets(Audience::Checks)?;
-    let ran = checkout.run(script, timeout, extra)?;
+    let log = tempfile::NamedTempFile::new().context("make a temporary file")?;
+    // Small enough for the arithmetic of any shell and the seed of any language.
+    let seed = fastrand::u32(..1 << 31);
+    let env = env.with("SEED", seed.to_string()).with(shell::PROGRAMS_LOG, log.path());
+    let result = checkout.run_check(&shell::as_meant(script), timeout, env.clone(), read_line)?;
     checkout.undo()?;
-    Ok(Observation {
-        passed: ran.succeeded(),
-        reasons: Vec::from_iter((!ran.succeeded()).then(|| ran.describe_ending())),
-        output: ran.output,
-        ending: Some(ran.ending),
-        tests: ran.tests,
-        took: ran.took,
+    let mut observation = Observation {
+        passed: result.succeeded(),
+        reasons: Vec::from_iter((!result.succeeded()).then(|| result.describe_ending())),
+        output: result.output,
+        ending: Some(result.ending),
+        seed: Some(seed),
+        took: result.took,
         ..Observation::default()
-    })
+    };
+    let log = std::fs::read(log.path()).context("read which programs a check called")?;
+    for (name, was_found) in shell::programs_called(&log) {
+        // What the check built, or found through a PATH of its own, is not the machine's.
+        let path = if name.contains('/') { Some(name.clone().into()) } else { env.which(&name) };
+        let is_the_machines =
+            |path: &Path| path.is_absolute() && path.exists() && !path.starts_with(checkout.path());
+        if !was_found {
+            observation.missing_programs.insert(name);
+        } else if path.as_deref().is_some_and(is_the_machines) {
+            observation.found_programs.insert(name);
+        }
+    }
+    for name in observation.missing_programs.clone() {
+        let name = name.replace(&format!("{}/", checkout.folder().display()), "");
+        observation.fail(&format!("the command `{}` was not found", text::one_line(&name, 200)));
+    }
+    Ok(observation)
 }
 
 fn compare(observation: &mut Observation, target: &str, wanted: &[u8], tolerance: f64) {

@@ -3,11 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use super::observe::{Observation, observe};
+use super::baseline::{Baseline, Expected};
+use super::observation::Observation;
+use super::observe::observe;
 use crate::Result;
 use crate::brief::{Definition, Kind};
-use crate::checkout::{Checkout, ScriptResult};
-use crate::ids::DefinitionId;
+use crate::checkout::{Checkout, ScriptResult, Served};
+use crate::ids::{DefinitionId, TreeId};
 
 /// What a pass is about to do.
 #[derive(Clone, Copy)]
@@ -55,9 +57,29 @@ impl CheckResult {
     }
 }
 
+impl CheckPass {
+    pub fn passed(&self, id: &DefinitionId) -> Option<&Observation> {
+        self.results.get(id).map(|result| &result.last).filter(|last| last.passed)
+    }
+
+    /// This pass, on the starting `tree`, as the baseline of later ones.
+    pub fn to_baseline(&self, tree: &TreeId) -> Baseline {
+        let tests = |(id, result): (&DefinitionId, &CheckResult)| {
+            Some((id.clone(), result.last.tests.clone()?))
+        };
+        Baseline {
+            tree: tree.clone(),
+            passed: self.results.keys().filter(|id| self.passed(id).is_some()).cloned().collect(),
+            tests: self.results.iter().filter_map(tests).collect(),
+        }
+    }
+}
+
+/// Nothing is `expected` of the starting tree itself.
 pub fn run_checks(
     checkout: &mut Checkout,
     definitions: &[&Definition],
+    expected: Option<&Expected>,
     host: &mut impl CheckHost,
 ) -> Result<CheckPass> {
     let mut pass = CheckPass::default();
@@ -70,11 +92,11 @@ pub fn run_checks(
         return Ok(pass);
     }
     host.show(Stage::Serve);
-    checkout.serving(|checkout, failed_serve| {
-        pass.failed_serve = failed_serve.map(str::to_owned);
+    checkout.serving(|checkout, served| {
+        pass.failed_serve = served.failure();
         for definition in definitions {
             host.show(Stage::Check(definition));
-            let result = run_check(checkout, definition, failed_serve, host)?;
+            let result = run_check(checkout, definition, expected, served, host)?;
             pass.results.extend(result.map(|result| (definition.id.clone(), result)));
         }
         Ok(pass)
@@ -84,23 +106,32 @@ pub fn run_checks(
 fn run_check(
     checkout: &mut Checkout,
     definition: &Definition,
-    failed_serve: Option<&str>,
+    expected: Option<&Expected>,
+    served: &Served,
     host: &impl CheckHost,
 ) -> Result<Option<CheckResult>> {
     // No agent is paid to look at a server that is not there.
-    if let Some(why) = failed_serve.filter(|_| definition.check.kind() != Kind::Hard) {
+    if let Some(why) = served.failure().filter(|_| definition.check.kind() != Kind::Hard) {
         return Ok(Some(CheckResult { last: Observation::failed(why), first: None }));
     }
-    let mut execute = || match observe(checkout, definition)? {
-        None => host.follow_steps(checkout, definition),
-        observation => Ok(observation),
+    let mut execute = || -> Result<Option<Observation>> {
+        let observed = match observe(checkout, definition)? {
+            None => host.follow_steps(checkout, definition)?,
+            observed => observed,
+        };
+        let Some(mut observation) = observed else { return Ok(None) };
+        expected.iter().for_each(|expected| expected.hold(definition, &mut observation));
+        match served.failure() {
+            Some(why) => observation.fail(&why),
+            None if !observation.passed => observation.serve_log = served.log(),
+            None => {}
+        }
+        Ok(Some(observation))
     };
     let Some(first) = execute()? else { return Ok(None) };
     let second = if host.runs_again(definition, &first) { execute()? } else { None };
-    let mut result = match second {
+    Ok(Some(match second {
         Some(last) => CheckResult { last, first: Some(first) },
         None => CheckResult { last: first, first: None },
-    };
-    result.last.failed_serve = failed_serve.filter(|_| !result.last.passed).map(str::to_owned);
-    Ok(Some(result))
+    }))
 }

@@ -8,6 +8,7 @@ mod neighbours;
 mod place;
 mod provision;
 mod script;
+mod serve;
 mod services;
 mod variables;
 
@@ -23,13 +24,15 @@ use serde::{Deserialize, Serialize};
 pub use changes::Snapshot;
 pub use junk::{is_dotenv, root_of as junk_root};
 pub use provision::Audience;
-pub use script::ScriptResult;
+pub use script::{ScriptResult, find_bash};
+pub use serve::Served;
 
 use crate::brief::Bundle;
 use crate::cancel::Cancel;
 use crate::env::Env;
 use crate::git::{Repo, Template, Worktree};
 use crate::ids::{CommitId, TreeId};
+use crate::process::Confinement;
 use crate::secrets::Secrets;
 use crate::{Context, OrLog, Result, files, text};
 use neighbours::Neighbours;
@@ -82,6 +85,8 @@ pub struct Checkout {
     holds: Option<TreeId>,
     /// The tree that our index is known to hold.
     indexed: Option<TreeId>,
+    /// Checks and `Serve` do not see the user's working files, so nothing can pass through those.
+    pub check_confinement: Confinement,
 }
 
 /// What is known of a checkout, saved beside it.
@@ -263,6 +268,7 @@ impl Checkouts {
             served: BTreeSet::new(),
             holds: None,
             indexed: None,
+            check_confinement: Confinement::HideProject,
         })
     }
 

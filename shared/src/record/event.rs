@@ -7,13 +7,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::call::{CallRecord, Failure};
+use super::concern::Concern;
 use crate::brief::Kind;
 use crate::ids::{CommitId, DefinitionId, Stamp, TreeId};
 use crate::role::Role;
 pub use crate::settings::GateKind;
 
 pub const BRANCH_PREFIX: &str = "implement-loop/";
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 /// The record's folder on the run branch. Paths in events are relative to it.
 pub const FOLDER: &str = ".implement-loop";
 
@@ -60,12 +61,14 @@ pub enum Event {
         tree: TreeId,
         verdicts: Verdicts,
     },
-    /// The gate's half that needs no agent: a clean checkout, and the control.
+    /// The gate's half that needs no agent: a clean checkout, the starting tests, and the control.
     GateChecked {
         round: u32,
         tree: TreeId,
         verdicts: Verdicts,
         tests: TestChanges,
+        #[serde(default)]
+        concerns: Vec<Concern>,
     },
     Judged {
         id: DefinitionId,
@@ -77,7 +80,17 @@ pub enum Event {
         tree: TreeId,
         by: GateKind,
         rulings: BTreeMap<DefinitionId, Ruling>,
+        #[serde(flatten)]
+        review: Review,
     },
+    /// What a builder is told of a sealed check's failure in this round.
+    Explained {
+        round: u32,
+        id: DefinitionId,
+        gap: String,
+    },
+    /// A concern about the run as a whole, whatever its result.
+    Concerned(Concern),
     Polished {
         role: Role,
         work: Work,
@@ -153,6 +166,8 @@ pub struct DefinitionInfo {
     pub title: String,
     pub kind: Kind,
     pub patience: u32,
+    #[serde(default)]
+    pub sealed: bool,
 }
 
 /// A landing on a branch of its own, for a pull request.
@@ -206,9 +221,24 @@ pub struct Verdict {
     pub source: Source,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub gap: String,
-    /// Equal for gaps that are the same but for noise.
+    /// Equal for gaps that are the same but for line numbers.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub fingerprint: String,
+    /// A digest of which tests failed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub failing_tests: String,
+    /// Where noise was measured: how many rounds before this one had the same gap but for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<u32>,
+    /// Noise was measured, and there was none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub noiseless: bool,
+    /// The check's `$SEED`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u32>,
+    /// The programs outside the checkout that it was the first to find.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
     /// The record's folder of evidence, whose name is a digest of what it holds.
@@ -252,6 +282,8 @@ pub enum Source {
     Judge,
     Control,
     Gate,
+    /// A check that a gate added to its veto.
+    GateCheck,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -275,6 +307,20 @@ pub struct Ruling {
     pub status: Status,
     pub evidence: String,
     pub gap: String,
+    /// With a veto, shell that was seen to fail on the vetoed tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+}
+
+/// What the gate's agent said beside its rulings on the definitions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    pub notes: Vec<String>,
+    /// How half-done work breaks something that worked.
+    pub harm: Option<String>,
+    /// Its ruling on each of the gate's concerns, in their order.
+    pub on_concerns: Vec<Option<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -282,7 +328,7 @@ pub struct Ruling {
 pub struct TestChanges {
     /// Lines such as `edited tests/a.py`.
     pub files: Vec<String>,
-    /// Guards that fail with the starting tests, and counts of tests that fell.
+    /// Format 1 kept its concerns here, as text.
     pub concerns: Vec<String>,
 }
 
@@ -301,6 +347,18 @@ pub struct Conclusion {
     /// Whether that tree was gated, and is better than what the start branch has.
     pub worth_landing: bool,
     pub polish: Polish,
+    /// Why that tree lands only if the user says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Withheld>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Withheld {
+    /// The gate's agent has not read it.
+    Unread,
+    Veto,
+    Harm,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

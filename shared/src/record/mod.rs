@@ -2,13 +2,16 @@
 //! Resume, status, the live view, the report and the retro all read the same events.
 
 mod call;
+mod concern;
 mod event;
 mod read;
+mod review;
 mod standing;
 mod state;
 mod summary;
 
 pub use call::{CallRecord, Failure, FailureKind, Usage};
+pub use concern::{Concern, ConcernKind};
 pub use event::*;
 pub use read::{
     CAPTURED_FILES, CAPTURED_OUTPUT, COMMITTER, LOG, PENDING_REFS, REPORT, Record, RunRef,

@@ -15,6 +15,8 @@ pub struct Standing {
     pub failures: u32,
     /// Why the last builder called it impossible.
     pub reason: Option<String>,
+    /// Rounds in a row that count towards `stuck`, whatever their gap.
+    pub unmet: u32,
     claims: u32,
     unverified: u32,
     best_score: Option<f64>,
@@ -77,6 +79,7 @@ impl Standing {
         }
         let changed = match verdict.score {
             Some(score) => self.best_score.is_none_or(|best| score > best),
+            None if verdict.repeats.is_some_and(|rounds| rounds > 0) => false,
             None => previous.is_none_or(|it| it.fingerprint != verdict.fingerprint),
         };
         match self.aside {
@@ -86,7 +89,10 @@ impl Standing {
             None => {}
         }
         self.best_score = verdict.score.filter(|_| changed).or(self.best_score);
+        self.unmet += u32::from(counts);
         self.same_gap += u32::from(counts);
+        // Rounds that seemed to differ may have been measured since, and found to be the same.
+        self.same_gap = self.same_gap.max(verdict.repeats.map_or(0, |it| self.unmet.min(it + 1)));
         self.unverified += u32::from(verdict.status == Status::Unverified);
         let mut built = false;
         for (task, progress) in &round.tasks {

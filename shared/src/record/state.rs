@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::call::CallRecord;
+use super::concern::{Concern, ConcernKind};
 use super::event::*;
 use crate::ids::{CommitId, DefinitionId, TreeId};
 use crate::role::Role;
@@ -32,6 +33,7 @@ pub struct State {
     pub notices: Vec<(u32, String)>,
     /// Each with the last round that had been checked.
     pub steers: Vec<(u32, String)>,
+    pub general_concerns: Vec<Concern>,
     pub halt: Option<Halt>,
     pub pause: Option<(String, Option<String>)>,
     pub conclusion: Option<Conclusion>,
@@ -52,6 +54,8 @@ pub struct Round {
     pub polishers: Vec<(Role, Work)>,
     pub checks: Option<Verdicts>,
     pub gate: Option<Gate>,
+    /// What builders are told of its sealed checks that fail.
+    pub explanations: BTreeMap<DefinitionId, String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -70,12 +74,16 @@ pub enum Progress {
     Built(Work),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Gate {
     pub verdicts: Verdicts,
-    pub tests: TestChanges,
+    /// Lines such as `edited tests/a.py`.
+    pub test_files: Vec<String>,
+    pub concerns: Vec<Concern>,
     pub ruled_by: Option<GateKind>,
     pub rulings: BTreeMap<DefinitionId, Ruling>,
+    pub notes: Vec<String>,
+    pub harm: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -173,19 +181,30 @@ impl State {
                     round.checks = Some(verdicts);
                 }
             }
-            Event::GateChecked { round, tree, verdicts, tests } => {
+            Event::GateChecked { round, tree, verdicts, tests, mut concerns } => {
+                let migrate = |text| Concern::new(None, ConcernKind::ChangedTest, text);
+                concerns.extend(tests.concerns.into_iter().map(migrate));
                 let verdicts = self.reuse_judgements(verdicts);
                 if let Some(round) = self.focus_on(round, &tree) {
-                    let rulings = BTreeMap::new();
-                    round.gate = Some(Gate { verdicts, tests, ruled_by: None, rulings });
+                    round.gate = Some(Gate {
+                        verdicts,
+                        test_files: tests.files,
+                        concerns,
+                        ..Gate::default()
+                    });
+                    round.explanations.clear();
                 }
             }
             Event::Judged { id, capture, judgement } => self.judge(&id, capture, judgement),
-            Event::GateRuled { round, tree, by, rulings } => {
+            Event::GateRuled { round, tree, by, rulings, review } => {
                 if let Some(gate) = self.focus_on(round, &tree).and_then(|it| it.gate.as_mut()) {
-                    gate.rule(by, rulings);
+                    gate.rule(by, rulings, review);
                 }
             }
+            Event::Explained { round, id, gap } => {
+                self.round_mut(round as usize).map(|round| round.explanations.insert(id, gap));
+            }
+            Event::Concerned(concern) => self.general_concerns.push(concern),
             Event::Polished { role, work } => self.add_polish(role, work),
             Event::Called(call) => self.calls.push(call.into()),
             Event::Steered { text } => self.steers.push((self.last_checked().number, text)),
@@ -357,7 +376,7 @@ impl Verdict {
 
 impl Gate {
     /// A ruling can only take a pass away. A definition with no ruling does not pass.
-    fn rule(&mut self, by: GateKind, rulings: BTreeMap<DefinitionId, Ruling>) {
+    fn rule(&mut self, by: GateKind, rulings: BTreeMap<DefinitionId, Ruling>, review: Review) {
         let gap = "The gate gave no usable verdict on this.".to_owned();
         let silence = Ruling { status: Status::Unverified, gap, ..Ruling::default() };
         for (id, verdict) in self.verdicts.iter_mut().filter(|(_, it)| it.passes()) {
@@ -369,6 +388,10 @@ impl Gate {
                 verdict.fingerprint = format!("gate {}", ruling.status);
             }
         }
+        for (concern, ruling) in self.concerns.iter_mut().zip(review.on_concerns) {
+            concern.ruling = ruling;
+        }
+        (self.notes, self.harm) = (review.notes, review.harm);
         (self.ruled_by, self.rulings) = (Some(by), rulings);
     }
 }

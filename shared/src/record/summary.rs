@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::concern::Concern;
 use super::event::{GateKind, Outcome, Polish, Source, Status, branch};
 use super::standing::SetAside;
 use super::state::State;
@@ -20,6 +21,7 @@ pub struct Summary {
     pub agent_calls: usize,
     pub cost_usd: Option<f64>,
     pub definitions: Vec<DefinitionSummary>,
+    pub concerns: Vec<Concern>,
     pub start_branch: String,
     pub seconds: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +97,7 @@ impl State {
             agent_calls: self.calls.len(),
             cost_usd: self.cost_usd(),
             definitions: definitions.collect(),
+            concerns: self.concerns(),
             start_branch: self.start.start_branch.clone(),
             seconds: self.elapsed_ms / 1000,
             pull_request: self.proposal.as_ref().and_then(|proposal| proposal.url.clone()),

@@ -77,7 +77,13 @@ impl ResultsCollector {
     }
 
     /// The results, or `None` if no runner reported. An error is the check's, and fails it.
-    pub fn finish(self, layout: CheckoutLayout) -> Result<Option<TestReport>> {
+    /// `files` lists the checkout's files, and is called only if there are results.
+    pub fn finish(
+        self,
+        root: &Path,
+        folder: &Path,
+        files: impl FnOnce() -> Result<Vec<String>>,
+    ) -> Result<Option<TestReport>> {
         let written = self.read_files()?;
         let (printed, texts) = self.output.finish();
         let runs_of = |runs: &[(TestRunner, TestReport)], runner| {
@@ -97,12 +103,13 @@ impl ResultsCollector {
             _ => merged(report, texts),
         });
         let all = written.into_iter().map(|(_, report)| report).chain(printed).reduce(merged);
-        Ok(all.map(|mut report| {
+        all.map(|mut report| {
             if self.script.contains("--test-name-pattern") {
                 drop_whole_file_passes(&mut report);
             }
-            locate(report, layout)
-        }))
+            Ok(locate(report, CheckoutLayout { root, folder, files: &files()? }))
+        })
+        .transpose()
     }
 
     fn read_files(&self) -> Result<Vec<(TestRunner, TestReport)>> {

@@ -82,12 +82,6 @@ pub fn is_runner_setting(path: &str) -> bool {
         })
 }
 
-/// The starting file with only those changes that concern the test runner.
-pub fn runner_part(path: &str, before: Option<&[u8]>, after: &[u8]) -> Vec<u8> {
-    super::laying::with_tests_of(path, before, Some(after), &Default::default())
-        .unwrap_or_else(|| after.to_vec())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,6 @@
 
 mod collector;
 mod compare;
-pub mod count;
 pub mod files;
 mod inline;
 mod junit;
@@ -15,6 +14,6 @@ mod tap;
 
 pub use collector::{MAX_RESULT_BYTES, ResultsCollector};
 pub use compare::{TestComparison, compare};
+pub use files::is_test_file;
 pub use laying::with_tests_of;
-pub use locate::CheckoutLayout;
 pub use report::{TestCounts, TestFault, TestName, TestOutcome, TestReport};

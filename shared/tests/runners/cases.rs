@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use donewhen_shared::test_results::{CheckoutLayout, ResultsCollector, TestOutcome, TestReport};
+use donewhen_shared::test_results::{ResultsCollector, TestOutcome, TestReport};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ impl RunnerCases {
     ) -> Option<TestReport> {
         output.lines().for_each(|line| collector.read_line(line));
         let files: Vec<_> = self.files.keys().cloned().collect();
-        collector.finish(CheckoutLayout { root, folder: Path::new(""), files: &files }).unwrap()
+        collector.finish(root, Path::new(""), || Ok(files)).unwrap()
     }
 }
 

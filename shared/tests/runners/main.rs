@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cases::{RunnerCases, describe, recording};
 use donewhen_shared::env::Env;
-use donewhen_shared::test_results::{
-    CheckoutLayout, MAX_RESULT_BYTES, ResultsCollector, TestReport, compare,
-};
+use donewhen_shared::test_results::{MAX_RESULT_BYTES, ResultsCollector, TestReport, compare};
 use donewhen_shared::{Result, files};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -49,11 +47,7 @@ fn collect(output: &str, prepare: impl FnOnce(&Path)) -> Result<Option<TestRepor
     prepare(&scratch.path().join("results"));
     output.lines().for_each(|line| collector.read_line(line));
     let files = ["web/test/good.test.js", "api/test/good.test.js"].map(String::from);
-    collector.finish(CheckoutLayout {
-        root: Path::new("/project"),
-        folder: Path::new("web"),
-        files: &files,
-    })
+    collector.finish(Path::new("/project"), Path::new("web"), || Ok(files.to_vec()))
 }
 
 fn printed(output: &str) -> Option<TestReport> {

@@ -5,7 +5,7 @@ use donewhen_shared::record::*;
 use donewhen_shared::settings::{LandMode, Name, Settings};
 use serde_json::json;
 
-use crate::policy::halting::{self, Admission};
+use crate::policy::halting::{self, Admission, Phase};
 use crate::policy::landing::{self, LandCommand};
 use crate::policy::resuming::{self, Resumption};
 
@@ -38,7 +38,13 @@ fn stop(at_once: bool) -> Event {
 }
 
 fn concluded(outcome: Outcome, worth_landing: bool) -> Event {
-    Event::Concluded(Conclusion { outcome, round: 0, worth_landing, polish: Polish::Skipped })
+    Event::Concluded(Conclusion {
+        outcome,
+        round: 0,
+        worth_landing,
+        polish: Polish::Skipped,
+        withheld: None,
+    })
 }
 
 fn not_landed(refused: bool) -> Event {
@@ -73,7 +79,22 @@ fn near_the_budget_calls_go_one_at_a_time() {
         (vec![stop(false)], 0, start(1.0)),
         (vec![stop(true)], 0, Admission::Halted),
     ] {
-        assert_eq!(halting::admit(&state(&events), under_way), wanted, "{events:?} {under_way}");
+        assert_eq!(
+            halting::admit(&state(&events), Phase::Work, under_way),
+            wanted,
+            "{events:?} {under_way}"
+        );
+    }
+}
+
+#[test]
+fn only_the_budget_keeps_the_gate_from_a_call() {
+    for (events, wanted) in [
+        (vec![stop(true)], false),
+        (vec![called(0.9), stop(true)], false),
+        (vec![called(1.0)], true),
+    ] {
+        assert_eq!(halting::bars_calls(&state(&events), Phase::Gate), wanted, "{events:?}");
     }
 }
 
@@ -111,7 +132,7 @@ fn what_lands_follows_the_setting() {
         (Outcome::Stuck, false, [false, false, false]),
     ] {
         let state = state(&[concluded(outcome, worth_landing)]);
-        let lands = |mode| landing::reason_to_skip(&state, mode).is_none();
+        let lands = |mode| landing::reason_to_skip(&state, Some(mode)).is_none();
         assert_eq!(
             [LandMode::Best, LandMode::Done, LandMode::Never].map(lands),
             wanted,

@@ -22,6 +22,15 @@ trait World {
         unreachable!("this world has no captures")
     }
 
+    /// Whether the budget leaves the gate no call.
+    fn has_no_call(&mut self, _state: &State) -> bool {
+        false
+    }
+
+    fn harm(&mut self, _state: &State, _round: u32) -> Option<String> {
+        None
+    }
+
     /// What happens instead of the step that was due.
     fn mishap(&mut self, _state: &State, _step: &Step) -> Option<Event> {
         None
@@ -34,6 +43,7 @@ fn start(definitions: usize, limits: Limits, goal: Option<String>) -> Start {
         title: String::new(),
         kind: Kind::Hard,
         patience: 3,
+        sealed: number == 4,
     };
     let definitions = (1..=definitions).map(definition).collect();
     Start { base: TreeId::new("base"), definitions, limits, goal, ..Start::default() }
@@ -91,15 +101,23 @@ fn take(state: &State, step: Step, world: &mut impl World) -> Vec<Event> {
         }
         Step::GateChecks { round, .. } => {
             let (verdicts, tests) = (verdicts(round, true), TestChanges::default());
-            Event::GateChecked { round, tree: tree(round), verdicts, tests }
+            Event::GateChecked { round, tree: tree(round), verdicts, tests, concerns: Vec::new() }
         }
         Step::GateRuling { round, by } => {
+            let by = if world.has_no_call(state) { GateKind::Checks } else { by };
+            let review = Review { harm: world.harm(state, round), ..Review::default() };
             let rule = |id: &DefinitionId| {
                 let status = world.ruling(round, id).filter(|_| by == GateKind::Agent)?;
                 Some((id.to_owned(), Ruling { status, ..Ruling::default() }))
             };
             let rulings = state.ids().filter_map(rule).collect();
-            Event::GateRuled { round, tree: tree(round), by, rulings }
+            Event::GateRuled { round, tree: tree(round), by, rulings, review }
+        }
+        Step::Explain { round, ids } => {
+            return ids
+                .into_iter()
+                .map(|id| Event::Explained { round, id, gap: String::new() })
+                .collect();
         }
         Step::Polish(role) => Event::Polished { role, work: world.work(state, &[]) },
         Step::Conclude(conclusion) => Event::Concluded(conclusion),
@@ -162,7 +180,11 @@ fn ending(story: &str, polish: bool, goal: Option<&str>) -> (Conclusion, String)
     let limits = Limits { rounds: goal.is_none().then_some(8), polish, ..Limits::default() };
     let (state, _) = play(start(world.0.len(), limits, goal.map(Into::into)), &mut world);
     let conclusion = state.conclusion.unwrap();
-    let lands = if conclusion.worth_landing { conclusion.round.to_string() } else { "none".into() };
+    let lands = if conclusion.worth_landing && conclusion.withheld.is_none() {
+        conclusion.round.to_string()
+    } else {
+        "none".into()
+    };
     let (outcome, played) = (conclusion.outcome.to_string(), state.played().count());
     (conclusion, format!("{outcome} after {played}, lands {lands}"))
 }
@@ -197,6 +219,9 @@ fn the_stop_rules() {
         ("a+ aa+ ++b", "stuck after 5, lands 1"),
         // A veto of the best tree reopens the definition.
         ("a/ a", "stuck after 6, lands none"),
+        // Vetoed work does not land beside good work, until a gate lifts the veto.
+        ("a+ a/", "stuck after 4, lands none"),
+        ("a+ a/b", "stuck after 4, lands 4"),
     ] {
         assert_eq!(ending(story, false, None).1, wanted, "{story}");
     }
@@ -246,6 +271,14 @@ impl Dice {
 }
 
 impl World for Dice {
+    fn has_no_call(&mut self, state: &State) -> bool {
+        state.halt.is_some() && self.roll(2) == 0
+    }
+
+    fn harm(&mut self, state: &State, round: u32) -> Option<String> {
+        (!state.all_pass(&state.rounds[round as usize]) && self.roll(8) == 0).then(String::new)
+    }
+
     fn work(&mut self, _: &State, definitions: &[DefinitionId]) -> Work {
         let given_up = definitions.iter().filter(|_| self.roll(8) == 0);
         let impossible = given_up.map(|id| (id.clone(), String::new())).collect();
@@ -283,10 +316,20 @@ impl World for Dice {
             (0, _) => Event::Halted(Halt { outcome: Outcome::Stopped, at_once: self.roll(2) == 0 }),
             (1, _) => Event::Resumed { limits: state.limits, extended: false },
             (2, _) => Event::Checked { round, tree, verdicts },
-            (3, _) => Event::GateChecked { round, tree, verdicts, tests: Default::default() },
-            (4, _) => {
-                Event::GateRuled { round, tree, by: GateKind::Checks, rulings: BTreeMap::new() }
-            }
+            (3, _) => Event::GateChecked {
+                round,
+                tree,
+                verdicts,
+                tests: Default::default(),
+                concerns: Vec::new(),
+            },
+            (4, _) => Event::GateRuled {
+                round,
+                tree,
+                by: GateKind::Checks,
+                rulings: BTreeMap::new(),
+                review: Review::default(),
+            },
             (5..15, Step::Build { tasks }) => {
                 Event::Conflicted { round, task: tasks[0], from: tree, work: Work::default() }
             }
@@ -331,7 +374,7 @@ fn proven(log: &[LogEntry], round: &Round, id: &str) -> bool {
             if here(round, tree) && (verdicts[id].passes() || judged_well(&verdicts[id].capture)))
     });
     let upheld = events().any(|event| {
-        matches!(event, Event::GateRuled { round, tree, by, rulings } if here(round, tree)
+        matches!(event, Event::GateRuled { round, tree, by, rulings, .. } if here(round, tree)
             && (*by == GateKind::Checks || rulings.get(id).is_some_and(|it| it.status == Status::Pass)))
     });
     checked && upheld
@@ -342,6 +385,7 @@ proptest! {
         cases: 2000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
+        max_global_rejects: 100_000,
         ..ProptestConfig::default()
     })]
 
@@ -358,6 +402,32 @@ proptest! {
             prop_assert!(met.len() > state.passing(state.baseline()));
             prop_assert!(state.ids().all(|id| !state.is_guard(id) || met.contains(&id)));
         }
+    }
+
+    #[test]
+    fn what_lands_by_itself_was_read_and_holds_no_veto((state, log) in any_run()) {
+        let conclusion = state.conclusion.unwrap();
+        prop_assume!(conclusion.worth_landing && conclusion.withheld.is_none());
+        let (mut vetoed, mut was_read) = (BTreeMap::new(), false);
+        let mut so_far = State::fold([]);
+        for entry in &log {
+            if let Event::GateRuled { round, tree, by, rulings, review } = &entry.event
+                && *round <= conclusion.round
+                && state.rounds[*round as usize].tree == *tree
+            {
+                was_read |= *round == conclusion.round && *by == GateKind::Agent && review.harm.is_none();
+                for (id, ruling) in rulings {
+                    let is_veto = ruling.status == Status::Fail && so_far.rounds[*round as usize].passes(id);
+                    if is_veto || ruling.status == Status::Pass {
+                        vetoed.insert((id, *round), is_veto);
+                    }
+                }
+            }
+            so_far.apply(entry);
+        }
+        let last_word: BTreeMap<_, _> = vetoed.into_iter().map(|((id, _), is_veto)| (id, is_veto)).collect();
+        prop_assert!(!last_word.into_values().any(|is_veto| is_veto));
+        prop_assert!(was_read || state.limits.gate == GateKind::Checks);
     }
 
     #[test]

@@ -178,7 +178,10 @@ pub(super) fn message(context: &RunContext, state: &State, committer: &Committer
         if summary.gate == GateKind::Checks { "Gated by checks alone, with no agent." } else { "" };
     let mut trailers = vec![trailer(&context.start.stamp)];
     trailers.extend(context.settings.run.signoff.then(|| committer.sign_off()));
-    layout::message(&format!("{subject}{score}"), body, &[&lines.join("\n"), gate], &trailers)
+    let concerns: String = summary.concerns.iter().map(|it| format!("\n- {it}")).collect();
+    let concerns = if concerns.is_empty() { concerns } else { format!("Concerns:{concerns}") };
+    let paragraphs = [&lines.join("\n"), gate, &concerns];
+    layout::message(&format!("{subject}{score}"), body, &paragraphs, &trailers)
 }
 
 /// A set-up checkout with `tree` staged, where hooks find the tools that they expect.

@@ -158,10 +158,7 @@ impl<'a> LocalBranch<'a> {
         }
         let definitions = self.context.brief().definitions.iter();
         let due = definitions.filter(|it| it.check.kind() == Kind::Hard && gated.passes(&it.id));
-        let checker = Checker {
-            earlier: Some(gated),
-            ..Checker::new(self.context, self.recorder, gated.number, Purpose::Landing)
-        };
+        let checker = Checker::new(self.context, self.recorder, gated.number, Purpose::Landing);
         match checker
             .check_clean(&code, &Vec::from_iter(due))?
             .into_iter()

@@ -28,7 +28,7 @@ pub fn land(
     recorder: &Recorder,
     mirror: &Mirror,
     committer: &Result<Committer>,
-    mode: LandMode,
+    mode: Option<LandMode>,
 ) -> Result<()> {
     committer.iter().try_for_each(|it| it.mention_changes(&context.repo, recorder))?;
     mention_users_commits(context, recorder)?;

@@ -83,7 +83,8 @@ fn outcome(state: &State, summary: &Summary) -> Markup {
 fn attention(state: &State, summary: &Summary) -> Markup {
     let unmet: Vec<_> =
         summary.definitions.iter().filter(|it| it.state != DefinitionState::Pass).collect();
-    let mut notes = warnings(state, &state.notices);
+    let mut notes: Vec<_> = state.concerns().iter().map(|it| format!("concern: {it}")).collect();
+    notes.extend(warnings(state, &state.notices));
     notes.extend(test_changes(state).iter().map(|it| format!("tests and runner settings: {it}")));
     html! {
         section #attention {

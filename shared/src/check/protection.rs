@@ -1,13 +1,14 @@
 //! Protected files, which are put back before anything is checked or committed.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use donewhen_shared::Result;
-use donewhen_shared::brief::{Brief, protected_set};
-use donewhen_shared::git::{Change, Repo};
-use donewhen_shared::ids::TreeId;
-use donewhen_shared::record::Start;
-use donewhen_shared::test_results::files::is_test_file;
+use crate::Result;
+use crate::brief::{Brief, protected_set};
+use crate::git::{Change, Repo};
+use crate::ids::{DefinitionId, TreeId};
+use crate::record::Start;
+use crate::test_results::files::{is_test_file, is_test_folder};
 
 const SETTINGS_FOLDER: &str = ".donewhen";
 
@@ -15,6 +16,11 @@ pub struct Protection {
     files: BTreeSet<String>,
     /// Test folders that a check names: files there may change or move, but not vanish.
     folders: BTreeSet<String>,
+    /// The files whose exit code is a check's verdict, be they test scripts or not.
+    pub(super) verdict_scripts: Vec<(DefinitionId, String)>,
+    /// Files that a check names and takes no verdict from. Unless it hands them to a test runner, they
+    /// are product, whatever their name.
+    pub(super) product: Vec<(DefinitionId, String)>,
     /// What builders are told: the brief's patterns and the test scripts.
     pub listed: Vec<String>,
 }
@@ -28,10 +34,26 @@ impl Protection {
     pub fn new(repo: &Repo, start: &Start, brief: &Brief) -> Result<Self> {
         let tracked = repo.files(&start.base, None)?.into_keys();
         let tracked: BTreeSet<String> = tracked.map(|it| it.to_string_lossy().into()).collect();
-        let (mut scripts, mut folders) = (BTreeSet::new(), BTreeSet::new());
-        for definition in brief.definitions.iter().filter(|it| !it.tooling) {
+        let (mut scripts, mut folders, mut verdict_scripts) =
+            (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let mut product = Vec::new();
+        let definitions = brief.definitions.iter().filter(|it| !it.tooling);
+        for definition in definitions {
             let named = definition.named_files(brief, &tracked);
+            let is_declared =
+                |path: &&String| definition.product.iter().any(|it| Path::new(path).ends_with(it));
+            let is_examined = |path: &&String| {
+                is_test_file(path) && !path.rsplit_once('/').is_some_and(|it| is_test_folder(it.0))
+            };
+            let others = named.paths.difference(&named.verdict_scripts);
+            product.extend(
+                others
+                    .filter(|it| is_declared(it) || is_examined(it))
+                    .map(|it| (definition.id.clone(), it.clone())),
+            );
             scripts.extend(named.test_scripts);
+            verdict_scripts
+                .extend(named.verdict_scripts.into_iter().map(|it| (definition.id.clone(), it)));
             folders.extend(named.folders);
         }
         // In a brief with a Folder, people write paths from either place.
@@ -43,7 +65,7 @@ impl Protection {
         };
         let listed = brief.protected.iter().chain(&scripts).cloned().collect();
         let files = tracked.into_iter().filter(is_listed).chain(scripts).collect();
-        Ok(Self { files, folders, listed })
+        Ok(Self { files, folders, verdict_scripts, product, listed })
     }
 
     /// The tree with every protected file as it was at the start.
