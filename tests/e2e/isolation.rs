@@ -111,6 +111,20 @@ fn work_on_an_older_commit_is_applied_as_a_change() {
 }
 
 #[test]
+fn the_user_can_prune_their_repository_while_a_builder_works() {
+    let project = wants_answer();
+    project.builder(
+        r#"touch one; [ $LOOP_ROUND = 2 ] || exit 0
+        touch answer "$T/working"; until [ -e "$T/pruned" ]; do sleep 0.05; done"#,
+    );
+    let running = project.start(&[]);
+    project.wait_for("working");
+    project.sh(r#"git gc -q --prune=now; touch "$T/pruned""#);
+    running.wait().exits(0);
+    assert_eq!(project.sh("git ls-files"), "README.md\nanswer\none");
+}
+
+#[test]
 fn an_amended_commit_can_take_earlier_work_back() {
     let project = wants_answer();
     project.builder("touch wrong; [ $LOOP_ROUND = 1 ] || { git mv wrong answer; git commit -q --amend -m Again; }");

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use super::{Checkout, junk, provision};
+use super::{Checkout, Checkouts, junk, provision};
 use crate::git::{Change, Dirty, declared_submodules, fields, path_from};
 use crate::ids::TreeId;
 use crate::{Result, files};
@@ -55,6 +55,7 @@ impl Checkout {
     /// Puts the work that is in the files into our index. The result lists no changes yet.
     pub(super) fn stage_work(&mut self) -> Result<Snapshot> {
         self.holds = None;
+        self.restore_pruned_trees()?;
         self.reset_index()?;
         self.indexed = None;
         let declared = declared_submodules(self.path());
@@ -105,6 +106,18 @@ impl Checkout {
             left_out: sorted.junk.iter().chain(&unfit).map(name).collect(),
             submodules: submodules.iter().map(name).collect(),
         })
+    }
+
+    /// No ref of the user's holds our trees, so their `git gc --prune=now` removes them. All that
+    /// the trees contain is still on the run's branch.
+    fn restore_pruned_trees(&self) -> Result<()> {
+        let Checkouts { repo, start, reserved, .. } = &self.checkouts;
+        if repo.entry(&self.memo.tree, ".gitmodules").is_ok() {
+            return Ok(());
+        }
+        let reserved = Vec::from_iter(reserved.iter().map(String::as_str));
+        repo.without(&repo.tree_of(start.as_ref())?, &reserved)?;
+        self.worktree.git(&["write-tree"]).run()
     }
 
     /// The submodules that hold work, and those that were taken out of `.gitmodules`.
