@@ -36,4 +36,5 @@ mod review;
 mod rounds;
 mod run_branch;
 mod sandbox;
+mod shell;
 mod snapshots;

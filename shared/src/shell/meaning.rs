@@ -59,6 +59,8 @@ struct Place {
     want: Want,
     /// The script itself looks at the status, so a failure must not end the shell.
     is_handled: bool,
+    /// The script fails by itself on this status, after it has said why.
+    is_reported: bool,
     /// `exit` or `return`. `None` where only `-e` can tell whether a failure counts.
     leave: Option<&'static str>,
     has_errexit: bool,
@@ -75,6 +77,7 @@ struct Place {
 const TOP: Place = Place {
     want: Want::Success,
     is_handled: false,
+    is_reported: false,
     leave: Some("exit"),
     has_errexit: true,
     in_substitution: false,
@@ -95,7 +98,7 @@ impl Place {
     }
 
     fn in_subshell(self) -> Self {
-        Self { is_handled: false, leave: self.leave.and(Some("exit")), ..self }
+        Self { is_handled: false, is_reported: false, leave: self.leave.and(Some("exit")), ..self }
     }
 }
 
@@ -148,7 +151,7 @@ impl<'t> Rewriter<'_, 't> {
                 }
                 place.is_handled |=
                     ["$?", "${?", "PIPESTATUS"].iter().any(|it| first_command.contains(it));
-                place.is_last = false;
+                (place.is_last, place.is_reported) = (false, false);
             }
             let after = self.script.source.get(statement.end_byte()..).unwrap_or_default();
             if after.trim_start().starts_with('&') {
@@ -208,7 +211,9 @@ impl<'t> Rewriter<'_, 't> {
         let is_covered =
             is_simple && self.errexit_off.is_none() && (place.has_errexit || place.leave.is_none());
         let is_data = place.is_captured && self.may_find_nothing(statement);
-        if place.is_strict() && !(is_compound || is_conditional || is_covered || is_data) {
+        if place.is_strict()
+            && !(place.is_reported || is_compound || is_conditional || is_covered || is_data)
+        {
             let test = match place.leave {
                 // After a here-document in `$( )`, bash 5.2 loses the next `;`.
                 Some(leave) if place.in_substitution => format!(" || {leave} $?"),
@@ -321,9 +326,10 @@ impl<'t> Rewriter<'_, 't> {
             if next.contains(&Purpose::Fails)
                 || (is_tested && next.last() == Some(&Purpose::Records))
             {
-                place.want = Want::Failure;
+                (place.want, place.is_handled) = (Want::Failure, true);
             } else if let Some(handler) = handler {
                 place.is_handled |= purposes[handler] != Purpose::Fails;
+                place.is_reported = true;
                 if purposes[handler] == Purpose::Prints {
                     place = Place { is_verdict: false, ..place.ignored() };
                 }
@@ -337,7 +343,6 @@ impl<'t> Rewriter<'_, 't> {
                     Want::Failure => Want::Success,
                     Want::Either => Want::Either,
                 };
-                place.is_handled = true;
             }
             self.pipeline(pipeline, place);
         }
@@ -420,6 +425,7 @@ impl<'t> Rewriter<'_, 't> {
                         Place { is_verdict: false, is_last: false, ..place.ignored() },
                     );
                 }
+                let place = Place { is_reported: false, ..place };
                 self.block(&body.map(statements).unwrap_or_default(), place);
             }
             "case_statement" => {
@@ -501,6 +507,8 @@ impl<'t> Rewriter<'_, 't> {
                 let purposes: Vec<_> = chain.iter().map(|it| self.reader.purpose(it)).collect();
                 let want = if is_wanted { Want::Success } else { Want::Failure };
                 let checks_words = place.checks_words && place.is_strict();
+                let decides = own == Purpose::Fails || otherwise == Some(&Purpose::Fails);
+                let is_handled = !(decides && place.is_strict() && chain.len() == 1);
                 let depth = place.depth + 1;
                 self.chain(
                     &chain,
@@ -509,7 +517,8 @@ impl<'t> Rewriter<'_, 't> {
                         want,
                         checks_words,
                         depth,
-                        is_handled: true,
+                        is_handled,
+                        is_reported: true,
                         has_errexit: false,
                         is_last: false,
                         ..place

@@ -64,6 +64,7 @@ fn a_failure_fails_the_check() {
         "( @; true ) || exit 1",
         "( @ && true )\ntrue",
         "{ @; true; } || { echo no; exit 1; }",
+        "if ! { @; true; }; then exit 1; fi",
         "{ @; true; } >out && true",
         "for x in @ true; do $x && true; done",
         "for x in @ true; do $x; done || exit 1",
@@ -157,6 +158,16 @@ fn a_stored_here_document_ends_where_it_was_meant_to() {
 fn exit_codes_and_line_numbers_stay() {
     let (output, _) = run("test \"$(echo a\necho b)\"\necho $LINENO\n(exit 7) && true\ntrue");
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(7), &b"3\n"[..]));
+}
+
+#[test]
+fn a_handler_still_says_why() {
+    for script in [
+        "{ false || false; } || { echo why; exit 1; }",
+        "if ! { false; }; then echo why; exit 1; fi",
+    ] {
+        assert_eq!(run(script).0.stdout, b"why\n", "{script}");
+    }
 }
 
 #[test]
