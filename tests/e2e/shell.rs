@@ -55,13 +55,13 @@ fn a_mistyped_protected_pattern_is_refused_with_the_path_that_was_meant() {
 #[test]
 fn a_script_that_is_product_keeps_its_changes() {
     for definition in
-        ["- Product: check.sh\n```sh\nsh check.sh\n```", "```sh\nsh check.sh | grep ok\n```"]
+        ["- Product: smoke.sh\n```sh\nsh smoke.sh\n```", "```sh\nsh smoke.sh | grep ok\n```"]
     {
         let project = Project::new();
-        project.write("check.sh", "exit 1\n");
+        project.write("smoke.sh", "exit 1\n");
         project.write("deliverable.md", format!("# Fix it\n### D1: It works\n{definition}\n"));
-        project.commit().builder("echo 'echo ok' > check.sh");
+        project.commit().builder("echo 'echo ok' > smoke.sh");
         project.run(&[]).exits(0);
-        assert_eq!(project.read("check.sh"), "echo ok\n");
+        assert_eq!(project.read("smoke.sh"), "echo ok\n");
     }
 }
