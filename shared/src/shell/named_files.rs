@@ -73,8 +73,8 @@ pub fn named_files(script: &str, folder: Option<&str>, tracked: &BTreeSet<String
         // A bare `test` is the builtin as a program, and a task's name after a task runner.
         let takes_tasks = among(file_name(&call.program), TASK_RUNNERS);
         let is_path = |word: &&String| {
-            !among(&call.program, "echo printf")
-                && !(takes_tasks && among(word, "test tests spec e2e"))
+            !(among(&call.program, "echo printf")
+                || (takes_tasks && among(word, "test tests spec e2e")))
         };
         let program = Some(&call.program).filter(|program| program.contains('/'));
         for word in program.into_iter().chain(&call.arguments).filter(is_path) {

@@ -33,7 +33,7 @@ $check
 
 ### D2: The README stays
 \`\`\`sh check
-! grep TODO README.md
+! grep “TODO” README.md
 cat README.md
 \`\`\`
 END"#;
