@@ -137,7 +137,7 @@ fn a_hook_that_refuses_is_shown_and_the_work_is_on_the_run_branch() {
     let project = one_file_wanted();
     project.write(".git/hooks/pre-commit", "#!/bin/sh\necho 'lint: too terse'; exit 1\n");
 
-    project.run(&[]).exits(4).says("a hook refused the commit").says("lint: too terse");
+    project.run(&[]).exits(4).says("pre-commit hook refused the commit").says("lint: too terse");
 
     assert!(project.landed().is_empty());
     assert_eq!(project.sh(&format!("git show {}:answer", project.run_branch())), "42");
@@ -157,14 +157,14 @@ fn what_a_hook_changes_is_checked_before_it_lands() {
 }
 
 #[test]
-fn huskys_ignored_hooks_run_once_and_only_at_the_landing() {
+fn an_ignored_message_hook_runs_for_the_trial_and_for_the_landing() {
     let project = Project::new();
     project.write(".husky/_/.gitignore", "*\n").brief(&["test -f answer"]).builder("touch answer");
     let hook = "#!/bin/sh\necho ran >> \"$T/hook\"; echo 'Ticket: 7' >> \"$1\"\n";
     project.write(".husky/_/commit-msg", hook).sh("git config core.hooksPath .husky/_");
     project.run(&[]).exits(0);
     has(&project.sh("git log -1"), "Ticket: 7");
-    assert_eq!(project.noted("hook"), "ran\n");
+    assert_eq!(project.noted("hook"), "ran\nran\n");
 }
 
 #[test]
@@ -207,16 +207,17 @@ fn hooks_see_the_branch_and_the_staged_work_but_cannot_land_it() {
     let project = one_file_wanted();
     project.sh("git switch -qc fix/ABC-7");
     let hook = r#"#!/bin/sh -e
-        git diff --cached --name-only > "$T/staged"; git worktree list > "$T/listed"
+        git diff --cached --name-only > "$T/staged"; git rev-parse HEAD > "$T/parent"
         echo "For $(git symbolic-ref --short HEAD), $2" >> "$1""#;
     project.write(".git/hooks/prepare-commit-msg", hook);
-    project.write(".git/hooks/post-commit", "#!/bin/sh\ngit rev-parse HEAD > \"$T/post\"; false");
+    project
+        .write(".git/hooks/post-commit", "#!/bin/sh\ngit rev-parse fix/ABC-7 > \"$T/post\"; false");
 
     let result = project.result(&[], 0);
 
     has(&project.sh("git log -1"), "For fix/ABC-7, message");
     assert_eq!(project.noted("staged"), "answer\ndeliverable.md\n");
-    assert_eq!(project.noted("listed").matches("[fix/ABC-7]").count(), 1);
+    assert_eq!(project.noted("parent").trim(), project.sh("git rev-parse HEAD~"));
     assert_eq!(result["commit"], project.noted("post").trim());
     assert_eq!(project.sh("git status --short; git worktree prune --dry-run -v 2>&1"), "");
 }
@@ -354,4 +355,49 @@ fn a_branch_and_a_remote_may_have_an_equals_sign_in_their_names() {
         git init -q --bare "$T/fork.git"; git remote add a=b "$T/fork.git""#);
     project.run(&["--push"]).exits(0);
     assert_eq!(project.sh("git show HEAD:answer a=b/limit=10:answer; git status -s"), "42\n42");
+}
+
+#[test]
+fn a_subject_that_the_hook_refuses_is_named_before_any_call() {
+    let project = one_file_wanted();
+    let hook = "#!/bin/sh\ngrep -qx 'feat: [a-z]*' \"$1\" || { echo 'It needs a type'; exit 1; }";
+    project.write(".git/hooks/commit-msg", hook);
+
+    let finished = project.run(&[]);
+
+    let (before, after) = finished.exits(4).stderr.split_once("calling the").unwrap();
+    for output in [before, &format!("{after}{}", finished.stdout)] {
+        has(output, "It needs a type");
+        has(output, "--message");
+    }
+    project.run(&["land", "--message", "feat: answer"]).exits(0);
+
+    project.write("deliverable.md", "# More\n### D1: More\n```sh check\nls more\n```\n");
+    project.builder("touch more");
+    lacks(&project.run(&["--message", "feat: more"]).exits(0).stderr, "--message");
+}
+
+#[test]
+fn a_hook_cannot_write_to_the_users_checkout_but_finds_their_tools() {
+    let mut project = one_file_wanted();
+    let path = format!("{}/.venv/bin:{}", project.root.display(), project.env["PATH"]);
+    project.set("PATH", &path).sh(r#"pwd > "$T/user"; echo .venv > .git/info/exclude"#);
+    project.write(".venv/bin/lint", "#!/bin/sh\necho linted > \"$T/lint\"");
+    let hook = r#"#!/bin/sh
+        rm "$(cat "$T/user")/README.md"; git config user.name Hook; git tag hook; lint"#;
+    project.write(".git/hooks/pre-commit", hook).run(&[]).exits(0);
+    assert_eq!(project.noted("lint"), "linted\n");
+    assert_eq!(project.sh("git status --short; git tag; git config user.name"), "Test User");
+}
+
+#[test]
+fn a_hook_that_fixes_a_file_and_refuses_gets_one_more_try() {
+    for (fix, code) in [("grep -q fixed answer && exit", 0), (":", 4)] {
+        let project = one_file_wanted();
+        let hook = format!("#!/bin/sh\necho >> \"$T/tries\"; {fix}; echo fixed >> answer; exit 1");
+        project.write(".git/hooks/pre-commit", hook).run(&[]).exits(code);
+        assert_eq!(project.noted("tries"), "\n\n");
+        let wanted = if code == 0 { "42\nfixed" } else { "" };
+        assert_eq!(project.sh("git status --short; cat answer 2>/dev/null || :"), wanted);
+    }
 }

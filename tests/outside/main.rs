@@ -13,6 +13,7 @@ mod server;
 
 mod browser;
 mod git;
+mod hooks;
 mod installs;
 mod make;
 mod processes;

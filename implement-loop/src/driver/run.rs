@@ -100,6 +100,14 @@ impl Run {
         notices.iter().try_for_each(|notice| self.recorder.notice(notice))
     }
 
+    fn try_message_after_baseline(&self) -> Result<()> {
+        let state = self.recorder.state();
+        let has_work =
+            state.latest().number == 0 && state.ids().any(|id| !state.latest().passes(id));
+        let committer = self.committer.as_ref().ok().filter(|_| has_work);
+        committer.map_or(Ok(()), |it| it.try_message(&self.context, &self.recorder))
+    }
+
     fn take_steps(&self, stop: &StopControl, agents: &Result<Agents>) -> Result<()> {
         let Self { context, recorder, .. } = self;
         let agents = |phase| -> Result<RunAgents> {
@@ -128,7 +136,8 @@ impl Run {
                 Step::Build { tasks } => {
                     build::build(context, recorder, &agents(Work)?, &mut lanes, &tasks)
                 }
-                Step::Check => check::check(context, recorder, &agents(Work)?, &mut lanes[0]),
+                Step::Check => check::check(context, recorder, &agents(Work)?, &mut lanes[0])
+                    .and_then(|()| self.try_message_after_baseline()),
                 Step::Judge { round, at_gate } => judge::judge(
                     context,
                     recorder,

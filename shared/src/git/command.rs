@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::cancel::Cancel;
 use crate::env::Env;
-use crate::process::{Ending, Job, Output, Runner, Supervision};
+use crate::process::{Confinement, Ending, Job, Output, Runner, Supervision};
 use crate::{Error, Result, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -111,6 +111,12 @@ impl Git {
 
     pub fn within(mut self, timeout: Duration, cancel: &Cancel) -> Self {
         (self.job.timeout, self.job.cancel) = (timeout, cancel.clone());
+        self.supervised()
+    }
+
+    /// For a command in a checkout that runs the project's code, which must not write to the user's.
+    pub fn confined(mut self) -> Self {
+        self.job.confinement = Confinement::ProtectProject;
         self.supervised()
     }
 

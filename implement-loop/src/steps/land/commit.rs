@@ -1,59 +1,51 @@
 //! The commit that lands: by the user's identity, through their hooks and their signer.
 
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
-
-use donewhen_shared::checkout::Checkout;
 use donewhen_shared::git::Repo;
-use donewhen_shared::process::Ending;
-use donewhen_shared::record::{GateKind, State};
-use donewhen_shared::{Context, Error, OrLog, Result, files, text};
-
-use super::layout;
-use crate::run::{Recorder, RunContext};
 use donewhen_shared::ids::{CommitId, TreeId};
+use donewhen_shared::record::{GateKind, State};
+use donewhen_shared::{Error, OrLog, Result, text};
 
-const HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
-/// Git gives `GIT_DIR` to hooks in a linked worktree alone. With it, tests that a hook starts, and
-/// that make repositories of their own, would write to the user's.
-const SHIM: &str = r#"#!/bin/sh
-unset GIT_DIR GIT_CONFIG_PARAMETERS
-test ! -x "$LOOP_HOOK" || exec "$LOOP_HOOK" "$@"
-"#;
+use super::hooks::{CommitHook, HooksCheckout, UserHooks};
+use super::layout;
+use crate::policy;
+use crate::run::{Recorder, RunContext};
 
 pub fn trailer(stamp: &str) -> String {
     format!("Implement-Loop: {stamp}")
 }
 
-/// How the user commits. It is read before any agent works, since their checkouts share the
-/// repository's settings, and an agent whose own commit fails is quick to change those.
-#[derive(Clone, PartialEq)]
+/// How the user commits.
 pub struct Committer {
     pub identity: Vec<(String, String)>,
     signs: bool,
-    /// An absolute path, because husky's folder is ignored by git and so missing from our checkout.
-    hooks: PathBuf,
+    hooks: UserHooks,
 }
 
 impl Committer {
     pub fn of(repo: &Repo) -> Result<Self> {
         let signs = repo.git(&["config", "--type=bool", "commit.gpgSign"]).optional()?;
         let signs = signs.is_some_and(|value| value == "true");
-        Ok(Self { identity: repo.identity()?, signs, hooks: repo.hooks_folder()? })
+        Ok(Self { identity: repo.identity()?, signs, hooks: UserHooks::of(repo)? })
     }
 
-    /// The user may have made the change, so it is not undone.
-    pub(super) fn mention_changes(&self, repo: &Repo, recorder: &Recorder) -> Result<()> {
-        if Self::of(repo).is_ok_and(|now| now == *self) {
+    /// Tells the user now if their `commit-msg` hook would refuse the landing.
+    pub fn try_message(&self, context: &RunContext, recorder: &Recorder) -> Result<()> {
+        if !self.hooks.has(CommitHook::CommitMsg) {
             return Ok(());
         }
-        recorder.notice(
-            "git's identity, signing or hooks path changed during the run, which goes by the old \
-             settings; if that was not you, see `git config --local --list`",
-        )
+        let (state, start) = (recorder.state(), &context.start);
+        let branch = policy::landing::proposal_branch(&state, &context.settings.run);
+        let branch = branch.as_ref().unwrap_or(&start.start_branch);
+        let parent = start.start_commit.as_ref();
+        let checkout =
+            HooksCheckout::new(context, &self.hooks, &self.identity, &start.base, parent, branch)?;
+        let Err(refusal) = checkout.message(&message(context, &state, self)) else { return Ok(()) };
+        context.check_interrupt()?;
+        recorder.notice(&format!(
+            "the planned commit message will not land: start again with --message, or use \
+             `land --message` afterwards. In a trial, {}",
+            refusal.message
+        ))
     }
 
     /// Makes the commit, on no branch. Hooks see `branch`, whose tip is `parent`, as the current one.
@@ -64,35 +56,21 @@ impl Committer {
         message: String,
         tree: &TreeId,
         parent: Option<&CommitId>,
-        branch: Option<&str>,
+        branch: &str,
         verify: impl Fn(&TreeId) -> Result<()>,
     ) -> Result<CommitId> {
-        if !self.has_hooks(&context.repo)? {
+        if !self.hooks.has_any() {
             verify(tree)?;
             return self.write_commit(context, tree, parent.as_slice(), message.into());
         }
-        let mut checkout = hooks_checkout(context, tree, parent, branch)?;
-        let file = checkout.worktree().admin().join("COMMIT_EDITMSG");
-        files::write(&file, message)?;
-        self.run_hook(context, &checkout, "pre-commit", &[])?;
-        self.run_hook(
-            context,
-            &checkout,
-            "prepare-commit-msg",
-            &[file.as_ref(), "message".as_ref()],
-        )?;
-        self.run_hook(context, &checkout, "commit-msg", &[file.as_ref()])?;
-        let message = std::fs::read(file).context("read the message that your hooks left")?;
-        let message = context.repo.git(&["stripspace"]).stdin(message).bytes()?;
-        if message.is_empty() {
-            return Err(Error::failed("a hook left the commit with no message"));
-        }
-        let tree = staged_by_hooks(context, &mut checkout)?;
+        let mut checkout =
+            HooksCheckout::new(context, &self.hooks, &self.identity, tree, parent, branch)?;
+        checkout.pre_commit()?;
+        let (message, tree) = (checkout.message(&message)?, checkout.staged()?);
         verify(&tree)?;
         let commit = self.write_commit(context, &tree, parent.as_slice(), message)?;
-        checkout.worktree().reclaim(&commit)?;
         // As in git, this one cannot refuse.
-        self.run_hook(context, &checkout, "post-commit", &[]).or_log("run the post-commit hook");
+        checkout.post_commit(&commit).or_log("run the post-commit hook");
         Ok(commit)
     }
 
@@ -120,46 +98,9 @@ impl Committer {
             })
     }
 
-    /// Runs a hook as `git commit` would, which itself would move the branch.
-    fn run_hook(
-        &self,
-        context: &RunContext,
-        checkout: &Checkout,
-        name: &str,
-        args: &[&OsStr],
-    ) -> Result<()> {
-        let _activity = context.screen.begin(&[], &format!("landing: running your {name} hook"));
-        let Committer { identity, hooks, .. } = self;
-        let shims = checkout.worktree().admin().join("hooks");
-        files::write(&shims.join(name), SHIM)?;
-        std::fs::set_permissions(shims.join(name), Permissions::from_mode(0o755))
-            .context("prepare a hook")?;
-        let git = context.repo.git_in(checkout.path(), &["hook", "run", name, "--"]).args(args);
-        let git = git.envs(identity).env("GIT_EDITOR", ":").env("LOOP_HOOK", hooks.join(name));
-        let git = git
-            .hooks(shims)
-            .keep(8 << 10)
-            .within(context.checkouts.setup_timeout, &context.interrupt.cancel);
-        let output = git.output()?;
-        if output.success() {
-            return Ok(());
-        }
-        let how = match output.ending {
-            Ending::Exited(_) => "refused the commit".to_owned(),
-            _ => format!("was ended after {}", text::duration(output.took)),
-        };
-        let printed = format!("{}{}", output.stdout.text(), output.stderr.text());
-        Err(Error::failed(format!("a hook {how}:\n{}", text::clip(printed.trim(), 3000))))
-    }
-
     fn sign_off(&self) -> String {
         let value = |name| self.identity.iter().find(|it| it.0 == name).map_or("", |it| &it.1);
         format!("Signed-off-by: {} <{}>", value("GIT_COMMITTER_NAME"), value("GIT_COMMITTER_EMAIL"))
-    }
-
-    fn has_hooks(&self, repo: &Repo) -> Result<bool> {
-        Ok(HOOKS.iter().any(|hook| self.hooks.join(hook).exists())
-            || repo.git(&["config", "--get-regexp", r"^hook\."]).optional()?.is_some())
     }
 }
 
@@ -169,7 +110,8 @@ pub(super) fn message(context: &RunContext, state: &State, committer: &Committer
     let own = context.settings.run.message.as_deref().map(text::printable);
     let own = own.unwrap_or_else(|| text::one_line(&context.start.title, usize::MAX));
     let (subject, body) = own.split_once('\n').unwrap_or((&own, ""));
-    let score = if passing < all { format!(" ({passing}/{all})") } else { String::new() };
+    let stopped_short = state.conclusion.is_some() && passing < all;
+    let score = if stopped_short { format!(" ({passing}/{all})") } else { String::new() };
     let line = |it: &donewhen_shared::record::DefinitionSummary| {
         format!("- {}: {} ({})", it.id, text::one_line(&it.title, 200), it.state)
     };
@@ -182,30 +124,4 @@ pub(super) fn message(context: &RunContext, state: &State, committer: &Committer
     let concerns = if concerns.is_empty() { concerns } else { format!("Concerns:{concerns}") };
     let paragraphs = [&lines.join("\n"), gate, &concerns];
     layout::message(&format!("{subject}{score}"), body, &paragraphs, &trailers)
-}
-
-/// A set-up checkout with `tree` staged, where hooks find the tools that they expect.
-fn hooks_checkout(
-    context: &RunContext,
-    tree: &TreeId,
-    parent: Option<&CommitId>,
-    branch: Option<&str>,
-) -> Result<Checkout> {
-    let _activity = context.screen.begin(&[], "landing: a checkout for your commit hooks");
-    let mut checkout = context.checkouts.fresh("hooks", tree)?;
-    checkout.prepare()?;
-    checkout.worktree().stage_for_hooks(parent, branch)?;
-    Ok(checkout)
-}
-
-/// The staged tree, without the junk and `Setup`'s files that a `git add -A` sweeps in.
-fn staged_by_hooks(context: &RunContext, checkout: &mut Checkout) -> Result<TreeId> {
-    let staged = checkout.worktree().staged_by_hooks(checkout.tree())?;
-    if staged == *checkout.tree() {
-        return Ok(staged);
-    }
-    let work: BTreeSet<_> = checkout.snapshot()?.changes.into_iter().map(|it| it.path).collect();
-    let changes = context.repo.changes(checkout.tree(), &staged)?.into_iter();
-    let swept = changes.filter(|it| !work.contains(&it.path)).map(|it| (it.path, it.before));
-    context.repo.edit_tree(&staged, &swept.collect::<Vec<_>>())
 }

@@ -4,6 +4,7 @@
 
 mod backup;
 mod commit;
+mod hooks;
 mod layout;
 mod local;
 mod upstream;
@@ -30,7 +31,6 @@ pub fn land(
     committer: &Result<Committer>,
     mode: Option<LandMode>,
 ) -> Result<()> {
-    committer.iter().try_for_each(|it| it.mention_changes(&context.repo, recorder))?;
     mention_users_commits(context, recorder)?;
     if let Some(reason) = policy::landing::reason_to_skip(&recorder.state(), mode) {
         return recorder.record(Event::NotLanded { reason, refused: false });
@@ -75,10 +75,9 @@ fn commit_and_deliver(branch: &LocalBranch, mirror: &Mirror) -> Result<Event> {
             return Ok(Event::NotLanded { reason, refused: false });
         };
         let message = commit::message(context, &branch.state, branch.committer);
-        let on = Some(name).filter(|_| parent == tip);
         let commit = branch
             .committer
-            .commit(context, message, &tree, parent, on, |tree| branch.recheck(tree))?;
+            .commit(context, message, &tree, parent, name, |tree| branch.recheck(tree))?;
         context.check_interrupt()?;
         if upstream.deliver(&base, tip, &commit)? {
             return Ok(Event::Landed { commit, previous: base.commit });
