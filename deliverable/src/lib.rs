@@ -6,9 +6,9 @@ mod draft;
 
 mod notes;
 mod project;
-mod user_assets;
 
 mod dry_run;
+mod user_assets;
 
 mod drafting;
 

@@ -1,14 +1,18 @@
 //! The files and links that `--asset` names, and how they are added to a draft.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use donewhen_shared::brief::{Asset, MAX_ASSET_BYTES};
+use donewhen_shared::git::Repo;
+use donewhen_shared::record::{self, LOCAL_LIST};
+use donewhen_shared::secrets::Secrets;
 use donewhen_shared::{Error, OrLog, Result, text};
 use reqwest::Url;
 
 use crate::draft::{self, Assets, INTERVIEW};
+use crate::notes::Notes;
 
 const LINKS: &str = "links.md";
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30);
@@ -16,7 +20,8 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// Files are read at once, so that a wrong path is found before any agent is paid.
 #[derive(Default)]
 pub struct UserAssets {
-    files: Vec<(String, Asset)>,
+    /// Each with its name among the assets, and where it came from.
+    files: Vec<(String, PathBuf, Asset)>,
     links: Vec<Url>,
 }
 
@@ -36,9 +41,11 @@ impl UserAssets {
             } else if path.is_dir() {
                 let inside = draft::read_assets(path)?.into_iter();
                 let inside = inside.filter(|(file, _)| !draft::may_be_secret(file));
-                assets.files.extend(inside.map(|(file, it)| (format!("{name}/{file}"), it)));
+                assets.files.extend(
+                    inside.map(|(file, it)| (format!("{name}/{file}"), path.join(file), it)),
+                );
             } else {
-                assets.files.push((name, draft::read_asset(path)?));
+                assets.files.push((name, path.to_owned(), draft::read_asset(path)?));
             }
         }
         Ok(assets)
@@ -48,21 +55,28 @@ impl UserAssets {
         !self.links.is_empty()
     }
 
-    /// Adds it all to `assets`, and returns the names, then a warning for each link that could
-    /// not be fetched.
-    pub fn add_to(self, assets: &mut Assets) -> (Vec<String>, Vec<String>) {
+    /// Adds it all to `assets` and `notes`. Returns a warning for each link that could not be fetched.
+    pub fn add_to(
+        self,
+        repo: &Repo,
+        assets: &mut Assets,
+        notes: &mut Notes,
+    ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
-        let mut names: Vec<_> =
-            self.files.into_iter().map(|(name, it)| add(assets, &name, it)).collect();
+        let mut added: Vec<_> =
+            self.files.into_iter().map(|(name, path, it)| (add(assets, &name, it), path)).collect();
         for mut url in self.links {
             let fetched = download(&url);
-            // The list of links is committed, so it must hold no login.
+            // The list of links is committed, and a query or a fragment often grants access.
             let login_removed = url.set_username("").and(url.set_password(None));
             login_removed.map_err(|()| "it has no host").or_log("remove a link's login");
+            url.set_query(None);
+            url.set_fragment(None);
             let outcome = match fetched {
                 Ok((name, bytes)) => {
-                    names.push(add(assets, &name, Asset { bytes, executable: false }));
-                    format!("saved as {}", names[names.len() - 1])
+                    let name = add(assets, &name, Asset { bytes, executable: false });
+                    added.push((name.clone(), PathBuf::new()));
+                    format!("saved as {name}")
                 }
                 Err(why) => {
                     warnings.push(format!(
@@ -78,20 +92,29 @@ impl UserAssets {
             if !String::from_utf8_lossy(&list.bytes).contains(&line) {
                 list.bytes.extend(line.bytes());
             }
-            names.push(LINKS.into());
+            notes.given.insert(LINKS.into());
         }
-        (names, warnings)
+        let files: Vec<_> =
+            added.iter().map(|(name, path)| (path.clone(), &assets[name].bytes[..])).collect();
+        let reasons = record::why_local(repo, &Secrets::from_env(&repo.env), &files)?;
+        for ((name, _), why) in added.into_iter().zip(reasons) {
+            notes.local_assets.extend(why.map(|why| (name.clone(), why)));
+            notes.given.insert(name.clone());
+            notes.newly_given.insert(name);
+        }
+        Ok(warnings)
     }
 }
 
 /// Adds an asset under a name that no other file has in any letter case, and returns that name.
-fn add(assets: &mut Assets, name: &str, asset: Asset) -> String {
+pub fn add(assets: &mut Assets, name: &str, asset: Asset) -> String {
     let (stem, dot_extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
     let is_free = |name: &String| {
         let clashes = |(other, it): (&String, &Asset)| {
             other.to_lowercase() == name.to_lowercase() && (other != name || *it != asset)
         };
-        ![INTERVIEW, LINKS].contains(&&*name.to_lowercase()) && !assets.iter().any(clashes)
+        ![INTERVIEW, LINKS, LOCAL_LIST].contains(&&*name.to_lowercase())
+            && !assets.iter().any(clashes)
     };
     let numbered = (2..).map(|number| format!("{stem}-{number}{dot_extension}"));
     let name = [name.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
@@ -100,7 +123,7 @@ fn add(assets: &mut Assets, name: &str, asset: Asset) -> String {
 }
 
 /// A name that needs no quoting in a check.
-fn plain_name(name: &str) -> String {
+pub fn plain_name(name: &str) -> String {
     let is_plain = |it: char| it.is_alphanumeric() || "._".contains(it);
     let parts: Vec<_> = name.split(|it| !is_plain(it)).filter(|part| !part.is_empty()).collect();
     let name = parts.join("-");

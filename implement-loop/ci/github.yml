@@ -102,6 +102,8 @@ jobs:
           token=$(head -c 32 /dev/urandom | git hash-object --stdin)
           echo "::stop-commands::$token"
           trap 'echo "::$token::"' EXIT
+          # Whoever can push the project's settings can push a brief, which is shell too.
+          implement-loop trust 2>&1
           code=0
           left=$((HAND_OVER_AT - $(date +%s)))
           timeout --foreground --kill-after=5m "$((left > 1 ? left : 1))" \
@@ -138,7 +140,7 @@ jobs:
           # A summary may have 1 MiB.
           head -c 1000000 "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
           implement-loop report "$STAMP" --html "$RUNNER_TEMP/report.html"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always() && steps.run.outputs.stamp
         with:
           name: report-${{ steps.run.outputs.stamp }}

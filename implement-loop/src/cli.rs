@@ -31,6 +31,9 @@ pub struct LoopCli {
     pub command: Option<LoopCommand>,
     /// The definitions of done [default: deliverable.md]
     pub brief: Option<PathBuf>,
+    /// Let the run branch hold the brief's files from outside the repository
+    #[arg(long)]
+    pub commit_assets: bool,
     #[command(flatten)]
     pub drive: DriveArgs,
 }
@@ -94,6 +97,11 @@ pub enum LoopCommand {
         /// Replace a workflow that is there
         #[arg(long, display_order = 100)]
         force: bool,
+    },
+    /// Approve the commands in the project's .donewhen/config.toml
+    Trust {
+        /// Also those that an older release stored on this run's branch
+        stamp: Option<String>,
     },
     /// Show each role's model and effort, and how they did in past runs
     #[command(args = all_setting_flags())]

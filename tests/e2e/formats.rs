@@ -27,6 +27,13 @@ fn imported(stream: &str) -> Project {
     project
 }
 
+/// Like [`imported`], once the user has approved the agent's command that the branch holds.
+fn imported_and_trusted(stream: &str) -> Project {
+    let project = imported(stream);
+    project.run(&["trust", &project.run_branch()]).exits(0).says("agent-command");
+    project
+}
+
 pub fn retro(project: &Project) -> Finished {
     project.launch(project.command(env!("CARGO_BIN_EXE_retro")).arg("--facts")).wait()
 }
@@ -79,7 +86,9 @@ fn the_same_runs_today_write_every_stored_field_and_no_kind_that_the_fixtures_la
     for name in SCRIPTED {
         let [stored, written] = [Path::new(FIXTURES), &project.root]
             .map(|folder| fields(&folder.join(format!("{name}.stream"))));
-        assert_eq!(Vec::from_iter(stored.difference(&written)), [""; 0], "{name}");
+        // Commands are no longer stored on the branch.
+        let lost = stored.difference(&written).filter(|field| !field.ends_with(".agent-command"));
+        assert_eq!(Vec::from_iter(lost), [""; 0], "{name}");
         for kind in written.iter().filter(|field| !field.contains('.')) {
             assert!(EVENT_KINDS.split(' ').any(|known| known == kind), "no fixture has {kind}");
         }
@@ -106,7 +115,7 @@ fn stored_runs_read_as_they_did() {
 
 #[test]
 fn a_stored_run_that_paused_goes_on_with_its_steer_notes_and_merged_conflict() {
-    let project = imported("paused");
+    let project = imported_and_trusted("paused");
 
     let result = project.builder("touch three").result(&["resume"], 0);
 
@@ -121,7 +130,7 @@ fn a_stored_run_that_paused_goes_on_with_its_steer_notes_and_merged_conflict() {
 
 #[test]
 fn a_stored_run_that_was_stopped_is_extended_by_a_second_commit() {
-    let project = imported("stopped");
+    let project = imported_and_trusted("stopped");
     assert_eq!(project.result(&["resume"], 3)["outcome"], "stopped");
 
     let result = project.builder("touch two").result(&["resume", "--rounds", "1"], 0);
@@ -147,13 +156,13 @@ fn stored_runs_that_did_not_land_are_landed_with_no_agent() {
 
 #[test]
 fn a_stored_pull_request_is_updated_when_its_run_is_extended() {
-    let project = imported("proposed");
+    let project = imported_and_trusted("proposed");
     crate::helpers::remote::install_fake_gh(&project);
     project
         .sh(r#"git init -q --bare -b main "$T/origin.git"; git remote add origin "$T/origin.git"
         git push -q origin 'refs/remotes/origin/*:refs/heads/*'; touch "$T/gh-create""#);
 
-    let result = project.builder("touch two").result(&["resume", "--rounds", "1"], 0);
+    let result = project.builder("touch two").result(&["resume", "--push", "--rounds", "1"], 0);
 
     let branch = format!("donewhen/{}", result["stamp"].as_str().unwrap());
     let subjects = project.sh(&format!(r#"git -C "$T/origin.git" log --format=%s main..{branch}"#));
@@ -164,7 +173,7 @@ fn a_stored_pull_request_is_updated_when_its_run_is_extended() {
 
 #[test]
 fn a_stored_event_that_was_too_long_for_the_log_is_read_from_its_file() {
-    let project = imported("long-log");
+    let project = imported_and_trusted("long-log");
     let gap = "line 400 of a long failure";
     lacks(&project.record("log.jsonl"), gap);
     project.run(&["report"]).exits(0).says(gap);

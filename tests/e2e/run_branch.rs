@@ -135,3 +135,15 @@ fn a_long_log_leaves_its_texts_in_files_and_reads_whole() {
     project.run(&["resume", "--rounds", "1"]).exits(0);
     has(&project.prompt("builder", 4), "3 so far");
 }
+
+#[test]
+fn the_latest_run_is_the_one_that_started_last_in_any_time_zone() {
+    let mut project = Project::new();
+    project.brief(&["true"]);
+    let stamps = ["JST-9", "UTC", "PST8"]
+        .map(|zone| project.set("TZ", zone).result(&[], 0)["stamp"].clone());
+    for command in ["history", "status"] {
+        let listed = project.result(&[command], 0);
+        assert_eq!([2, 1, 0].map(|index| listed[index]["stamp"].clone()), stamps);
+    }
+}

@@ -77,6 +77,9 @@ pub struct DraftingArgs {
     pub yes: bool,
     #[arg(long, value_name = "FILE", help = OUT_HELP)]
     pub out: Option<PathBuf>,
+    /// Commit a spec or an asset that comes from outside the repository
+    #[arg(long)]
+    pub commit_assets: bool,
     /// Write the brief, but do not commit it
     #[arg(long)]
     pub no_commit: bool,

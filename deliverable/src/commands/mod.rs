@@ -3,6 +3,7 @@
 mod check;
 mod cli;
 mod context;
+mod local_assets;
 mod new;
 mod publish;
 mod start;

@@ -8,7 +8,7 @@ use donewhen_shared::git::{Git, Repo, fields, path_from};
 use donewhen_shared::ids::CommitId;
 use donewhen_shared::{Error, Result, text};
 
-use crate::draft::{BriefDraft, may_be_secret};
+use super::local_assets::FinishedBrief;
 use crate::drafting::User;
 use crate::ui::{self, Ui};
 
@@ -39,8 +39,15 @@ pub fn check_ready(repo: &Repo) -> Result<()> {
 
 impl Publisher<'_> {
     /// Returns the commit, unless there was none to make.
-    pub fn commit(&self, draft: &BriefDraft) -> Result<Option<CommitId>> {
-        let [brief, assets] = &self.paths;
+    pub fn commit(&self, finished: &FinishedBrief) -> Result<Option<CommitId>> {
+        let ([brief, assets], FinishedBrief { draft, local, holds_secret }) =
+            (&self.paths, finished);
+        if *holds_secret {
+            ui::print(&format!(
+                "Not committed, because {brief} holds a secret. Use a variable for it."
+            ));
+            return Ok(None);
+        }
         let ignored = self.repo.git(&["check-ignore", "--quiet", "--", &format!("./{brief}")]);
         if ignored.usual_hooks().optional()?.is_some() {
             ui::print(&format!("Not committed, because git is told to ignore {brief}."));
@@ -49,23 +56,20 @@ impl Publisher<'_> {
         check_ready(self.repo)?;
         let before = self.repo.resolve("HEAD")?;
         let tree = self.repo.tree_of(before.as_ref())?;
-        // Each file is added by name and by force, because git may ignore `*.png` and the like.
-        let written =
-            draft.assets.keys().map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
-        let (secret, written): (Vec<_>, Vec<_>) = written.partition(|path| may_be_secret(path));
-        for path in secret {
-            if self.repo.entry(&tree, &path)?.is_none() {
-                self.ui.warn(&format!("{path} may hold secrets, so it is not committed."));
-            }
-        }
+        // The assets that git ignores are local, but for the list of those.
+        let written = draft.assets.keys().filter(|name| !local.contains(*name));
+        let written = written.map(|name| format!("{assets}/{name}")).chain([brief.clone()]);
+        let local: Vec<_> = local.iter().map(|name| format!("{assets}/{name}")).collect();
         self.repo.git(&["add", "--force", "--sparse", "--"]).args(written).supervised().run()?;
         let paths = self.paths.each_ref().map(String::as_str);
-        if self.repo.uncommitted(&paths)?.is_empty() {
+        if self.repo.uncommitted(&paths)?.iter().all(|it| local.iter().any(|path| it.path == *path))
+        {
             return Ok(None);
         }
         let subject = subject(&draft.parse().title, self.repo.entry(&tree, brief)?.is_some());
         let git = self.repo.git(&["commit", "--quiet", "--only", "--message", &subject, "--"]);
         let git = git.args(paths.map(|path| format!(":(literal){path}")));
+        let git = git.args(local.iter().map(|path| format!(":(literal,exclude){path}")));
         if let Some(why) = self.run_with_hooks("Committing", git)? {
             self.repo.git(&["reset", "--quiet", "--"]).args(paths).run()?;
             let message = format!("{brief} is written, but git did not commit it:\n{why}");

@@ -3,11 +3,14 @@
 use donewhen_shared::agent::Agents;
 use donewhen_shared::brief::assets_folder;
 use donewhen_shared::git::Repo;
-use donewhen_shared::settings::Settings;
+use donewhen_shared::record;
+use donewhen_shared::secrets::Secrets;
+use donewhen_shared::settings::{NeededCommands, Settings};
 use donewhen_shared::{Error, Result, files, text};
 
 use super::cli::{DeliverableArgs, DraftingArgs};
 use super::context::ProcessContext;
+use super::local_assets::{FinishedBrief, LocalAssets};
 use super::publish::{self, Publisher};
 use super::start;
 use crate::draft::{BriefDraft, INTERVIEW};
@@ -37,7 +40,11 @@ pub fn write(context: &ProcessContext, args: &DeliverableArgs) -> Result<u8> {
     let spec = args.from.as_deref().map(Spec::read).transpose()?;
     let assets = UserAssets::read(&args.drafting.asset)?;
     let session = WriteSession::open(context, &args.drafting)?;
-    let wanted = Notes { goal, spec, ..Notes::default() };
+    let source = args.from.clone().zip(spec.as_ref().map(|spec| spec.text.as_bytes()));
+    let reasons =
+        record::why_local(&session.repo, &Secrets::from_env(&context.env), source.as_slice())?;
+    let local_spec = reasons.first().copied().flatten();
+    let wanted = Notes { goal, spec, local_spec, ..Notes::default() };
     let notes = match session.resume(&wanted)? {
         Some(notes) => Some(notes),
         None if !wanted.has_goal() && !session.ui.is_attended() => {
@@ -105,9 +112,12 @@ impl<'a> WriteSession<'a> {
             publish::check_ready(&repo)?;
         }
         check_skills(&repo)?;
-        let agents = Agents::new(&settings, &context.env, &context.runner)?;
         let ui = if args.yes { Ui::unattended } else { Ui::attended };
         let ui = ui(&context.env, &context.interrupt.cancel);
+        let settings = settings.approved(NeededCommands::Agents, |question| {
+            Ok(ui.is_at_terminal() && ui.confirm(question, "No", "Yes, allow it")?)
+        })?;
+        let agents = Agents::new(&settings, &context.env, &context.runner)?;
         let store = DraftStore::open(&repo, &out)?;
         Ok(Self { context, args, repo, settings, agents, ui, name, store })
     }
@@ -184,8 +194,11 @@ impl<'a> WriteSession<'a> {
     fn begin(&self, mut notes: Notes, mut draft: BriefDraft) -> Result<Notes> {
         draft.assets.remove(INTERVIEW);
         // The drafter may change the scripts of a brief that is being revised, but no other asset.
-        let is_given = |bytes: &[u8]| draft.text.is_empty() || str::from_utf8(bytes).is_err();
-        let given = draft.assets.iter().filter(|(_, asset)| is_given(&asset.bytes));
+        let local = record::listed_as_local(draft.assets.get(record::LOCAL_LIST));
+        let given = draft.assets.iter().filter(|(name, asset)| {
+            let is_private = local.contains(*name) || *name == record::LOCAL_LIST;
+            draft.text.is_empty() || is_private || str::from_utf8(&asset.bytes).is_err()
+        });
         notes.given = given.map(|(name, _)| name.clone()).collect();
         notes.overwrites = BriefDraft::read(&self.store.out)?.digest();
         self.set_aside_unfinished()?;
@@ -212,26 +225,25 @@ impl<'a> WriteSession<'a> {
     }
 
     fn finish(self, notes: Notes, assets: UserAssets) -> Result<u8> {
-        let saved = self.draft(notes, assets).and_then(|it| self.save(&it).map(|()| it));
-        let draft = saved.map_err(|error| self.with_resume_hint(error))?;
+        let saved = self.draft(notes, assets).and_then(|it| self.save(&it.draft).map(|()| it));
+        let brief = saved.map_err(|error| self.with_resume_hint(error))?;
         let Self { context, args, repo, settings, ui, store, .. } = self;
         store.clear()?;
         if let Some(paths) = brief_paths(&repo, &store.out).filter(|_| !args.no_commit) {
             let publisher =
                 Publisher { repo: &repo, ui: &ui, cancel: &context.interrupt.cancel, paths };
-            let commit = publisher.commit(&draft)?;
+            let commit = publisher.commit(&brief)?;
             commit.filter(|_| !args.no_push).map(|it| publisher.push(&it)).transpose()?;
         }
         start::offer(context, &ui, &settings, &store.out, &repo.root)
     }
 
-    fn draft(&self, mut notes: Notes, assets: UserAssets) -> Result<BriefDraft> {
+    fn draft(&self, mut notes: Notes, assets: UserAssets) -> Result<FinishedBrief> {
         let Self { context, repo, settings, agents, ui, store, .. } = self;
         let mut draft = store.draft()?;
         let spinner = assets.has_links().then(|| ui.spin("Fetching your links"));
-        let (names, warnings) = assets.add_to(&mut draft.assets);
+        let warnings = assets.add_to(repo, &mut draft.assets, &mut notes)?;
         drop(spinner);
-        notes.given.extend(names);
         store.save_draft(&draft)?;
         store.save_notes(&notes)?;
 
@@ -246,7 +258,9 @@ impl<'a> WriteSession<'a> {
             let calls = text::count(drafting.caller.calls().len(), "call");
             ui.say(&format!("{calls} cost {}.", text::dollars(dollars)));
         }
-        drafting.finished_draft()
+        let (secrets, commit_assets) = (drafting.secrets(), self.args.commit_assets);
+        let (draft, notes) = drafting.finish();
+        LocalAssets { repo, ui, out: &store.out, secrets, commit_assets }.finish(draft, notes)
     }
 
     /// Writes the brief. What it replaces is kept, since git may not have it.

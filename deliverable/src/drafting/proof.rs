@@ -47,7 +47,9 @@ impl Drafting<'_> {
 
     /// The finished brief, as a run takes it.
     pub fn bundle(&mut self) -> Result<Bundle> {
-        self.set_draft(self.finished_draft()?)?;
+        let (transcript, mut secrets) = (self.notes.transcript()?, self.secrets());
+        secrets.add_links(&transcript);
+        self.set_draft(self.draft.clone().with_interview(secrets.mask(&transcript)))?;
         self.load()?.map_err(|_| Error::failed("the draft has changed since it was tried"))
     }
 

@@ -7,6 +7,7 @@ use donewhen_shared::Result;
 use donewhen_shared::agent::{Agents, Caller};
 use donewhen_shared::brief::Bundle;
 use donewhen_shared::checkout::Checkout;
+use donewhen_shared::secrets::Secrets;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::shell::runs_tests;
 
@@ -74,10 +75,13 @@ impl<'a> Drafting<'a> {
         self.store.save_draft(&self.draft)
     }
 
-    /// The draft as it is to be written, with its interview.md.
-    pub fn finished_draft(&self) -> Result<BriefDraft> {
-        let transcript = self.checkout.checkouts().secrets().mask(&self.notes.transcript()?);
-        Ok(self.draft.clone().with_interview(transcript))
+    /// The accepted draft, which has no interview.md yet, and the notes.
+    pub fn finish(self) -> (BriefDraft, Notes) {
+        (self.draft, self.notes)
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        self.checkout.checkouts().secrets()
     }
 
     /// Loads the saved draft as a run would, and lints it.

@@ -1,7 +1,8 @@
 //! The user's goal, answers and requests. They are saved at each step, so nothing is asked twice.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use donewhen_shared::record::WhyLocal;
 use donewhen_shared::{Result, template, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,6 +19,11 @@ pub struct Notes {
     pub spec: Option<Spec>,
     /// The user's own assets, which the drafter cannot change.
     pub given: BTreeSet<String>,
+    /// Those of them that `--asset` named for this brief.
+    pub newly_given: BTreeSet<String>,
+    /// Why an asset or the spec must not be committed, going by where it came from.
+    pub local_assets: BTreeMap<String, WhyLocal>,
+    pub local_spec: Option<WhyLocal>,
     pub answers: Vec<InterviewAnswer>,
     /// The question that waits for an answer.
     pub pending: Option<Question>,

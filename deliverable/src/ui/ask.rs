@@ -39,6 +39,11 @@ impl Ui {
         Self { mode: InputMode::Unattended, editor: editor.into(), cancel: cancel.clone() }
     }
 
+    /// Whether an answer comes from a person, and not from `--yes` or a pipe.
+    pub fn is_at_terminal(&self) -> bool {
+        self.mode != InputMode::Unattended && std::io::stdin().is_terminal()
+    }
+
     pub fn choose<T: Clone + PartialEq>(&self, menu: &Menu<T>) -> Result<T> {
         Ok(self.pick(menu, None)?.0)
     }

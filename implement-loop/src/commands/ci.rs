@@ -47,8 +47,8 @@ pub fn ci(context: &CommandContext, force: bool) -> Result<u8> {
 fn job_needs(settings: &Settings) -> Result<JobNeeds> {
     let mut needs = JobNeeds::default();
     let in_project = |name| settings.origin(name) == Some(&Origin::ProjectFile);
-    let frozen = settings.freeze();
-    let main_agent = frozen.get(Name::Agent.as_str()).map_or(DEFAULT_AGENT, String::as_str);
+    let main_agent = settings.iter().find(|(name, ..)| *name == Name::Agent.as_str());
+    let main_agent = main_agent.map_or(DEFAULT_AGENT, |(_, agent, _)| agent);
     let by_command = in_project(Name::AgentCommand) && !settings.is_flag(Name::Agent);
     let main_agent = (!by_command).then_some(main_agent);
     let from_project = settings.iter().filter(|(_, _, origin)| **origin == Origin::ProjectFile);
@@ -63,6 +63,8 @@ fn job_needs(settings: &Settings) -> Result<JobNeeds> {
     needs.variables.extend(chosen_here.map(|name| format!("DONEWHEN_AGENT: {name}")));
     if settings.is_flag(Name::Pr) {
         needs.variables.push(format!("DONEWHEN_PR: '{}'", settings.run.pr));
+    } else if settings.ignored_switches().any(|(name, _)| *name == Name::Pr) {
+        needs.variables.push("DONEWHEN_PR: 'true'".into());
     }
     needs.variables.extend(needs.keys.iter().map(|key| format!("{key}: ${{{{ secrets.{key} }}}}")));
     Ok(needs)

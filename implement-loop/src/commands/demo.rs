@@ -55,7 +55,16 @@ pub fn demo(mut context: CommandContext, format: Format) -> Result<u8> {
     let bundle = start::load_brief(&brief_path, &repo, &context.folder)?;
     let interrupt = Interrupt::listen()?;
     let project = text::shell_word(&temporary.keep().join("slugs").to_string_lossy());
-    let new_run = NewRun { repo, settings, agents, bundle, brief_path, goal: None, interrupt };
+    let new_run = NewRun {
+        repo,
+        settings,
+        agents,
+        bundle,
+        brief_path,
+        goal: None,
+        commit_assets: false,
+        interrupt,
+    };
     let code = start::launch(DriveArgs { format, detach: false }, new_run)?;
     view::tell(&format!("\nThe sample project is kept. To try those: cd {project}"));
     Ok(code)

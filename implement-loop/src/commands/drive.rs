@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use donewhen_shared::agent::Agents;
-use donewhen_shared::record::State;
-use donewhen_shared::{Context, Result, files, text};
+use donewhen_shared::record::{Event, State};
+use donewhen_shared::{Context, Error, Result, files, text};
 
 use crate::cli::DriveArgs;
 use crate::driver::{self, Run};
@@ -24,7 +24,7 @@ pub fn drive(args: DriveArgs, run: Run, agents: &Result<Agents>, lock: File) -> 
         return Err(error.clone());
     }
     let sent = driver::send(&run);
-    let state = run.recorder.state();
+    let state = run.recorder.masked_state();
     let interrupted = run.context.interrupt.exit_code().filter(|_| driven.is_err());
     let code = sent.tell(show_result(args.format, &state));
     if interrupted.is_none() {
@@ -32,6 +32,16 @@ pub fn drive(args: DriveArgs, run: Run, agents: &Result<Agents>, lock: File) -> 
         driver::notify(&run.context, &state);
     }
     Ok(interrupted.unwrap_or(if driven.is_err() { 1 } else { code }))
+}
+
+/// Pauses a run that cannot take a step here. Nothing is pushed, so another machine may go on.
+pub fn pause(format: Format, run: &Run, error: Error) -> Result<u8> {
+    if run.recorder.state().conclusion.is_some() {
+        return Err(error);
+    }
+    run.recorder.record(Event::Paused { message: error.message, hint: error.hint })?;
+    show_result(format, &run.recorder.masked_state());
+    Ok(1)
 }
 
 /// Prints the closing card, and returns the exit code that goes with it.
@@ -62,6 +72,6 @@ fn detach(format: Format, run: &Run, lock: File) -> Result<u8> {
          implement-loop watch {stamp}   # follow it\n  implement-loop stop {stamp}    # end it",
         text::printable(&run_files.log().display().to_string())
     );
-    format.print_both(&run.recorder.state().summary(true), &advice);
+    format.print_both(&run.recorder.masked_state().summary(true), &advice);
     Ok(0)
 }

@@ -20,10 +20,10 @@ pub fn land(context: &CommandContext, query: &RunQuery) -> Result<u8> {
         landing::exit_code_of_land(state)
     };
     match landing::on_land_command(state) {
-        LandCommand::Land => locked.check_remote()?,
+        LandCommand::Land => locked.record.require_local_files().and(locked.check_remote())?,
         LandCommand::ShowResult if landing::uses_remote(state, &locked.settings.run) => {
             let (run, sent) = push_missing(&locked)?;
-            return Ok(sent.tell(show(&run.recorder.state())));
+            return Ok(sent.tell(show(&run.recorder.masked_state())));
         }
         LandCommand::ShowResult => return Ok(show(state)),
         LandCommand::RefuseUnfinished => {
@@ -39,7 +39,7 @@ pub fn land(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     let sent = driver::send(&run);
     run.context.remove_checkouts();
     match landed {
-        Ok(()) => Ok(sent.tell(show(&run.recorder.state()))),
+        Ok(()) => Ok(sent.tell(show(&run.recorder.masked_state()))),
         Err(error) => run.context.interrupt.exit_code().ok_or(run.mirror.loss().unwrap_or(error)),
     }
 }
@@ -55,7 +55,7 @@ pub fn push(context: &CommandContext, run: &RunArg) -> Result<u8> {
     }
     locked.check_remote()?;
     let (run, sent) = push_missing(&locked)?;
-    if let Some(url) = run.recorder.state().summary(false).pull_request {
+    if let Some(url) = run.recorder.masked_state().summary(false).pull_request {
         view::print(&text::printable(&url));
     }
     let code = sent.tell(sent.owed.into());

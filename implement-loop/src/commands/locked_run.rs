@@ -36,8 +36,11 @@ impl LockedRun {
         let lock = files.lock()?;
         // The run may have recorded more before we got the lock.
         let record = Record::find(&repo, Some(&stamp))?;
-        let frozen = files.settings().unwrap_or(record.state.start.settings.clone());
-        let settings = settings.thaw(&frozen)?;
+        let settings = match files.settings() {
+            Some(frozen) => settings.thaw(&frozen)?,
+            // The run started on another machine, and its commands did not come with it.
+            None => context.settings(Some(&repo))?.thaw_shared(&record.state.start.settings)?,
+        };
         Ok(Self { record: remote::catch_up(&repo, &settings, record)?, repo, settings, lock })
     }
 

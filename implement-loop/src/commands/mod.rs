@@ -16,6 +16,7 @@ mod report;
 mod resume;
 mod start;
 mod status;
+mod trust;
 mod ventilate;
 mod verify;
 mod watch;
@@ -40,7 +41,9 @@ pub fn dispatch(matches: ArgMatches) -> Result<u8> {
 }
 
 fn run_command(cli: LoopCli, context: &CommandContext) -> Result<u8> {
-    let Some(command) = cli.command else { return start::start(context, cli.brief, cli.drive) };
+    let Some(command) = cli.command else {
+        return start::start(context, cli.brief, cli.commit_assets, cli.drive);
+    };
     match command {
         LoopCommand::Auto(args) => match auto::as_other_command(&args)? {
             Some(matches) => dispatch(matches),
@@ -61,6 +64,7 @@ fn run_command(cli: LoopCli, context: &CommandContext) -> Result<u8> {
         LoopCommand::Report { run, html } => report::report(context, &run, html.as_deref()),
         LoopCommand::Verify(query) => verify::verify(context, &query),
         LoopCommand::Ci { force, .. } => ci::ci(context, force),
+        LoopCommand::Trust { stamp } => trust::trust(context, stamp.as_deref()),
         LoopCommand::Ventilate(format) => ventilate::ventilate(context, format),
         LoopCommand::Doctor(format) => doctor::doctor(context, format),
         LoopCommand::Clean => clean::clean(context),

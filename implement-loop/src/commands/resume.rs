@@ -4,7 +4,7 @@ use donewhen_shared::agent::Agents;
 use donewhen_shared::record::Event;
 use donewhen_shared::{Context, Error, Result, files};
 
-use super::context::CommandContext;
+use super::context::{CommandContext, settings_to_run_with};
 use super::locked_run::LockedRun;
 use super::{drive, land, lookup};
 use crate::cli::ResumeArgs;
@@ -16,7 +16,7 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
     if args.detached {
         rustix::process::setsid().context("leave the terminal")?;
     }
-    let locked = LockedRun::take(context, &args.run)?;
+    let mut locked = LockedRun::take(context, &args.run)?;
     let LockedRun { repo, record, settings, .. } = &locked;
     let (state, run_files) = (&record.state, RunFiles::of(repo, &record.state.start.stamp));
     let elapsed_ms = run_files.live().elapsed_ms.max(state.elapsed_ms);
@@ -28,7 +28,9 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
                 .hint(format!("give it more with --{name} as well")));
         }
     };
-    let agents = context.agents(settings);
+    locked.settings = settings_to_run_with(settings.clone())?;
+    let LockedRun { repo, record, settings, .. } = &locked;
+    let (state, agents) = (&record.state, context.agents(settings));
     if resuming::needs_agents(state, extended) {
         agents.as_ref().map_err(Clone::clone)?;
     }
@@ -41,6 +43,9 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
         view::tell(&format!("! {refusal}; with --push, it stops there at its next step"));
     }
     let run = locked.reopen()?;
+    if let Err(missing) = record.require_local_files() {
+        return drive::pause(args.drive.format, &run, missing);
+    }
     // The record holds every gap so far, which is too much memory to keep for a long run.
     drop(locked.record);
     // The process that was given `--detach` has done this already.
@@ -65,5 +70,5 @@ fn show_ended(locked: &LockedRun, format: Format) -> Result<u8> {
         return Ok(drive::show_result(format, state));
     }
     let (run, sent) = land::push_missing(locked)?;
-    Ok(sent.tell(drive::show_result(format, &run.recorder.state())))
+    Ok(sent.tell(drive::show_result(format, &run.recorder.masked_state())))
 }

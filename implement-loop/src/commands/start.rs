@@ -5,29 +5,45 @@ use std::path::{Path, PathBuf};
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
+use donewhen_shared::record::Record;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, Result, text};
 
-use super::context::CommandContext;
+use super::context::{CommandContext, settings_to_run_with};
 use super::drive;
 use crate::cli::{self, DriveArgs};
 use crate::driver::new_run::{DEFAULT_BRIEF, NewRun, start_branch};
-use crate::run::skills;
+use crate::run::{RunContext, skills};
 use crate::{remote, view};
 
-pub fn start(context: &CommandContext, brief: Option<PathBuf>, args: DriveArgs) -> Result<u8> {
+pub fn start(
+    context: &CommandContext,
+    brief: Option<PathBuf>,
+    commit_assets: bool,
+    args: DriveArgs,
+) -> Result<u8> {
     let repo = context.repo()?;
     let settings = context.settings(Some(&repo))?;
     let brief_path = find_brief(brief, &repo, &context.folder)?;
     let bundle = load_brief(&brief_path, &repo, &context.folder)?;
+    let settings = settings_to_run_with(settings)?;
     check_ready(&repo, &settings)?;
     let (agents, interrupt) = (context.agents(&settings)?, Interrupt::listen()?);
-    launch(args, NewRun { repo, settings, agents, bundle, brief_path, goal: None, interrupt })
+    launch(
+        args,
+        NewRun { repo, settings, agents, bundle, brief_path, goal: None, commit_assets, interrupt },
+    )
 }
 
 pub fn launch(args: DriveArgs, new_run: NewRun) -> Result<u8> {
     let agents = Ok(new_run.agents.clone());
     let (run, lock) = new_run.open()?;
+    let RunContext { repo, start, .. } = &run.context;
+    if !run.recorder.state().start.local.is_empty()
+        && let Err(missing) = Record::find(repo, Some(&start.stamp))?.require_local_files()
+    {
+        return drive::pause(args.format, &run, missing);
+    }
     drive::drive(args, run, &agents, lock)
 }
 

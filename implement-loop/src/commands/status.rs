@@ -58,7 +58,9 @@ fn summaries<'a>(repo: &Repo, runs: impl IntoIterator<Item = &'a RunRef>) -> Vec
         // The lock is looked at first, so that a run which ends meanwhile is not "interrupted".
         let running = RunFiles::of(repo, &run.stamp).is_running();
         let record = Record::open(repo, run).inspect_err(|it| view::tell(&it.render())).ok()?;
-        Some(record.state.summary(running || is_running(repo, &record)))
+        Some((record.state.started_at, record.state.summary(running || is_running(repo, &record))))
     };
-    runs.into_iter().filter_map(summary).collect()
+    let mut summaries: Vec<_> = runs.into_iter().filter_map(summary).collect();
+    summaries.sort_by_key(|(started_at, _)| std::cmp::Reverse(*started_at));
+    summaries.into_iter().map(|(_, summary)| summary).collect()
 }

@@ -49,6 +49,7 @@ enum CheckState {
 pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
     let repo = context.repo()?;
     let record = Record::find(&repo, query.run.stamp.as_deref())?;
+    record.require_local_files()?;
     let setup_timeout = context.settings(Some(&repo))?.run.setup_timeout;
     let commit = repo.resolve("HEAD")?.ok_or_else(|| {
         Error::usage("HEAD has no commit to verify").hint("switch to the branch that has the work")

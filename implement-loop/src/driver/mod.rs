@@ -1,6 +1,7 @@
 //! Opens a run and drives it: the loop that takes the policy's steps, and the threads beside it.
 
 mod awake;
+mod local_files;
 mod monitor;
 pub mod new_run;
 mod notify;

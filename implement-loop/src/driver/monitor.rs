@@ -19,7 +19,7 @@ pub fn watch(context: &RunContext, recorder: &Recorder, stop: &StopControl, over
         let live =
             LiveStatus { elapsed_ms: recorder.elapsed_ms(), activities: screen.activities() };
         if screen.is_live() {
-            screen.draw(&table::live(&recorder.state(), &live, screen.size()));
+            screen.draw(&table::live(&recorder.masked_state(), &live, screen.size()));
         }
         if live.activities != saved || saved_at.elapsed() >= SAVE_EVERY {
             context.files.set_live(&live).or_log("save the live status");

@@ -1,21 +1,21 @@
 //! Freezing a new run on its branch: the brief, its assets, the settings and the skills.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use donewhen_shared::agent::Agents;
-use donewhen_shared::brief::{self, Bundle};
+use donewhen_shared::brief::{self, Asset, Bundle};
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::{self, DefinitionInfo, Event, Start};
-use donewhen_shared::settings::{self, Name, Settings};
+use donewhen_shared::settings::Settings;
 use donewhen_shared::{Context, Error, Result, files, text};
 
+use super::local_files::{self, BriefFile, LocalFiles};
 use super::run::Run;
 use crate::policy;
 use crate::run::{RunContext, skills};
-use crate::store::{Journal, RunFiles};
+use crate::store::{Journal, Masking, RunFiles};
 use donewhen_shared::ids::{Stamp, TreeId};
 
 pub const DEFAULT_BRIEF: &str = "deliverable.md";
@@ -30,6 +30,8 @@ pub struct NewRun {
     /// Where the brief lies. One outside the project is kept on the run branch alone.
     pub brief_path: PathBuf,
     pub goal: Option<String>,
+    /// Whether the run branch may hold files from outside the repository.
+    pub commit_assets: bool,
     pub interrupt: Interrupt,
 }
 
@@ -48,7 +50,8 @@ impl NewRun {
 fn create(new_run: NewRun) -> Result<(Run, File)> {
     let skills = skills::load(&new_run.repo)?;
     let (mut start, uncommitted) = describe(&new_run)?;
-    let NewRun { repo, settings, agents, bundle, interrupt, .. } = new_run;
+    let NewRun { repo, settings, agents, bundle, brief_path, commit_assets, interrupt, .. } =
+        new_run;
     let mut notices = agents.warnings();
     if !uncommitted.is_empty() {
         let files = text::list(&uncommitted, 3);
@@ -62,15 +65,16 @@ fn create(new_run: NewRun) -> Result<(Run, File)> {
     let lock = files.lock()?;
     files.set_settings(&settings.freeze())?;
     let context = RunContext::new(repo, start.clone().into(), settings, bundle, interrupt)?;
-    let (mut journal, bundle) =
-        (Journal::create(&context.repo, context.checkouts.secrets()), context.bundle());
-    journal.freeze(&start.brief, bundle.source.clone(), false);
-    for (name, asset) in &bundle.assets {
-        journal.freeze(&format!("{}/{name}", start.assets), asset.bytes.clone(), asset.executable);
-    }
-    for (typed, copy) in &start.inputs {
-        journal.attach(copy, &bundle.inputs[typed]);
-    }
+    let RunContext { repo, settings, checkouts, .. } = &context;
+    let (secrets, bundle) = (checkouts.secrets(), context.bundle());
+    let local = local_files::find(repo, &secrets, bundle, &brief_path, commit_assets)?;
+    notices.extend(local_files::notices(&local));
+    start.local = local.keys().map(|file| path_on_branch(&start, file)).collect();
+    let masking = Masking::new(secrets, &start, bundle, settings);
+    // Another machine could not use a masked setting, so it takes its own.
+    start.settings.retain(|_, value| masking.text(value) == *value);
+    let mut journal = Journal::create(repo, &start.stamp, masking);
+    freeze_bundle(&mut journal, &start, bundle, &local);
     for (role, skill) in skills {
         journal.attach(&record::skill_file(role), skill.as_bytes());
     }
@@ -84,7 +88,36 @@ fn create(new_run: NewRun) -> Result<(Run, File)> {
     Ok((run, lock))
 }
 
-/// The run's first event, but for its stamp, and the user's uncommitted files.
+fn freeze_bundle(journal: &mut Journal, start: &Start, bundle: &Bundle, local: &LocalFiles) {
+    let plain = |bytes: &Vec<u8>| Asset { bytes: bytes.clone(), executable: false };
+    let assets =
+        bundle.assets.iter().map(|(name, it)| (BriefFile::Asset(name.clone()), it.clone()));
+    let inputs =
+        bundle.inputs.iter().map(|(typed, it)| (BriefFile::Input(typed.clone()), plain(it)));
+    for (file, content) in assets.chain(inputs).chain([(BriefFile::Brief, plain(&bundle.source))]) {
+        let path = path_on_branch(start, &file);
+        if !local.contains_key(&file) {
+            journal.freeze(&path, content.bytes, content.executable);
+            continue;
+        }
+        // Any clone must be able to read a run's definitions.
+        if file == BriefFile::Brief {
+            let masked = journal.masking.text(&text::decode_lossy(&content.bytes));
+            journal.freeze(&path, masked.into(), false);
+        }
+        journal.keep_local(&path, content);
+    }
+}
+
+fn path_on_branch(start: &Start, file: &BriefFile) -> String {
+    match file {
+        BriefFile::Brief => start.brief.clone(),
+        BriefFile::Asset(name) => format!("{}/{name}", start.assets),
+        BriefFile::Input(typed) => format!("{}/{}", record::FOLDER, start.inputs[typed]),
+    }
+}
+
+/// The run's first event, but for its stamp and its local files, and the user's uncommitted files.
 fn describe(new_run: &NewRun) -> Result<(Start, Vec<String>)> {
     let NewRun { repo, settings, bundle, .. } = new_run;
     let start_commit = repo.resolve("HEAD")?;
@@ -115,9 +148,10 @@ fn describe(new_run: &NewRun) -> Result<(Start, Vec<String>)> {
             && repo.entry(&start_tree, &brief)?.is_some()
             && !ours.contains(&brief.clone().into()),
         inputs: bundle.inputs.keys().enumerate().map(copy).collect(),
+        local: Vec::new(),
         definitions: bundle.brief.definitions.iter().map(definition).collect(),
         agent: new_run.agents.name().to_owned(),
-        settings: shareable(settings),
+        settings: settings.shareable(),
         goal: new_run.goal.clone(),
         start_commit,
         brief,
@@ -125,18 +159,6 @@ fn describe(new_run: &NewRun) -> Result<(Start, Vec<String>)> {
         limits: policy::resuming::first_limits(settings, new_run.goal.is_some()),
     };
     Ok((start, theirs.iter().map(|path| path.display().to_string()).collect()))
-}
-
-fn shareable(settings: &Settings) -> BTreeMap<String, String> {
-    let mut frozen = settings.freeze();
-    for key in settings::keys().iter().filter(|key| key.personal) {
-        frozen.remove(&key.name);
-    }
-    // A webhook's address is its password, and no variable's name marks it as one.
-    if settings.origin(Name::Notify) != Some(&settings::Origin::ProjectFile) {
-        frozen.remove(Name::Notify.as_str());
-    }
-    frozen
 }
 
 /// The brief's path on the run branch, and whether that is its own path in the project.

@@ -16,7 +16,7 @@ use crate::remote::Mirror;
 use crate::run::{Recorder, RunAgents, RunContext, StopControl};
 use crate::steps::land::{self, Committer};
 use crate::steps::{WorkCheckout, build, check, explain, gate, judge, plan, polish, review};
-use crate::store::Journal;
+use crate::store::{Journal, Masking};
 use crate::view;
 
 pub struct Run {
@@ -45,8 +45,9 @@ impl Run {
         record.restore_trees()?;
         let context =
             RunContext::new(repo, start, settings, record.bundle()?, Interrupt::listen()?)?;
-        let (secrets, elapsed_ms) = (context.checkouts.secrets(), context.files.live().elapsed_ms);
-        let journal = Journal::open(&context.repo, secrets, record, elapsed_ms)?;
+        let RunContext { repo, start, settings, checkouts, files, .. } = &context;
+        let masking = Masking::new(checkouts.secrets(), start, context.bundle(), settings);
+        let journal = Journal::open(repo, masking, record, files.live().elapsed_ms)?;
         Ok(Self::new(context, journal))
     }
 

@@ -26,7 +26,7 @@ pub fn find_gh(repo: &Repo) -> Result<PathBuf> {
 
 /// Opens the run's pull request, if it is to have one, or brings the open one up to date.
 pub fn open(context: &RunContext, recorder: &Recorder, remote: &Remote) -> Result<()> {
-    let state = recorder.state();
+    let state = recorder.masked_state();
     let (Some(Proposal { branch, .. }), Some(landing)) = (&state.proposal, state.landings.last())
     else {
         return Ok(());

@@ -9,29 +9,48 @@ use donewhen_shared::record::{Event, State};
 use donewhen_shared::secrets::Secrets;
 use donewhen_shared::{Result, text};
 
-use crate::store::{Clock, Journal};
+use crate::store::{Clock, Journal, Masking};
 use crate::view::{Screen, narrate};
 
 type Change = Box<dyn FnOnce(&mut Writer) + Send>;
 
 pub struct Recorder {
     changes: mpsc::Sender<Change>,
-    latest: Arc<Mutex<(Arc<State>, Clock)>>,
+    latest: Arc<Mutex<Published>>,
     pub secrets: Secrets,
+    pub masking: Arc<Masking>,
+}
+
+/// The journal's state after its last change.
+struct Published {
+    state: Arc<State>,
+    masked_state: Arc<State>,
+    clock: Clock,
+}
+
+impl Published {
+    fn of(Journal { state, masked_state, clock, .. }: &Journal) -> Self {
+        Self {
+            state: state.clone().into(),
+            masked_state: masked_state.clone().into(),
+            clock: *clock,
+        }
+    }
 }
 
 /// The journal, as the thread that owns it sees it.
 pub struct Writer {
     pub journal: Journal,
     screen: Arc<Screen>,
-    latest: Arc<Mutex<(Arc<State>, Clock)>>,
+    latest: Arc<Mutex<Published>>,
 }
 
 impl Recorder {
     pub fn start(journal: Journal, screen: Arc<Screen>) -> Self {
         let (changes, received) = mpsc::channel::<Change>();
-        let latest = Arc::new(Mutex::new((journal.state.clone().into(), journal.clock)));
-        let recorder = Self { changes, latest: latest.clone(), secrets: journal.secrets.clone() };
+        let latest = Arc::new(Mutex::new(Published::of(&journal)));
+        let (secrets, masking) = (journal.masking.secrets.clone(), journal.masking.clone());
+        let recorder = Self { changes, latest: latest.clone(), secrets, masking };
         let mut writer = Writer { journal, screen, latest };
         std::thread::spawn(move || received.into_iter().for_each(|change| change(&mut writer)));
         recorder
@@ -52,12 +71,18 @@ impl Recorder {
         result.recv().expect("a panic there ends the process")
     }
 
+    /// What steps and prompts work from. Its texts may hold secrets.
     pub fn state(&self) -> Arc<State> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).state.clone()
+    }
+
+    /// The state for all that is shown or sent: the screen, a commit's message, a pull request.
+    pub fn masked_state(&self) -> Arc<State> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).masked_state.clone()
     }
 
     pub fn elapsed_ms(&self) -> u64 {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).1.elapsed_ms()
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clock.elapsed_ms()
     }
 
     /// Commits an event, with all that was added before it.
@@ -72,9 +97,9 @@ impl Recorder {
 
     /// Tells the user something, once.
     pub fn notice(&self, notice: &str) -> Result<()> {
-        let text = text::one_line(&self.secrets.mask(notice), 600);
+        let text = text::one_line(&self.masking.text(notice), 600);
         self.with(|writer| {
-            if writer.journal.state.notices.iter().any(|(_, earlier)| *earlier == text) {
+            if writer.journal.masked_state.notices.iter().any(|(_, earlier)| *earlier == text) {
                 return Ok(());
             }
             writer.screen.above_table(&format!("! {text}"));
@@ -133,13 +158,13 @@ impl Writer {
     fn apply(&mut self, event: Event) -> Result<Vec<String>> {
         let entry = self.journal.add(event)?;
         self.publish();
-        let lines = narrate(&entry.event, &self.journal.state);
+        let lines = narrate(&entry.event, &self.journal.masked_state);
         tracing::info!("{}", lines.join("; "));
         Ok(lines)
     }
 
     fn publish(&self) {
-        let latest = (self.journal.state.clone().into(), self.journal.clock);
+        let latest = Published::of(&self.journal);
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = latest;
     }
 }

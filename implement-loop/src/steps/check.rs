@@ -11,7 +11,7 @@ use donewhen_shared::{Error, Result};
 
 use super::checker::{Checker, Purpose, setup_gap};
 use super::work_checkout::WorkCheckout;
-use super::{baseline, hints, refusals};
+use super::{added_secrets, baseline, hints, refusals};
 use crate::policy;
 use crate::run::{Recorder, RunAgents, RunContext};
 
@@ -35,11 +35,12 @@ pub fn check(
     let definitions = context.brief().definitions.iter();
     let due: Vec<_> =
         definitions.filter(|it| policy::checks::is_due(round, it.check.kind())).collect();
-    let verdicts = if round == 0 {
+    let mut verdicts = if round == 0 {
         check_start(&checker, checkout, &due)?
     } else {
         check_work(&checker, checkout, &due)?
     };
+    added_secrets::fail_if_marked(context, &state, &mut verdicts)?;
     recorder.record(Event::Checked { round, tree, verdicts })
 }
 

@@ -9,6 +9,7 @@ use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::{Concern, Event, Work};
 use donewhen_shared::{Result, text};
 
+use super::added_secrets;
 use crate::run::{Recorder, RunAgents, RunContext};
 use crate::store::notes;
 
@@ -35,15 +36,17 @@ pub fn edit(
         Answered::Halted => "(It was cut short.)".to_owned(),
     };
     let enforced = context.protection.enforce(&context.repo, &context.start, &snapshot.tree)?;
-    let changes = match enforced.put_back[..] {
-        [] => snapshot.changes,
-        _ => context.repo.changes(&from, &enforced.tree)?,
+    let tree = added_secrets::remove(context, recorder, task.role, &from, enforced.tree)?;
+    let changes = if tree == snapshot.tree {
+        snapshot.changes
+    } else {
+        context.repo.changes(&from, &tree)?
     };
     let (notes, impossible) = read_marked_lines(&reply, &task.definitions);
     let first = |paths: Vec<String>| paths.into_iter().take(MOST_PATHS).collect();
     let missed = changes.is_empty() && task.tried_users_checkout();
     let work = Work {
-        tree: enforced.tree,
+        tree,
         summary: if missed { WRONG_CHECKOUT } else { "" }.to_owned()
             + &text::clip(reply.trim(), 2000),
         changed_count: changes.len(),
@@ -61,7 +64,7 @@ pub fn edit(
             format!("work inside the submodule {name} is not in the commit, which cannot hold it");
         recorder.add(Event::Concerned(Concern::note(text)))?;
     }
-    let masked: Vec<_> = work.notes.iter().map(|it| recorder.secrets.mask(it)).collect();
+    let masked: Vec<_> = work.notes.iter().map(|it| recorder.masking.text(it)).collect();
     notes::share(&context.repo, &masked)?;
     Ok(Some(work))
 }

@@ -1,6 +1,7 @@
 //! The steps that the policy can ask for. Each ends by recording what happened, and is safe to
 //! take again if the process dies before that.
 
+mod added_secrets;
 mod baseline;
 pub mod build;
 mod capturer;

@@ -50,7 +50,7 @@ pub fn architect(
     let state = recorder.state();
     let values = json!({
         "job": job(context),
-        "memory": memory(context, &state),
+        "memory": memory(context, recorder, &state),
         "open": open,
         "jobs": context.settings.run.jobs,
         "gaps": gaps(context, &state, &state.rounds[parent as usize], open),
@@ -74,7 +74,7 @@ pub fn builder(
     };
     let values = json!({
         "job": job(context),
-        "memory": memory(context, &state),
+        "memory": memory(context, recorder, &state),
         "task": task,
         "after_polish": state.polish().is_some(),
         "gaps": gaps(context, &state, state.parent_of(state.latest()), &task.definitions),
@@ -234,7 +234,7 @@ fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
 }
 
 /// What earlier builders did, what is known of the project, and what the user has said since.
-fn memory(context: &RunContext, state: &State) -> Value {
+fn memory(context: &RunContext, recorder: &Recorder, state: &State) -> Value {
     let mut room = ROOM_FOR_HISTORY;
     let fits =
         |it: &Value| room.checked_sub(it.to_string().len()).map(|left| room = left).is_some();
@@ -244,7 +244,7 @@ fn memory(context: &RunContext, state: &State) -> Value {
     let own_notes = state.each_round().flat_map(Round::work).flat_map(|work| &work.notes);
     json!({
         "attempts": attempts,
-        "notes": notes::with(&context.repo, own_notes),
+        "notes": notes::with(&context.repo, &recorder.secrets, own_notes),
         "steers": state.steers[state.steers.len().saturating_sub(MOST_STEERS)..],
     })
 }

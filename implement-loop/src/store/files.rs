@@ -1,5 +1,5 @@
 //! A run's files on this machine: its lock, its inbox, and what it is doing now. They lie in the
-//! git folder, where every worktree finds them. None is needed to carry the run on elsewhere.
+//! git folder, where every worktree finds them.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -104,7 +104,7 @@ impl RunFiles {
         self.write("pulse.json", live)
     }
 
-    /// The settings whole: the record's copy has no secret, and nothing personal.
+    /// The settings whole: the record's copy has no command, and nothing personal.
     pub fn settings(&self) -> Option<BTreeMap<String, String>> {
         self.read("settings.json")
     }

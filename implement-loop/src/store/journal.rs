@@ -2,43 +2,35 @@
 //! leaves a record that `resume` can go on from.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use donewhen_shared::brief::Asset;
 use donewhen_shared::git::Repo;
-use donewhen_shared::ids::{CommitId, TreeId};
+use donewhen_shared::ids::{CommitId, Stamp, TreeId};
 use donewhen_shared::record::LogEntry;
 use donewhen_shared::record::{self, CallRecord, Event, Record, State};
-use donewhen_shared::secrets::Secrets;
-use donewhen_shared::{Context, Result, text};
-use serde_json::Value;
+use donewhen_shared::secrets::map_text;
+use donewhen_shared::{Result, files, text};
 
 use super::branch::{Branch, step_over};
 use super::log::Log;
+use super::masking::Masking;
 use crate::view::report;
 
 const LARGEST_TEXT: usize = 256 << 10;
-/// The fields of events that can hold a secret. Masking others could damage a name or an id.
-const FREE_TEXT: [&str; 14] = [
-    "gap",
-    "summary",
-    "text",
-    "message",
-    "hint",
-    "reason",
-    "evidence",
-    "order",
-    "notes",
-    "impossible",
-    "doubt",
-    "concerns",
-    "settings",
-    "goal",
-];
 
 pub struct Journal {
     branch: Branch,
-    pub secrets: Secrets,
+    pub masking: Arc<Masking>,
+    /// What the run works from. Its texts may hold secrets.
     pub state: State,
+    /// The state as the branch has it, which is the one to show or send.
+    pub masked_state: State,
+    local_folder: PathBuf,
+    /// The local files to write with the next commit, or to remove.
+    local: BTreeMap<String, Option<Asset>>,
     log: Log,
     pub clock: Clock,
 }
@@ -62,18 +54,21 @@ impl Clock {
 }
 
 impl Journal {
-    pub fn create(repo: &Repo, secrets: Secrets) -> Self {
+    pub fn create(repo: &Repo, stamp: &Stamp, masking: Masking) -> Self {
         Self {
             branch: Branch::new(repo, None),
-            secrets,
+            masking: masking.into(),
             state: State::fold([]),
+            masked_state: State::fold([]),
+            local_folder: record::local_folder(repo, stamp),
+            local: BTreeMap::new(),
             log: Log::default(),
             clock: Clock::after(0),
         }
     }
 
     /// `elapsed_ms` may be ahead of the record, if the run was killed in the middle of a step.
-    pub fn open(repo: &Repo, secrets: Secrets, record: &Record, elapsed_ms: u64) -> Result<Self> {
+    pub fn open(repo: &Repo, masking: Masking, record: &Record, elapsed_ms: u64) -> Result<Self> {
         let tip = if record.source == record.commit {
             record.commit.clone()
         } else {
@@ -81,12 +76,17 @@ impl Journal {
         };
         let log =
             Log { text: format!("{}\n", record.text(record::LOG)?.unwrap_or_default().trim_end()) };
+        let mut state = State::fold([]);
+        for entry in &record.entries {
+            state.apply(&masking.restore(entry)?);
+        }
         Ok(Self {
-            state: record.state.clone(),
+            state,
+            masked_state: record.state.clone(),
             branch: Branch::new(repo, Some(tip)),
             log,
             clock: Clock::after(elapsed_ms.max(record.state.elapsed_ms)),
-            ..Self::create(repo, secrets)
+            ..Self::create(repo, &record.state.start.stamp, masking)
         })
     }
 
@@ -99,14 +99,13 @@ impl Journal {
     pub fn add(&mut self, event: Event) -> Result<LogEntry> {
         let entry =
             LogEntry { at: jiff::Timestamp::now(), elapsed_ms: self.clock.elapsed_ms(), event };
-        let mut json = serde_json::to_value(entry).context("write an event")?;
-        self.mask(&mut json);
+        let (json, masked) = self.masking.entry(&entry)?;
         if let Some((path, whole)) = self.log.push(&json) {
             self.freeze(&format!("{}/{path}", record::FOLDER), whole.into_bytes(), false);
         }
-        let entry = serde_json::from_value(json).context("read an event back")?;
         self.state.apply(&entry);
-        Ok(entry)
+        self.masked_state.apply(&masked);
+        Ok(masked)
     }
 
     /// Adds a call, whose prompt and reply become files that the event names.
@@ -122,9 +121,22 @@ impl Journal {
         self.add(Event::Called(Box::new(call))).map(drop)
     }
 
-    /// Adds a file of the record to the next commit, secrets masked.
+    /// Adds a file of the record to the next commit, secrets masked. If it quotes a local file, or
+    /// could show one, it is whole only on this machine.
     pub fn attach(&mut self, path: &str, bytes: &[u8]) {
-        self.freeze(&format!("{}/{path}", record::FOLDER), self.secrets.mask_bytes(bytes), false);
+        let path = format!("{}/{path}", record::FOLDER);
+        let bytes = self.masking.secrets.mask_bytes(bytes);
+        let shared = self.masking.without_quotations(&bytes);
+        let whole = (shared.as_ref() != Some(&bytes)).then_some(Asset { bytes, executable: false });
+        if let Some(shared) = shared {
+            self.freeze(&path, shared, false);
+        }
+        self.local.insert(path, whole);
+    }
+
+    /// Keeps a file on this machine, in place of its path on the branch.
+    pub fn keep_local(&mut self, path: &str, file: Asset) {
+        self.local.insert(path.to_owned(), Some(file));
     }
 
     /// Adds a file to the next commit just as it is.
@@ -132,19 +144,35 @@ impl Journal {
         self.branch.add(path, bytes, executable);
     }
 
-    /// A file of the record.
+    /// A file of the record, with its ordinary words unmasked.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.branch.read(&format!("{}/{path}", record::FOLDER))
+        let path = format!("{}/{path}", record::FOLDER);
+        let saved = || record::read_local(&self.local_folder, &path);
+        let bytes = match self.local.get(&path).cloned().unwrap_or_else(saved) {
+            Some(whole) => Some(whole.bytes),
+            None => self.branch.read(&path)?,
+        };
+        Ok(bytes.map(|bytes| self.unmask(&bytes)))
     }
 
     /// The committed files of one of the record's folders.
     pub fn read_folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-        self.branch.read_folder(path)
+        let mut files = self.branch.read_folder(path)?;
+        files.extend(record::read_local_folder(&self.local_folder, path));
+        Ok(files.into_iter().map(|(name, bytes)| (name, self.unmask(&bytes))).collect())
     }
 
     /// Commits all that was added, beside the run's code, or beside `code` if given.
     pub fn commit(&mut self, subject: &str, code: Option<&TreeId>) -> Result<()> {
-        self.attach(record::REPORT, report::markdown(&self.state, true).as_bytes());
+        self.attach(record::REPORT, report::markdown(&self.masked_state, true).as_bytes());
+        for (path, file) in &self.local {
+            let path = self.local_folder.join(path);
+            match file {
+                Some(file) => file.write(&path)?,
+                None => files::remove(&path)?,
+            }
+        }
+        self.local.clear();
         self.freeze(
             &format!("{}/{}", record::FOLDER, record::LOG),
             self.log.text.clone().into(),
@@ -152,23 +180,11 @@ impl Journal {
         );
         let state = &self.state;
         let current = if state.conclusion.is_some() { state.result() } else { state.latest() };
-        let subject = text::one_line(&self.secrets.mask(subject), 72);
+        let subject = text::one_line(&self.masking.text(subject), 72);
         self.branch.commit(&state.start, &subject, code.unwrap_or(&current.tree))
     }
 
-    fn mask(&self, json: &mut Value) {
-        match json {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask(item)),
-            Value::Object(fields) => {
-                for (name, value) in fields {
-                    if FREE_TEXT.contains(&name.as_str()) {
-                        self.secrets.mask_json(value);
-                    } else {
-                        self.mask(value);
-                    }
-                }
-            }
-            _ => {}
-        }
+    fn unmask(&self, bytes: &[u8]) -> Vec<u8> {
+        map_text(bytes, |text| self.masking.secrets.unmask(text))
     }
 }

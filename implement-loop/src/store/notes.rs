@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use donewhen_shared::git::Repo;
+use donewhen_shared::secrets::Secrets;
 use donewhen_shared::{Result, files, text};
 
 const MOST: usize = 40;
@@ -12,8 +13,13 @@ fn path(repo: &Repo) -> PathBuf {
 }
 
 /// The latest of the project's notes and of `more`, oldest first, each once.
-pub fn with<'a>(repo: &Repo, more: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+pub fn with<'a>(
+    repo: &Repo,
+    secrets: &Secrets,
+    more: impl IntoIterator<Item = &'a String>,
+) -> Vec<String> {
     let stored = text::decode(&std::fs::read(path(repo)).unwrap_or_default()).unwrap_or_default();
+    let stored = secrets.unmask(&stored);
     let stored = stored.lines().map(|line| text::one_line(line.trim_start_matches("- "), 400));
     let mut notes = Vec::new();
     for note in stored.chain(more.into_iter().cloned()).filter(|note| !note.is_empty()) {
@@ -28,6 +34,7 @@ pub fn share(repo: &Repo, notes: &[String]) -> Result<()> {
         return Ok(());
     }
     let _alone = files::lock(&repo.private_folder().join("notes.lock"))?;
-    let lines: String = with(repo, notes).iter().map(|note| format!("- {note}\n")).collect();
+    let lines: String =
+        with(repo, &Secrets::default(), notes).iter().map(|note| format!("- {note}\n")).collect();
     files::replace(&path(repo), lines)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::ArgMatches;
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::settings::Settings;
+use donewhen_shared::settings::{NeededCommands, Settings};
 use donewhen_shared::{Context, Result, text};
 use serde_json::json;
 
@@ -17,7 +17,9 @@ use crate::finding::RetroFinding;
 use crate::loaded_run::LoadedRun;
 use crate::replay::Replayer;
 use crate::store::RetroStore;
-use crate::view::{self, terminal::print, terminal::show_status, terminal::wrap};
+use crate::view::{
+    self, terminal::confirm, terminal::print, terminal::show_status, terminal::wrap,
+};
 
 pub struct AnalyseCommand {
     pub run: LoadedRun,
@@ -34,6 +36,7 @@ impl AnalyseCommand {
             return self.print_patch(&edits);
         }
         let settings = Settings::load(flags, &run.repo.env, Some(&run.repo.root))?;
+        let settings = settings.approved(NeededCommands::Agents, |it| Ok(confirm(it)))?;
         let earlier = self.store.retros().into_iter().filter(|it| it.stamp != *stamp).collect();
         let mut analyst = Analyst::new(run, &settings, earlier, cancel, show_status)?;
         let Analysis { mut findings, dropped } = analyst.analyse()?;

@@ -1,5 +1,7 @@
 //! Writes to stdout and stderr, and fits paragraphs and tables to the terminal's width.
 
+use std::io::IsTerminal;
+
 use console::{Alignment, StyledObject, Term, measure_text_width, pad_str, style};
 use donewhen_shared::record::Status;
 use donewhen_shared::{OrLog, text};
@@ -18,6 +20,15 @@ pub fn write_stderr(text: &str) {
 pub fn show_status(words: &str) {
     let whole = || text::one_line(words, usize::MAX);
     write_stderr(&(if Term::stderr().is_term() { wrap("", words) } else { whole() } + "\n"));
+}
+
+/// No, unless a user at a terminal says yes.
+pub fn confirm(question: &str) -> bool {
+    if !Term::stderr().is_term() || !std::io::stdin().is_terminal() {
+        return false;
+    }
+    write_stderr(&format!("{question} [y/N] "));
+    Term::stderr().read_line().is_ok_and(|it| ["y", "yes"].contains(&&*it.trim().to_lowercase()))
 }
 
 /// The width for tables. Lines of over 100 columns are hard to read on any screen.

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use crate::secrets::is_dotenv;
+
 /// Keep in step with the list in docs/runs.md.
 const NAMES: [&str; 13] = [
     "node_modules",
@@ -19,7 +21,6 @@ const NAMES: [&str; 13] = [
     ".coverage",
     ".DS_Store",
 ];
-const TEMPLATE_ENDINGS: [&str; 5] = [".example", ".sample", ".template", ".dist", ".defaults"];
 const MANIFESTS: [&str; 19] = [
     "package.json",
     "package-lock.json",
@@ -83,11 +84,6 @@ pub fn is_core_dump(file: &Path) -> bool {
             [0x7f, b'E', b'L', b'F', ..] => start[16] | start[17] == ELF_CORE,
             _ => start == [0; 20] || (start.starts_with(&MACH_O) && start[12] == MACH_O_CORE),
         }
-}
-
-pub fn is_dotenv(name: &str) -> bool {
-    (name == ".env" || name.starts_with(".env."))
-        && !TEMPLATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 pub fn is_manifest(path: &Path) -> bool {

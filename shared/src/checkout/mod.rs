@@ -169,16 +169,26 @@ impl Checkouts {
         })
     }
 
-    /// What its checkouts could print and must not: keys in the environment or a copied `.env`.
+    /// What its checkouts could print and must not: keys in the environment, and the values in
+    /// copied files and in assets that hold a secret.
     pub fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::from_env(&self.repo.env);
+        let (mut secrets, root) = (Secrets::from_env(&self.repo.env), &self.repo.root);
+        let name =
+            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         for path in self.included() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if is_dotenv(&name) || name.ends_with(".env") {
-                let bytes = std::fs::read(self.repo.root.join(path)).unwrap_or_default();
-                secrets.add_dotenv(&text::decode_lossy(&bytes));
+            // Installed packages are copied for speed, and are nobody's settings.
+            if junk_root(root, path).is_none_or(|junk| junk == *path) {
+                let bytes = files::read(&root.join(path), 1 << 20).unwrap_or_default();
+                secrets.add_file(&name(path), &bytes);
             }
         }
+        for (path, asset) in &self.bundle.assets {
+            let name = name(path.as_ref());
+            if is_dotenv(&name) || Secrets::default().are_in(&asset.bytes) {
+                secrets.add_file(&name, &asset.bytes);
+            }
+        }
+        secrets.allow(&text::decode_lossy(&self.bundle.source));
         secrets
     }
 

@@ -152,6 +152,9 @@ pub struct Start {
     pub brief_committed: bool,
     /// Targets, references and sources of dates: from the path as typed to the record's copy.
     pub inputs: BTreeMap<String, String>,
+    /// The files that are kept on the starting machine, by the path that they would have on the branch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub local: Vec<String>,
     pub definitions: Vec<DefinitionInfo>,
     pub agent: String,
     pub settings: BTreeMap<String, String>,

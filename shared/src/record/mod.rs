@@ -4,6 +4,7 @@
 mod call;
 mod concern;
 mod event;
+mod local;
 mod read;
 mod review;
 mod standing;
@@ -13,6 +14,9 @@ mod summary;
 pub use call::{CallRecord, Failure, FailureKind, Usage};
 pub use concern::{Concern, ConcernKind};
 pub use event::*;
+pub use local::{
+    LOCAL_LIST, WhyLocal, listed_as_local, local_folder, read_local, read_local_folder, why_local,
+};
 pub use read::{
     CAPTURED_FILES, CAPTURED_OUTPUT, COMMITTER, LOG, PENDING_REFS, REPORT, Record, RunRef,
     local_tip, read_folder, runs, skill_file,

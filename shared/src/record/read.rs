@@ -1,11 +1,13 @@
 //! Finds runs, and reads one from its branch.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::event::{BRANCH_PREFIX, FOLDER, FORMAT, LogEntry, branch};
+use super::local::{local_folder, read_local, read_local_folder};
 use super::state::{Progress, State};
 use crate::brief::{self, Asset, Bundle};
 use crate::git::Repo;
@@ -49,6 +51,36 @@ pub struct Record {
 
 /// Every run that this clone knows of, newest first, each at its furthest commit.
 pub fn runs(repo: &Repo) -> Result<Vec<RunRef>> {
+    let mut runs = by_stamp(repo)?;
+    // Stamps are local time, so any run from the last two dates before the highest may be the latest.
+    let date = |run: &RunRef| jiff::civil::Date::strptime("%Y%m%d", run.stamp.get(..8)?).ok();
+    let earliest = runs.first().and_then(|it| date(it)?.yesterday().ok()?.yesterday().ok());
+    let recent = runs.iter().take_while(|run| earliest.is_some() && date(run) >= earliest).count();
+    if recent > 1 {
+        let starts = start_times(repo, &runs[..recent])?;
+        // A damaged record keeps its place.
+        if runs[..recent].iter().all(|run| starts.contains_key(&run.commit)) {
+            runs[..recent].sort_by_key(|run| std::cmp::Reverse(starts[&run.commit]));
+        }
+    }
+    Ok(runs)
+}
+
+/// The time of each run's first event, by the run's commit.
+fn start_times(repo: &Repo, runs: &[RunRef]) -> Result<BTreeMap<CommitId, Timestamp>> {
+    let mut starts = BTreeMap::new();
+    for runs in runs.chunks(2000) {
+        let grep = repo.git(&["grep", "--no-color", "-aoE", "--max-count=1", r#"^\{"at":"[^"]+"#]);
+        let grep = grep.args(runs.iter().map(|run| &run.commit));
+        let listing = grep.args(["--", &format!("{FOLDER}/{LOG}")]).output()?.stdout.text();
+        starts.extend(listing.lines().filter_map(|line| {
+            Some((CommitId::new(line.split_once(':')?.0), line.rsplit_once('"')?.1.parse().ok()?))
+        }));
+    }
+    Ok(starts)
+}
+
+fn by_stamp(repo: &Repo) -> Result<Vec<RunRef>> {
     furthest(repo, "*", Some("refs/remotes/*/implement-loop/*"))
 }
 
@@ -89,7 +121,7 @@ fn furthest(repo: &Repo, stamps: &str, remotes: Option<&str>) -> Result<Vec<RunR
 impl Record {
     /// The run of this stamp or branch name, or else the latest.
     pub fn find(repo: &Repo, wanted: Option<&str>) -> Result<Self> {
-        let runs = runs(repo)?;
+        let runs = if wanted.is_some() { by_stamp(repo)? } else { runs(repo)? };
         let stamp = wanted.map(|name| name.rsplit('/').next().unwrap_or(name));
         match (runs.iter().find(|run| stamp.is_none_or(|it| it == &*run.stamp)), runs.first()) {
             (Some(run), _) => Self::open(repo, run),
@@ -114,7 +146,10 @@ impl Record {
 
     /// A file of the record, by a path as events give it.
     pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        read_file(&self.repo, &self.source, path)
+        match read_local(&self.local_folder(), &format!("{FOLDER}/{path}")) {
+            Some(whole) => Ok(Some(whole.bytes)),
+            None => read_file(&self.repo, &self.source, path),
+        }
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
@@ -123,13 +158,20 @@ impl Record {
 
     /// The files of one of the record's folders, by name.
     pub fn folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-        read_folder(&self.repo, &self.source, path)
+        let mut files = read_folder(&self.repo, &self.source, path)?;
+        files.extend(read_local_folder(&self.local_folder(), path));
+        Ok(files)
     }
 
-    /// The brief and all that was frozen with it.
+    /// The brief and all that was frozen with it, but for local files that this machine lacks.
     pub fn bundle(&self) -> Result<Bundle> {
         let (repo, start) = (&self.repo, &self.state.start);
-        let source = repo.read(&self.source, &start.brief)?.unwrap_or_default();
+        let local = start.local.iter().filter_map(|path| Some((path, self.local_file(path)?)));
+        let mut local: BTreeMap<_, _> = local.collect();
+        let source = match local.remove(&start.brief) {
+            Some(whole) => whole.bytes,
+            None => repo.read(&self.source, &start.brief)?.unwrap_or_default(),
+        };
         let brief = brief::read(&with_byte_order_mark(&source));
         if !brief.definitions.iter().map(|it| &it.id).eq(self.state.ids()) {
             return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
@@ -140,10 +182,59 @@ impl Record {
             let asset = Asset { bytes: repo.blob(&entry.id)?, executable: entry.mode & 0o100 != 0 };
             assets.insert(name.into_owned(), asset);
         }
+        for (path, asset) in local {
+            let name = path.strip_prefix(&format!("{}/", start.assets));
+            assets.extend(name.map(|name| (name.to_owned(), asset)));
+        }
         for (typed, copy) in &start.inputs {
-            inputs.extend(self.file(copy)?.map(|bytes| (typed.clone(), bytes)));
+            let path = format!("{FOLDER}/{copy}");
+            // A target is often one of the assets, and need not be copied here twice.
+            let is_named = |name: &&String| typed.ends_with(&format!("/{name}"));
+            let asset = || assets.keys().find(is_named).map(|name| assets[name].clone());
+            let bytes = match start.local.contains(&path) {
+                true => self.local_file(&path).or_else(asset).map(|it| it.bytes),
+                false => self.file(copy)?,
+            };
+            inputs.extend(bytes.map(|bytes| (typed.clone(), bytes)));
         }
         Ok(Bundle { source, brief, warnings: Vec::new(), assets, inputs })
+    }
+
+    /// An error that names the run's local files, if this machine lacks some.
+    pub fn require_local_files(&self) -> Result<()> {
+        let (start, bundle) = (&self.state.start, self.bundle()?);
+        let is_found_input = |path: &str| {
+            let mut found = start.inputs.iter().filter(|it| bundle.inputs.contains_key(it.0));
+            found.any(|(_, copy)| path == format!("{FOLDER}/{copy}"))
+        };
+        let missing = start.local.iter().map(String::as_str);
+        let missing: Vec<_> =
+            missing.filter(|it| self.local_file(it).is_none() && !is_found_input(it)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let names = text::printable(&text::list(&missing, 8));
+        Err(Error::failed(format!("the run needs {names}, which no commit holds")).hint(format!(
+            "copy each from the machine that has it, to that path in the project or in {}",
+            self.local_folder().display()
+        )))
+    }
+
+    /// The run's own copy, or else the one that the user has put in the project.
+    fn local_file(&self, path: &str) -> Option<Asset> {
+        read_local(&self.local_folder(), path).or_else(|| {
+            let start = &self.state.start;
+            // The branch may be anyone's, and must not name just any file of the user's.
+            let folder = brief::assets_folder(start.brief.as_ref());
+            let is_ours =
+                Path::new(path).starts_with(folder) || Path::new(path).starts_with(FOLDER);
+            let is_brief = path == start.brief && path.ends_with(".md");
+            read_local(&self.repo.root, path).filter(|_| is_ours || is_brief)
+        })
+    }
+
+    fn local_folder(&self) -> PathBuf {
+        local_folder(&self.repo, &Stamp::parse(&self.state.start.stamp).unwrap_or_default())
     }
 
     /// Makes sure that the trees that events name exist here. The branch holds each of them with

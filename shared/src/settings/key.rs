@@ -14,6 +14,8 @@ pub struct Key {
     pub help: &'static str,
     /// Says where a key is sent, or what is trusted: never taken from a project or a run branch.
     pub personal: bool,
+    /// Says what to run: kept off the run branch, and taken from a project only once approved.
+    pub is_command: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -36,7 +38,14 @@ pub enum Shape {
 
 impl Key {
     pub fn new(name: impl ToString, shape: Shape, help: &'static str) -> Self {
-        Self { name: name.to_string(), shape, default: None, help, personal: false }
+        Self {
+            name: name.to_string(),
+            shape,
+            default: None,
+            help,
+            personal: false,
+            is_command: false,
+        }
     }
 
     pub fn default(self, value: &'static str) -> Self {
@@ -45,6 +54,10 @@ impl Key {
 
     pub fn personal(self) -> Self {
         Self { personal: true, ..self }
+    }
+
+    pub fn command(self) -> Self {
+        Self { is_command: true, ..self }
     }
 
     /// The flag, or a switch's two.

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use clap::ArgMatches;
 
 use super::file;
 use super::key::{Key, Shape, find};
 use super::table::{Name, keys};
+use super::trust::Approvals;
 use crate::env::Env;
 use crate::{Error, Result, text};
 
 pub const PROJECT_FILE: &str = ".donewhen/config.toml";
 /// These go with the agent that they were set for. Another's key must not be sent to its server.
 const OF_THE_AGENT: [Name; 3] = [Name::BaseUrl, Name::Model, Name::AgentArgs];
+const PUBLISHING: [Name; 2] = [Name::Push, Name::Pr];
 /// The agent that a `base-url` alone stands for.
 pub(crate) const ANY_SERVER: &str = "openai";
 
@@ -25,6 +28,8 @@ pub enum Origin {
     Variable,
     /// Frozen when the run started.
     Run,
+    /// A command that an older release stored on the branch of a run from another machine.
+    RunBranch,
     Flag,
 }
 
@@ -36,7 +41,7 @@ impl Origin {
             Self::UserFile(_) => 1,
             Self::ProjectFile => 2,
             Self::Variable => 3,
-            Self::Run => 4,
+            Self::Run | Self::RunBranch => 4,
             Self::Flag => 5,
         }
     }
@@ -49,6 +54,7 @@ impl Origin {
             Self::ProjectFile => format!("`{name}` in {PROJECT_FILE}"),
             Self::Variable => variable(name),
             Self::Run => format!("the run's own `{name}`"),
+            Self::RunBranch => format!("`{name}` on the run's branch"),
             Self::Flag => format!("--{name}"),
         }
     }
@@ -59,7 +65,12 @@ fn variable(name: &str) -> String {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Sources(BTreeMap<String, (String, Origin)>);
+pub(super) struct Sources {
+    values: BTreeMap<String, (String, Origin)>,
+    approvals: Approvals,
+    /// The switches that would publish work, and that someone other than the user turned on.
+    pub ignored: Vec<(Name, Origin)>,
+}
 
 impl Sources {
     pub fn load(flags: &ArgMatches, env: &Env, project: Option<&Path>) -> Result<Self> {
@@ -71,6 +82,7 @@ impl Sources {
             settings.read_file(&keys, &path, &Origin::UserFile(path.clone()))?;
         }
         if let Some(project) = project {
+            settings.approvals = Approvals::load(env, project);
             settings.read_file(&keys, &project.join(PROJECT_FILE), &Origin::ProjectFile)?;
         }
         refuse_misspelt_variables(&keys, env)?;
@@ -99,7 +111,7 @@ impl Sources {
             frozen.entry(Name::Agent.to_string()).or_insert(ANY_SERVER.into());
         }
         if let (Some((asked, Origin::Flag)), Some(kept)) =
-            (self.0.get(Name::Agent.as_str()), frozen.get(Name::Agent.as_str()))
+            (self.values.get(Name::Agent.as_str()), frozen.get(Name::Agent.as_str()))
             && !asked.eq_ignore_ascii_case(kept)
         {
             frozen.retain(|name, _| !Name::is_one_of(name, &OF_THE_AGENT));
@@ -110,7 +122,7 @@ impl Sources {
             if self.origin(&key.name) == Some(&Origin::Flag) || (stays && kept.is_none()) {
                 continue;
             } else if !stays {
-                self.0.remove(&key.name);
+                self.values.remove(&key.name);
             }
             self.set(&key, key.default, Origin::Default)?;
             self.set(&key, kept.filter(|kept| Some(*kept) != key.default), Origin::Run)?;
@@ -118,12 +130,80 @@ impl Sources {
         Ok(self)
     }
 
+    /// Like [`Self::thaw`], for what a run's branch says. Anyone who can push may have written it.
+    pub fn thaw_shared(self, shared: &BTreeMap<String, String>) -> Result<Self> {
+        let (mut frozen, mut own, mut ignored) = (shared.clone(), self.values.clone(), Vec::new());
+        let keys = keys();
+        for key in keys.iter().filter(|key| key.personal || key.is_command) {
+            frozen.remove(&key.name);
+        }
+        for name in PUBLISHING {
+            let asked = frozen.remove(name.as_str()).is_some_and(|it| it == "true");
+            // Without its `pr`, the user's --push would land the run on the start branch itself.
+            if asked && self.is_on(Name::Push) {
+                frozen.insert(name.to_string(), "true".into());
+            } else if asked && self.origin(name.as_str()) == Some(&Origin::Default) {
+                ignored.push((name, Origin::RunBranch));
+            }
+        }
+        let mut thawed = Self { ignored, ..self.thaw(&frozen)? };
+        for name in PUBLISHING.map(Name::as_str).into_iter().filter(|it| !frozen.contains_key(*it))
+        {
+            thawed.values.extend(own.remove_entry(name));
+        }
+        let own_agent = own.get(Name::Agent.as_str()).map(|(agent, _)| agent);
+        let is_other_agent =
+            own_agent.zip(frozen.get(Name::Agent.as_str())).is_some_and(|(a, b)| a != b);
+        if is_other_agent {
+            own.retain(|name, (_, by)| *by == Origin::Flag || name != Name::AgentArgs.as_str());
+        }
+        for key in keys.iter().filter(|key| key.is_command) {
+            match own.remove_entry(&key.name) {
+                Some((name, value)) => drop(thawed.values.insert(name, value)),
+                None => {
+                    thawed.set(key, shared.get(&key.name).map(|it| &**it), Origin::RunBranch)?
+                }
+            }
+        }
+        Ok(thawed)
+    }
+
+    /// Every value, also those that [`Self::in_force`] leaves out.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str, &Origin)> {
-        self.0.iter().map(|(name, (value, origin))| (name.as_str(), value.as_str(), origin))
+        self.values.iter().map(|(name, (value, origin))| (name.as_str(), value.as_str(), origin))
+    }
+
+    /// The values that are neither overruled nor waiting for the user's approval.
+    pub fn in_force(&self) -> impl Iterator<Item = (&str, &str, &Origin)> {
+        self.iter().filter(|it| !self.is_overruled(it.0) && !self.awaits_approval(*it))
+    }
+
+    /// An `agent` and an `agent-command` can both be set, by different sources. The nearer wins.
+    pub fn is_overruled(&self, name: &str) -> bool {
+        let rank = |name: &str| self.origin(name).map(Origin::rank);
+        match name.strip_suffix("-command") {
+            Some(agent) => rank(agent) > rank(name),
+            None => name.ends_with("agent") && rank(&format!("{name}-command")) >= rank(name),
+        }
+    }
+
+    pub fn awaits_approval(&self, (name, value, origin): (&str, &str, &Origin)) -> bool {
+        static KEYS: LazyLock<Vec<Key>> = LazyLock::new(keys);
+        matches!(origin, Origin::ProjectFile | Origin::RunBranch)
+            && KEYS.iter().any(|key| key.is_command && key.name == name)
+            && !self.approvals.has(name, value)
+    }
+
+    pub fn approve(&mut self, name: &str, command: &str) -> Result<()> {
+        self.approvals.add(name, command)
+    }
+
+    fn is_on(&self, switch: Name) -> bool {
+        self.values.get(switch.as_str()).is_some_and(|(value, _)| value == "true")
     }
 
     pub fn origin(&self, name: &str) -> Option<&Origin> {
-        self.0.get(name).map(|(_, origin)| origin)
+        self.values.get(name).map(|(_, origin)| origin)
     }
 
     fn read_file(&mut self, keys: &[Key], path: &Path, origin: &Origin) -> Result<()> {
@@ -145,17 +225,22 @@ impl Sources {
             Error::usage(format!("{place} cannot be \"{}\"", text::one_line(typed, 60)))
                 .hint(format!("give it {wanted}"))
         })?;
+        let switch = PUBLISHING.into_iter().find(|name| name.as_str() == key.name);
+        if let Some(switch) = switch.filter(|_| origin == Origin::ProjectFile && value == "true") {
+            self.ignored.push((switch, origin));
+            return Ok(());
+        }
         if key.name == Name::Agent.as_str() {
             self.forget_other_agent(&value, &origin);
         }
-        self.0.insert(key.name.clone(), (value, origin));
+        self.values.insert(key.name.clone(), (value, origin));
         Ok(())
     }
 
     /// Forgets what was set beside another agent, or below it.
     fn forget_other_agent(&mut self, agent: &str, chosen_by: &Origin) {
         let (old, rank) = match (
-            self.0.get(Name::Agent.as_str()),
+            self.values.get(Name::Agent.as_str()),
             self.origin(Name::BaseUrl.as_str()),
             chosen_by,
         ) {
@@ -166,7 +251,7 @@ impl Sources {
             _ => return,
         };
         if !old.eq_ignore_ascii_case(agent) {
-            self.0.retain(|name, (_, origin)| {
+            self.values.retain(|name, (_, origin)| {
                 origin.rank() > rank || !Name::is_one_of(name, &OF_THE_AGENT)
             });
         }

@@ -94,7 +94,8 @@ pub fn run_keys() -> Vec<Key> {
             "Where to push [default: the branch's own, or origin]",
         )
         .personal(),
-        Key::new(Name::Notify, Text("CMD"), "A command to run when the run ends or pauses"),
+        Key::new(Name::Notify, Text("CMD"), "A command to run when the run ends or pauses")
+            .command(),
         Key::new(Name::SetupTimeout, Span, "The deadline of Setup, Teardown and commit hooks")
             .default("30m"),
         Key::new(Name::SignTimeout, Span, "How long signing the commit may take").default("1m"),
@@ -116,10 +117,11 @@ pub fn agent_keys() -> Vec<Key> {
     let agents = "claude, codex, opencode, gemini, anthropic, openai or a preset such as ollama";
     let mut keys = vec![
         Key::new(Name::Agent, Text("NAME"), agents),
-        Key::new(Name::AgentCommand, Text("CMD"), "A command that answers the prompt on its stdin"),
+        Key::new(Name::AgentCommand, Text("CMD"), "A command that answers the prompt on its stdin")
+            .command(),
         Key::new(Name::Model, Text("MODEL"), "One model for every role"),
         Key::new(Name::Effort, EFFORT, "One effort for every call"),
-        Key::new(Name::AgentArgs, Words, "More arguments for the agent's program"),
+        Key::new(Name::AgentArgs, Words, "More arguments for the agent's program").command(),
         Key::new(
             Name::FallbackAgent,
             Text("NAME"),
@@ -159,7 +161,10 @@ pub fn agent_keys() -> Vec<Key> {
             ("effort", EFFORT),
             ("args", Words),
         ];
-        let own = own.map(|(name, shape)| Key::new(format!("{prefix}-{name}"), shape, ""));
+        let own = own.map(|(name, shape)| Key {
+            is_command: matches!(name, "agent-command" | "args"),
+            ..Key::new(format!("{prefix}-{name}"), shape, "")
+        });
         keys.extend(own.into_iter().filter(|key| key.name != Name::FallbackAgent.as_str()));
     }
     keys.extend(call_keys());

@@ -105,14 +105,7 @@ pub enum Billing {
 pub(super) fn resolve(sources: &Sources) -> Result<(RunSettings, AgentSettings)> {
     let keys = agent_keys();
     let choice = |prefix: String| -> Result<AgentChoice> {
-        let mut choice: AgentChoice = read(sources, &keys, &prefix)?;
-        // Both can be set, by different sources. The nearer source wins.
-        let rank = |name| sources.origin(&format!("{prefix}{name}")).map(|origin| origin.rank());
-        match rank("agent-command") >= rank("agent") {
-            true => choice.agent = None,
-            false => choice.agent_command = None,
-        }
-        Ok(AgentChoice { prefix, ..choice })
+        Ok(AgentChoice { prefix: prefix.clone(), ..read(sources, &keys, &prefix)? })
     };
     let roles = Role::all().map(|role| Ok((role, choice(format!("{role}-"))?)));
     let agents = AgentSettings {
@@ -130,5 +123,6 @@ fn read<T: DeserializeOwned>(sources: &Sources, keys: &[Key], prefix: &str) -> R
         let key = keys.iter().find(|key| key.name == name)?;
         Some((name.strip_prefix(prefix)?.to_owned(), key.to_json(value)))
     };
-    serde_json::from_value(sources.iter().filter_map(field).collect()).context("read the settings")
+    serde_json::from_value(sources.in_force().filter_map(field).collect())
+        .context("read the settings")
 }

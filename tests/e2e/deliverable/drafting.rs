@@ -160,9 +160,11 @@ fn assets_come_from_files_links_and_the_drafter() {
     project.role("drafter", drafter);
     let links = [format!("http://{address}/logo"), format!("http://me:hunter2@{address}/private")];
     let assets = ["--asset", "my mock.png", "--asset", &links[0], "--asset", &links[1]];
-    deliverable(&project, &[&YES[..], &assets].concat()).exits(0).says("403 Forbidden");
+    deliverable(&project, &[&YES[..], &assets, &["--commit-assets"]].concat())
+        .exits(0)
+        .says("403 Forbidden");
     let committed = project.sh("cd deliverable.assets; git ls-files");
-    assert_eq!(committed, "hidden/all.sh\ninterview.md\nlinks.md\nlogo.svg\nmy-mock.png");
+    assert_eq!(committed, "hidden/all.sh\ninterview.md\nlinks.md\nlocal-files.txt\nlogo.svg");
     assert_eq!(project.read("deliverable.assets/my-mock.png"), "mock");
     has(&project.read("deliverable.assets/links.md"), &format!("<http://{address}/private>"));
     has(&project.prompt("brief-reviewer", 0), "exit 1");

@@ -3,6 +3,7 @@
 mod auto;
 mod check;
 mod drafting;
+mod local_assets;
 mod publishing;
 mod terminal;
 

@@ -173,17 +173,20 @@ fn the_loop_starts_with_the_agent_that_was_named() {
 #[test]
 fn secrets_and_caches_among_the_assets_are_not_committed() {
     let project = project();
-    project.write(".gitignore", ".env*\n").write("deliverable.assets/.env.local", "KEY=mine");
+    project.write(".gitignore", ".env.local\n").write("deliverable.assets/.env.local", "KEY=mine");
     project.sh(r#"mkdir "$T/mock"; cd "$T/mock"; touch .env .env.example"#);
     let drafter = r#"mkdir -p "$ASSETS/.venv"; touch "$ASSETS/.venv/x"; cat "$T/drafts/0""#;
     let mock = project.scratch.join("mock");
     project.role("drafter", drafter);
-    deliverable(&project, &["greet", "--yes", "--asset", mock.to_str().unwrap()])
-        .exits(0)
-        .says(".env.local may hold secrets");
+    deliverable(
+        &project,
+        &["greet", "--yes", "--commit-assets", "--asset", mock.to_str().unwrap()],
+    )
+    .exits(0)
+    .says(".env.local stays on this machine");
     assert_eq!(
         project.sh("git ls-files deliverable.assets | cut -d/ -f2-"),
-        "interview.md\nmock/.env.example"
+        "interview.md\nlocal-files.txt\nmock/.env.example"
     );
     assert_eq!(project.sh("ls -A deliverable.assets/mock"), ".env.example");
     assert_eq!(project.read("deliverable.assets/.env.local"), "KEY=mine");

@@ -103,3 +103,18 @@ fn ctrl_c_restores_the_terminal_and_loses_no_answer() {
     has(&project.prompt("drafter", 0), "- Which word greets?\n\n  Hi\n");
     assert_untouched(&project);
 }
+
+#[test]
+fn a_file_from_outside_is_committed_once_the_user_agrees() {
+    let project = project();
+    fs::write(project.needs("stty").scratch.join("mock.txt"), "A mock-up.").unwrap();
+    project.role("interviewer", r#"echo '{"done":true}'"#);
+    let mut terminal = Terminal::open(&project, r#""$0" greet --asset "$T/mock.txt""#);
+    for question in ["Try these commands now?", "Is this what done means?"] {
+        terminal.at(question, &[]);
+        terminal.at("Stop here", &[ENTER]);
+    }
+    terminal.at("Yes, commit it", &[DOWN, ENTER]);
+    terminal.at("Committed", &[]);
+    assert_eq!(project.sh("git show HEAD:deliverable.assets/mock.txt"), "A mock-up.");
+}

@@ -62,3 +62,8 @@ pub fn install_fake_gh(project: &Project) {
         esac"#;
     write_script(&project.scratch.join("bin/gh"), body);
 }
+
+/// Every commit of every branch, with its message and all that it changed.
+pub fn history(project: &Project) -> String {
+    project.sh("git log --branches --patch --text")
+}

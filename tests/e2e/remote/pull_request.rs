@@ -49,7 +49,7 @@ fn a_run_that_stops_short_opens_a_draft_and_an_extension_makes_it_ready() {
     let second = other_machine(&first, "");
     install_fake_gh(&second);
     second.builder("touch two").sh(r#"touch "$T/gh-create""#);
-    second.run(&["resume", "--rounds", "1"]).exits(0);
+    second.run(&["resume", "--push", "--rounds", "1"]).exits(0);
     let branch = format!("donewhen/{}", stamp(&first));
     assert_eq!(
         origin_git(&first, &format!("log --format=%s main..{branch}")),

@@ -31,7 +31,7 @@ fn a_run_that_a_signal_ended_is_finished_in_another_clone() {
     assert_eq!(second.result(&["status"], 0)[0]["outcome"], "interrupted");
     second.run(&["history"]).exits(0).says(&stamp(&first)).says("1/2");
     second.run(&["report"]).exits(0).says("Interrupted: 1 of 2");
-    let result = second.result(&["resume"], 0);
+    let result = second.result(&["resume", "--push"], 0);
     assert_eq!((states(&result).as_str(), &result["rounds"]), ("pass pass", &2.into()));
     assert_eq!(second.calls()[0], "builder 2 D2");
     assert_eq!(result["commit"], origin_git(&first, "rev-parse main"));
@@ -67,7 +67,8 @@ fn of_two_clones_that_race_for_a_run_one_goes_on() {
     for racer in &racers {
         write_script(&racer.builder("touch two").root.join(".git/hooks/pre-push"), &barrier);
     }
-    let ends = racers.each_ref().map(|it| it.start(&["resume", "--json"])).map(|it| it.wait());
+    let ends =
+        racers.each_ref().map(|it| it.start(&["resume", "--push", "--json"])).map(|it| it.wait());
     let lost = ends.iter().position(|end| end.code != 0).expect("both went on");
     ends[1 - lost].exits(0);
     ends[lost].exits(1).says("another machine has pushed this run to origin");
@@ -90,7 +91,7 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
     for command in ["resume", "watch", "stop"] {
         second.run(&[command]).exits(2).says("takes it over");
     }
-    second.run(&["resume", &stamp(&first)]).exits(0);
+    second.run(&["resume", "--push", &stamp(&first)]).exits(0);
 
     first.sh(r#"touch "$T/go""#);
     running.wait().exits(1).says("another machine has pushed").says("kept on implement-loop-lost/");
@@ -105,7 +106,7 @@ fn a_run_that_was_taken_over_stops_at_its_next_push_and_keeps_its_work() {
 fn resuming_all_leaves_a_run_that_another_machine_has_taken_up() {
     let first = interrupted();
     let second = other_machine(&first, "");
-    let running = second.builder(&format!("{WAIT}; touch two")).start(&["resume"]);
+    let running = second.builder(&format!("{WAIT}; touch two")).start(&["resume", "--push"]);
     second.wait_for("waiting");
     first.run(&["resume", "--all"]).says("under way on another machine");
     second.sh(r#"touch "$T/go""#);
@@ -121,7 +122,7 @@ fn steps_that_were_never_pushed_make_way_for_those_that_were() {
     first.wait_for("waiting");
     running.signal(Signal::TERM);
     running.wait().exits(143);
-    second.builder("touch two").run(&["resume"]).exits(0);
+    second.builder("touch two").run(&["resume", "--push"]).exits(0);
     first.run(&["resume", "--push"]).exits(0).says("kept on implement-loop-lost/").says("Done");
 }
 
@@ -196,7 +197,7 @@ fn each_machine_has_its_own_notify_and_the_remote_sees_neither() {
 
     let mut second = other_machine(&first, "");
     second.set("DONEWHEN_NOTIFY", r#"echo own > "$T/told""#).builder("touch one");
-    second.run(&["resume"]).exits(0);
+    second.run(&["resume", "--push"]).exits(0);
     assert_eq!(second.noted("told"), "own\n");
 }
 
@@ -217,7 +218,7 @@ fn a_clone_that_has_only_the_tip_of_the_run_branch_is_told_to_deepen() {
     let other = Project::empty("");
     let url = format!("file://{}", origin(&first).display());
     other.sh(&format!("rm -rf .git; git clone -q --depth 1 --no-single-branch '{url}' ."));
-    let resume = ["resume", &stamp(&first), "--rounds", "1"];
+    let resume = ["resume", "--push", &stamp(&first), "--rounds", "1"];
     other.builder("touch round-$LOOP_ROUND").run(&resume).exits(2).says("git fetch --unshallow");
     other.sh("git fetch -q --unshallow");
     other.run(&resume).exits(0);
@@ -233,7 +234,7 @@ fn a_remote_that_refuses_changes_to_workflows_still_gets_every_step() {
     first.run(&["--push", "--rounds", "1", "--land", "never"]).exits(3).says("Pushed to origin");
 
     let second = other_machine(&first, "--no-local");
-    second.builder("touch two").run(&["resume", "--rounds", "1"]).exits(0);
+    second.builder("touch two").run(&["resume", "--push", "--rounds", "1"]).exits(0);
     second.run(&["land"]).exits(4).says("land --no-push");
     second.run(&["land", "--no-push"]).exits(0);
     assert_eq!(second.sh("git ls-files"), ".github/workflows/new.yml\nREADME.md\none\ntwo");
@@ -247,7 +248,7 @@ fn a_run_whose_branch_is_checked_out_is_pushed_and_can_be_taken_over() {
     first.builder("echo 'Please run /login' >&2; exit 1").run(&["resume", "--no-push"]).exits(1);
 
     second.sh(&format!("git switch -q {branch}"));
-    second.builder("touch two").run(&["resume"]).exits(0);
+    second.builder("touch two").run(&["resume", "--push"]).exits(0);
     assert!(is_pushed(&first, "landed"));
     assert_eq!(second.sh("git rev-parse HEAD; git status --short"), looked_at);
 

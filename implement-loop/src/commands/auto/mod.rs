@@ -14,7 +14,7 @@ use donewhen_shared::record::CallRecord;
 use donewhen_shared::settings::Name;
 use donewhen_shared::{Error, ErrorKind, Result, text};
 
-use super::context::CommandContext;
+use super::context::{CommandContext, settings_to_run_with};
 use super::{drive, start};
 use crate::cli::{AutoArgs, LoopCli};
 use crate::driver::{NewRun, Run, new_run::DEFAULT_BRIEF};
@@ -42,7 +42,7 @@ pub fn auto(context: &CommandContext, args: &AutoArgs) -> Result<u8> {
     if args.now || args.all {
         return Err(Error::usage("--now and --all go with `auto stop`"));
     }
-    let mut settings = context.settings(Some(&repo))?;
+    let mut settings = settings_to_run_with(context.settings(Some(&repo))?)?;
     let time = time.or(earlier_time.filter(|_| !settings.is_flag(Name::Time)));
     if let Some(time) = &time {
         if settings.is_flag(Name::Time) {
@@ -87,8 +87,17 @@ pub fn auto(context: &CommandContext, args: &AutoArgs) -> Result<u8> {
     // A path outside the project keeps the brief on the run branch alone.
     let brief_path = repo.private_folder().join(DEFAULT_BRIEF);
     let (bundle, goal, run_agents) = (drafted.made, Some(goal), Ok(agents.clone()));
-    let (run, lock) =
-        NewRun { repo, settings, agents, bundle, brief_path, goal, interrupt }.open()?;
+    let (run, lock) = NewRun {
+        repo,
+        settings,
+        agents,
+        bundle,
+        brief_path,
+        goal,
+        commit_assets: false,
+        interrupt,
+    }
+    .open()?;
     record_drafting(&run, calls, started.elapsed())?;
     goals.set_run(number, &run.context.start.stamp)?;
     drive::drive(args.drive, run, &run_agents, lock)

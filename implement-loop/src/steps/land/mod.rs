@@ -74,7 +74,7 @@ fn commit_and_deliver(branch: &LocalBranch, mirror: &Mirror) -> Result<Event> {
             let reason = format!("{name} already has all of it");
             return Ok(Event::NotLanded { reason, refused: false });
         };
-        let message = commit::message(context, &branch.state, branch.committer);
+        let message = commit::message(context, &branch.recorder.masked_state(), branch.committer);
         let commit = branch
             .committer
             .commit(context, message, &tree, parent, name, |tree| branch.recheck(tree))?;
