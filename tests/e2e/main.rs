@@ -24,6 +24,7 @@ mod isolation;
 mod judges;
 mod landing;
 mod landing_failures;
+mod layers;
 mod local_files;
 mod manual;
 mod outages;

@@ -5,16 +5,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use super::{Checkout, Checkouts, junk, provision};
+use super::lifecycle::{Checkout, Checkouts};
+use super::memo::FileStamp;
+use super::{junk, variables};
 use crate::git::{Change, Dirty, declared_submodules, fields, path_from};
 use crate::ids::TreeId;
 use crate::{Result, files};
 
 /// Hosts refuse or warn of larger files, and a commit would keep one for ever.
 const LARGEST_NEW_FILE: u64 = 50 << 20;
-
-/// A file's size and time of last change; `None` if it is not there.
-pub(super) type FileStamp = Option<(u64, i64, i64)>;
 
 pub struct Snapshot {
     pub tree: TreeId,
@@ -273,7 +272,7 @@ impl Checkout {
                 || self.served.contains(&dirty.path)
                 || dirty.untracked
                     && dirty.path.ancestors().any(|it| self.memo.in_use.contains(it))
-                || self.path().join(&dirty.path).starts_with(provision::folder(&self.folder()));
+                || self.path().join(&dirty.path).starts_with(variables::own_folder(&self.folder()));
             if !ours && junk.is_none() {
                 sorted.work.push(dirty);
                 continue;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use super::Checkout;
+use super::variables;
 use crate::env::Env;
-use crate::process::{Confinement, Ending, Flow, Job, Lines, Runner};
+use crate::process::{Ending, Flow, Job, Lines, Runner};
 use crate::{Context, Error, Result, files, text};
 
 /// How a script went.
@@ -63,7 +63,7 @@ impl Script {
 
     /// Runs it, and shows `read_line` each line as it comes.
     pub fn stream(self, runner: &Runner, read_line: &mut dyn FnMut(&str)) -> Result<ScriptResult> {
-        let assets = super::provision::assets_name(&self.job.env);
+        let assets = variables::assets_name(&self.job.env);
         let (timeout, folder) = (self.job.timeout, self.job.folder.display().to_string());
         let mut lines = Lines::new(2000);
         let output = runner.stream(self.job, &mut |_, bytes| {
@@ -73,50 +73,11 @@ impl Script {
         lines.finish(read_line);
         let printed =
             (output.stdout.text().replace(&*self.file.path().to_string_lossy(), "script"))
-                .replace(&assets, super::provision::USUAL_ASSETS)
+                .replace(&assets, variables::USUAL_ASSETS)
                 .replace(&format!("{folder}/"), "")
                 .replace(&folder, ".");
         let (ending, took) = (output.ending, output.took);
         Ok(ScriptResult { ending, output: printed, took, timeout })
-    }
-}
-
-impl Checkout {
-    /// Runs shell in the brief's folder. Being cancelled is an error, never a result.
-    pub fn run(
-        &mut self,
-        source: &str,
-        timeout: Duration,
-        extra: &[(&str, &Path)],
-    ) -> Result<ScriptResult> {
-        let env = extra.iter().fold(self.env(), |env, (name, value)| env.with(name, value));
-        self.run_as(Confinement::ProtectProject, source, timeout, env, &mut |_| {})
-    }
-
-    pub fn run_check(
-        &mut self,
-        source: &str,
-        timeout: Duration,
-        env: Env,
-        read_line: &mut dyn FnMut(&str),
-    ) -> Result<ScriptResult> {
-        self.run_as(self.check_confinement, source, timeout, env, read_line)
-    }
-
-    fn run_as(
-        &mut self,
-        confinement: Confinement,
-        source: &str,
-        timeout: Duration,
-        env: Env,
-        read_line: &mut dyn FnMut(&str),
-    ) -> Result<ScriptResult> {
-        self.holds = None;
-        files::create_folder(&self.folder())?;
-        let mut script = Script::new(source, &self.folder(), env, timeout)?;
-        (script.job.cancel, script.job.confinement) = (self.checkouts.cancel.clone(), confinement);
-        let ran = script.stream(&self.checkouts.repo.runner, read_line)?;
-        if self.checkouts.cancel.is_set() { Err(Error::failed("interrupted")) } else { Ok(ran) }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::Checkout;
+use super::lifecycle::Checkout;
 use super::script::{Script, ScriptResult, free_port};
 use crate::cancel::Cancel;
 use crate::{Result, text};

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::memo::Memo;
 use crate::env::Env;
 use crate::files;
+use crate::git::Repo;
 
 /// These name the user's logins and settings, which no checkout has a copy of.
 const PERSONAL: [&str; 7] =
@@ -16,8 +18,54 @@ const BUILD_FOLDERS: [(&[&str], &str); 2] = [
     (&["CARGO_BUILD_BUILD_DIR"], "build-dir"),
 ];
 
+/// Where the assets are from the brief's `Folder`. A fresh checkout adds to the name.
+pub(super) const USUAL_ASSETS: &str = ".deliverable/assets";
+
+/// Our ignored folder. It lies in the brief's `Folder`, so that a script among the assets finds
+/// the project's dependencies.
+pub(super) fn own_folder(commands_folder: &Path) -> PathBuf {
+    commands_folder.join(".deliverable")
+}
+
+pub(super) fn assets(commands_folder: &Path, memo: &Memo) -> PathBuf {
+    commands_folder.join(format!("{USUAL_ASSETS}{}", memo.assets_suffix))
+}
+
+/// What stands for [`USUAL_ASSETS`] in the checkout that has this environment.
+pub(super) fn assets_name(env: &Env) -> String {
+    let suffix = env.get("ASSETS").and_then(|path| path.rsplit_once(USUAL_ASSETS));
+    format!("{USUAL_ASSETS}{}", suffix.unwrap_or_default().1)
+}
+
+pub(super) fn of_checkout(
+    repo: &Repo,
+    checkout: &Path,
+    commands_folder: &Path,
+    memo: &Memo,
+    port: u16,
+) -> Env {
+    let mut env = moved(&repo.env, &repo.root, checkout);
+    for name in shared_build_folders(&repo.env) {
+        env = env.with(name, own_folder(commands_folder).join("target"));
+    }
+    if !memo.python_path.is_empty() {
+        let paths = memo
+            .python_path
+            .iter()
+            .cloned()
+            .chain(env.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths));
+        let joined = std::env::join_paths(paths).unwrap_or_default();
+        env = env.with("PYTHONPATH", joined);
+    }
+    (env.with("ASSETS", assets(commands_folder, memo)))
+        .with("LOOP_SLOT", memo.slot.to_string())
+        .with("PORT", port.to_string())
+        // Python trusts its cache for an edit of the same size within the same second.
+        .with("PYTHONDONTWRITEBYTECODE", "1")
+}
+
 /// `env` with each path into the user's checkout `root` moved into `checkout`.
-pub(super) fn moved(env: &Env, root: &Path, checkout: &Path) -> Env {
+fn moved(env: &Env, root: &Path, checkout: &Path) -> Env {
     // A project that is the home folder holds the user's tools too.
     if env.get("HOME").is_some_and(|home| Path::new(home) == root) {
         return env.clone();
