@@ -1,0 +1,6 @@
+from reader import read
+from references import expand
+
+
+def load(*layers: str) -> dict[str, str]:
+    return expand(read("\n".join(layers)))

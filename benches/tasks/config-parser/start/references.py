@@ -1,0 +1,2 @@
+def expand(values: dict[str, str]) -> dict[str, str]:
+    return values
