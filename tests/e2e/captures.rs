@@ -52,6 +52,18 @@ fn the_builder_gets_what_code_can_measure_and_the_judge_gets_the_images() {
 }
 
 #[test]
+fn evidence_from_a_capturer_that_changed_the_code_is_thrown_away() {
+    let project = Project::new();
+    brief(&project, "", &[steps()]);
+    project.builder("touch list").role("judge", &scores("10"));
+    project.role("capturer", r#"echo fixed >> README.md; echo good > "$CAPTURES/list.txt""#);
+
+    project.run(&["--rounds", "1"]).exits(3).says("The capturer changed README.md");
+
+    assert_eq!(project.calls_of("judge"), 0);
+}
+
+#[test]
 fn a_replay_script_stands_in_for_the_capturer_until_it_fails() {
     let project = Project::new();
     brief(&project, "", &[steps()]);
@@ -60,14 +72,14 @@ fn a_replay_script_stands_in_for_the_capturer_until_it_fails() {
         "capturer",
         r#"if once crash; then echo half > "$CAPTURES/half.txt"; exit 1; fi
         echo "cp $(echo list-*) \"\$CAPTURES/list.txt\"" > "$CAPTURES/replay.sh"
-        sh "$CAPTURES/replay.sh"; touch litter "$CAPTURES/.DS_Store"; echo fixed >> README.md
+        sh "$CAPTURES/replay.sh"; touch litter "$CAPTURES/.DS_Store"
         echo 'It looks perfect.'"#,
     );
     project.role("judge", &format!("echo * >>\"$T/folders\"; {}", scores("$(cat A.txt)")));
 
     let finished = project.run(&["--no-polish"]);
 
-    finished.exits(0).says("D1: the capturer edited README.md; that is undone");
+    finished.exits(0);
     let calls = "builder 1,capturer 1,capturer 1,judge 1,builder 2,judge 2,\
                  builder 3,capturer 3,judge 3,builder 4,judge 4,gate 4";
     assert_eq!(project.calls().join(",").replace(" D1", ""), calls);

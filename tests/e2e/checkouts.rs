@@ -189,13 +189,25 @@ fn a_folder_that_setup_made_outlasts_the_files_that_checks_put_there() {
         "## Setup\n```sh\nmkdir -p out/logs; echo ran >> \"$T/setup\"\n```",
         &["touch out/logs/1; test -f answer", "touch out/logs/2; test ! -e out/logs/1"],
     );
-    project.builder("touch answer").run(&["--rounds", "1"]).exits(0);
+    project.builder("touch answer").run(&["--rounds", "1", "--gate", "checks"]).exits(0);
     assert_eq!(project.noted("setup"), "ran\nran\n");
 }
 
 #[test]
-fn a_path_into_the_users_checkout_gets_a_warning_at_the_start() {
+fn a_check_whose_verdict_depends_on_the_users_files_refuses_the_run() {
+    let project = Project::new();
+    let root = project.root.display().to_string();
+    project.sh("ln -s \"$PWD/README.md\" \"$T/link\"");
+    project.brief(&["grep project \"$T/link\""]).run(&[]).exits(2).says("`## Setup`");
+    project.brief(&[&format!("! grep project '{root}/README.md'")]);
+    project.run(&[]).exits(2).says("relative paths");
+    assert_eq!((project.calls().len(), project.run_branch().as_str()), (0, ""));
+}
+
+#[test]
+fn a_path_to_the_users_files_is_a_concern_where_they_cannot_be_hidden() {
     let mut project = Project::new();
+    project.set("DONEWHEN_SANDBOX", "false");
     let root = project.root.display().to_string();
     project.brief(&[&format!("test -d '{root}'")]).run(&[]).says("a path in D1 leads to your own");
 

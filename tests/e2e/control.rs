@@ -69,7 +69,7 @@ fn skip_ends_the_agent_and_keeps_its_work() {
 }
 
 #[test]
-fn stop_lands_what_there_is_with_no_further_call() {
+fn stop_calls_only_the_gate_and_lands_what_there_is() {
     for how in [&["stop"][..], &["stop", "--now"], &["stop", "--all"]] {
         let project = with_waiting_builder();
         let mut running = start_until_building(&project);
@@ -81,8 +81,8 @@ fn stop_lands_what_there_is_with_no_further_call() {
 
         let result = running.wait().exits(3).json();
 
-        assert_eq!((&result["outcome"], &result["gate"]), (&json!("stopped"), &json!("checks")));
-        assert_eq!(project.calls().last().unwrap(), "builder 1 D1 D2");
+        assert_eq!((&result["outcome"], &result["gate"]), (&json!("stopped"), &json!("agent")));
+        assert_eq!(project.calls()[1..], ["builder 1 D1 D2", "gate 1 D1 D2"]);
         assert_eq!(project.sh("git log -1 --format=%s"), "The job (1/2)");
         project.run(&["resume", "--rounds", "1"]).exits(0);
     }

@@ -31,7 +31,7 @@ fn a_failure_in_a_pipe_and_a_runner_that_ran_no_test_both_fail() {
 
 #[test]
 fn what_one_check_writes_is_gone_before_the_next() {
-    for cover in ["", "git add -A", "git add -A; git commit -qm Check", "rm .git"] {
+    for cover in ["", "git add -A", "git add -A; git commit -qm Check", "rm -rf .git"] {
         let project = Project::new();
         let writes = format!("echo new > state; touch extra; {cover}");
         project.write("state", "old\n").brief(&[&writes, "grep new state", "test -f extra"]);

@@ -224,8 +224,8 @@ fn the_dependencies_beside_the_project_are_found_and_no_other_folder_is() {
     project.brief(&[
         "cd ..; test -f lib/Cargo.toml; test -f deep/x; test ! -e mine; test -f ./*-*/answer",
     ]);
-    project.builder("touch answer").run(&[]).exits(0);
-    project.sh("test -f ../lib/Cargo.toml");
+    project.builder("echo gone > ../deep/x; rm -r ../lib/*; touch answer").run(&[]).exits(0);
+    project.sh("test -f ../lib/Cargo.toml; test ! -s ../deep/x");
 }
 
 #[test]
@@ -285,7 +285,10 @@ until [ -e data/1 ]; do sleep 0.01; done
 ```"#;
     let wait_for_a_write = "n=$(wc -l < log); until [ -e data/$((n + 1)) ]; do sleep 0.01; done";
     project.write("code", "").brief_with(setup, &[&format!("{wait_for_a_write}; test -f answer")]);
-    project.builder(&format!("{wait_for_a_write}; touch answer")).run(&["--no-polish"]).exits(0);
+    project
+        .builder(&format!("{wait_for_a_write}; touch answer"))
+        .run(&["--no-polish", "--gate", "checks"])
+        .exits(0);
     assert_eq!(project.sh("echo $(git ls-files)"), "README.md answer code");
     assert_eq!(project.noted("setups"), "ran\nran\n");
 }
@@ -303,7 +306,7 @@ fn what_setup_changes_in_a_tracked_file_is_undone_before_a_verdict() {
     let setup = "## Setup\n```sh\necho 2 > lock; echo ran >> \"$T/setups\"\n```";
     project.write("lock", "1\n").brief_with(setup, &["ls; grep 2 lock"]);
     project.builder("touch $LOOP_ROUND; [ $LOOP_ROUND != 3 ] || echo 2 > lock");
-    assert_eq!(project.result(&["--no-polish"], 0)["rounds"], 3);
+    assert_eq!(project.result(&["--no-polish", "--gate", "checks"], 0)["rounds"], 3);
     assert_eq!(project.read("lock"), "2\n");
     assert_eq!(project.noted("setups"), "ran\nran\n");
 }

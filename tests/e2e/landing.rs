@@ -316,7 +316,7 @@ fn a_hook_can_neither_sweep_junk_in_nor_leave_no_message() {
 }
 
 #[test]
-fn a_paused_run_lands_what_it_has_with_no_further_call() {
+fn a_paused_run_lands_what_it_has_after_one_call_to_the_gate() {
     let project = Project::new();
     project
         .brief(&["ls a", "ls b"])
@@ -325,7 +325,7 @@ fn a_paused_run_lands_what_it_has_with_no_further_call() {
     let calls = project.calls();
     project.run(&["land"]).exits(2).says("--time 1ms");
     assert!(project.result(&["resume", "--time", "1ms"], 3)["commit"].is_string());
-    assert_eq!(project.calls(), calls);
+    assert_eq!(project.calls()[calls.len()..], ["gate 1 D1 D2"]);
 }
 
 #[test]

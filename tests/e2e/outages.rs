@@ -92,7 +92,7 @@ fn the_budget_counts_every_call_across_resumes() {
         assert_eq!(result[field], wanted);
     }
     assert_eq!(result["gate"], "checks");
-    has(&project.sh("git log -1"), "Gated by checks alone");
+    assert!(project.landed().is_empty());
     project.run(&["resume", "--rounds", "2"]).exits(2).says("used up its budget");
     assert_eq!(project.result(&["resume", "--budget", "0.5"], 3)["cost_usd"], 2.0);
 }
@@ -109,7 +109,7 @@ fn time_runs_out_in_the_middle_of_a_call_and_what_there_is_lands() {
 
     let result = project.result(&["resume", "--time", "5s"], 3);
 
-    assert_eq!((&result["outcome"], &result["gate"]), (&json!("time-limit"), &json!("checks")));
+    assert_eq!((&result["outcome"], &result["gate"]), (&json!("time-limit"), &json!("agent")));
     assert_eq!((states(&result).as_str(), project.landed().len()), ("pass fail", 1));
     project.run(&["resume", "--rounds", "1"]).exits(2).says("used up its time");
 }

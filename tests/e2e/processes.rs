@@ -5,7 +5,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Project, has, is_alive};
+use crate::harness::{Project, has, is_alive, lacks};
 use crate::helpers::signals::assert_no_signal_leaves_an_orphan;
 
 #[test]
@@ -27,7 +27,7 @@ fn a_step_ends_though_its_background_job_holds_the_output_open() {
 
     has(&project.prompt("builder", 1), "\nsaid in time");
     has(&project.record("report.md"), "Left a server on.");
-    assert_eq!(project.noted("pids").lines().map(is_alive).collect::<Vec<_>>(), [false; 4]);
+    assert_eq!(project.noted("pids").lines().map(is_alive).collect::<Vec<_>>(), [false; 5]);
 }
 
 #[test]
@@ -121,12 +121,12 @@ fn any_bytes_may_be_printed_or_name_a_file() {
 }
 
 #[test]
-fn git_and_sh_are_all_that_it_needs() {
+fn git_and_a_shell_are_all_that_it_needs() {
     let project = Project::new();
     let definition = "### D1: It answers\n- Timeout: 2s\n\
                       ```sh check\nuntil [ -f answer ]; do read -r line < \"$T/pipe\"; done\n```\n";
     project.needs("mkfifo").write("deliverable.md", format!("# The job\n{definition}"));
-    project.sh(r#"mkfifo "$T/pipe"; mkdir "$T/bare"; cp -P "$T/bin/git" "$T/bin/sh" "$T/bare""#);
+    project.sh(r#"mkfifo "$T/pipe"; mkdir "$T/bare"; cp -P "$T/bin/git" "$T/bin/sh" "$T/bin/bash" "$T/bare""#);
     let agent = r#"(read -r line < "$T/pipe") & echo $! > "$T/stray"; : > answer"#;
     let mut command = project.command(env!("CARGO_BIN_EXE_implement-loop"));
     command.args(["--gate", "checks", "--no-polish", "--agent-command", agent]);
@@ -135,4 +135,18 @@ fn git_and_sh_are_all_that_it_needs() {
 
     assert!(!is_alive(&project.noted("stray")));
     assert_eq!(project.landed().len(), 1);
+}
+
+#[test]
+fn the_debug_log_tells_of_steps_and_processes_and_holds_no_secret() {
+    let mut project = Project::new();
+    let log = project.scratch.join("debug.log").display().to_string();
+    project.set("DONEWHEN_DEBUG_LOG", &log).set("MY_TOKEN", "a-long-and-private-value");
+    project.brief(&["echo $MY_TOKEN; test -f answer"]).builder("touch answer").run(&[]).exits(0);
+
+    let log = project.noted("debug.log");
+    for wanted in ["step=Land", "bash", "D1 fails"] {
+        has(&log, wanted);
+    }
+    lacks(&log, "a-long-and-private-value");
 }

@@ -39,7 +39,7 @@ fn a_red_brief_ends_in_one_commit() {
     assert_eq!(project.sh("git worktree list | wc -l"), "1");
     assert_eq!(project.sh("ls -A \"$TMPDIR\""), "");
     has(&project.record("report.md"), "Done: 2 of 2 definitions met after 1 round.");
-    has(&project.record("log.jsonl"), r#""event":"started","format":1"#);
+    has(&project.record("log.jsonl"), r#""event":"started","format":2"#);
     has(&project.record("skills/builder.md"), project.prompt("builder", 1).lines().next().unwrap());
     has(&project.record("rounds/1/001-builder.reply.md"), "Wrote it.");
     has(

@@ -59,15 +59,7 @@ pub fn after_baseline(
 
 /// What would have a check load the user's own copy of the code, which no builder changes.
 fn path_to_users_files(context: &RunContext) -> Option<String> {
-    let (env, root) = (&context.repo.env, context.repo.root.to_string_lossy());
-    let names_root = |text: &str| {
-        let ends = |c: char| c.is_whitespace() || "/:;'\"".contains(c);
-        let starts = |c: char| !c.is_alphanumeric() && c != '.';
-        text.match_indices(&*root).any(|(at, _)| {
-            text[..at].chars().next_back().is_none_or(starts)
-                && text[at + root.len()..].chars().next().is_none_or(ends)
-        })
-    };
+    let (env, names_root) = (&context.repo.env, |text: &str| names_users_checkout(context, text));
     let mut definitions = context.brief().definitions.iter();
     if let Some(named) = definitions.find(|it| it.check.script().is_some_and(names_root)) {
         return Some(format!("a path in {}", named.id));
@@ -84,4 +76,14 @@ fn path_to_users_files(context: &RunContext) -> Option<String> {
     });
     (links.any(|it| std::fs::read_to_string(it).is_ok_and(|it| names_root(&it))))
         .then(|| "an editable install in the active Python environment".into())
+}
+
+pub fn names_users_checkout(context: &RunContext, text: &str) -> bool {
+    let root = context.repo.root.to_string_lossy();
+    let ends = |c: char| c.is_whitespace() || "/:;'\"".contains(c);
+    let starts = |c: char| !c.is_alphanumeric() && c != '.';
+    text.match_indices(&*root).any(|(at, _)| {
+        text[..at].chars().next_back().is_none_or(starts)
+            && text[at + root.len()..].chars().next().is_none_or(ends)
+    })
 }

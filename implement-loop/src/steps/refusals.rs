@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use donewhen_shared::brief::{Definition, Kind};
 use donewhen_shared::check::{CheckPass, run_checks};
 use donewhen_shared::checkout::Checkout;
+use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::process::{Confinement, Ending};
 use donewhen_shared::{Error, Result};
 
+use super::hints::names_users_checkout;
 use crate::run::RunContext;
 
 pub fn after_baseline(
@@ -15,11 +17,51 @@ pub fn after_baseline(
     checkout: &mut Checkout,
     pass: &CheckPass,
 ) -> Result<()> {
+    refuse_passes_because_files_are_hidden(context, checkout, pass)?;
     if context.brief().definitions.iter().all(|it| pass.passed(&it.id).is_some()) {
         refuse_uncommitted_checks(context)
     } else {
         refuse_passes_through_the_users_files(context, checkout, pass)
     }
+}
+
+/// A check such as `! grep TODO /the/users/file` finds nothing there, whatever the file holds.
+fn refuse_passes_because_files_are_hidden(
+    context: &RunContext,
+    checkout: &mut Checkout,
+    pass: &CheckPass,
+) -> Result<()> {
+    let is_suspect = |it: &&Definition| {
+        pass.passed(&it.id).is_some()
+            && it.check.script().is_some_and(|script| names_users_checkout(context, script))
+    };
+    let suspects = context.brief().definitions.iter().filter(is_suspect).collect();
+    let Some(id) = depends_on_users_files(context, checkout, suspects, false)? else {
+        return Ok(());
+    };
+    Err(Error::usage(format!(
+        "{id} passes only because it names a path in your own checkout, which checks cannot see"
+    ))
+    .hint("name the project's files by relative paths"))
+}
+
+/// The first of `suspects` that gives `when_visible` with the user's files visible, and the opposite
+/// with them hidden. The last pass tells such a check from one that differs only the first time.
+fn depends_on_users_files(
+    context: &RunContext,
+    checkout: &mut Checkout,
+    mut suspects: Vec<&Definition>,
+    when_visible: bool,
+) -> Result<Option<DefinitionId>> {
+    suspects.retain(|_| context.repo.runner.can_hide_project());
+    for (confinement, passes) in
+        [(Confinement::ProtectProject, when_visible), (Confinement::HideProject, !when_visible)]
+    {
+        checkout.check_confinement = confinement;
+        let pass = run_checks(checkout, &suspects, None, &mut ())?;
+        suspects.retain(|it| pass.passed(&it.id).is_some() == passes);
+    }
+    Ok(suspects.first().map(|it| it.id.clone()))
 }
 
 /// With the user's files hidden, such a check would fail all night, whatever a builder did.
@@ -33,17 +75,10 @@ fn refuse_passes_through_the_users_files(
         it.check.kind() == Kind::Hard
             && last.is_some_and(|it| !it.passed && matches!(it.ending, Some(Ending::Exited(_))))
     };
-    let mut suspects: Vec<_> = context.brief().definitions.iter().filter(has_failed).collect();
-    suspects.retain(|_| context.repo.runner.can_hide_project());
-    // The last pass tells such a check from one that fails only the first time.
-    for (confinement, passes) in
-        [(Confinement::ProtectProject, true), (Confinement::HideProject, false)]
-    {
-        checkout.check_confinement = confinement;
-        let pass = run_checks(checkout, &suspects, None, &mut ())?;
-        suspects.retain(|it| pass.passed(&it.id).is_some() == passes);
-    }
-    let Some(definition) = suspects.first() else { return Ok(()) };
+    let suspects = context.brief().definitions.iter().filter(has_failed).collect();
+    let Some(id) = depends_on_users_files(context, checkout, suspects, true)? else {
+        return Ok(());
+    };
     let has = |name| checkout.folder().join(name).exists();
     let line = if has("pyproject.toml") || has("setup.py") {
         "`python3 -m venv .venv && .venv/bin/pip install -e .`, and call `.venv/bin/python` in the check"
@@ -53,8 +88,7 @@ fn refuse_passes_through_the_users_files(
         "the command that builds the project, and name its files by relative paths in the check"
     };
     Err(Error::usage(format!(
-        "{} passes only through your own copy of the code, which no builder changes: an editable install, a linked program or a path leads there",
-        definition.id
+        "{id} passes only through your own copy of the code, which no builder changes: an editable install, a linked program or a path leads there"
     ))
     .hint(format!("add to the brief's `## Setup` {line}")))
 }

@@ -1,9 +1,8 @@
 //! Finds the errors that more than one builder ran into.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use donewhen_shared::check::noise::fingerprint;
 use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::{Progress, Source, State, Verdict};
 use donewhen_shared::text;
@@ -34,8 +33,8 @@ pub struct RepeatedError {
 /// An error counts for a builder if its summary reports it, or if a check printed it afterwards.
 pub fn find(state: &State) -> Vec<RepeatedError> {
     let mut errors: BTreeMap<String, RepeatedError> = BTreeMap::new();
-    let mut fingerprints: HashMap<&str, String> = HashMap::new();
-    let mut key = |line| fingerprints.entry(line).or_insert_with(|| fingerprint(line)).clone();
+    // Times, ports and process ids differ from one builder to the next.
+    let key = |line: &str| line.trim().replace(|it: char| it.is_ascii_digit(), "");
     for round in state.each_round() {
         for (index, (task, progress)) in round.tasks.iter().enumerate() {
             let Progress::Built(work) = progress else { continue };

@@ -1,7 +1,7 @@
 //! Running a brief's checks in a checkout, and deciding what their results prove.
 
 mod baseline;
-mod examine;
+mod changed_tests;
 pub mod noise;
 mod observation;
 mod observe;
@@ -9,7 +9,7 @@ mod pass;
 mod protection;
 
 pub use baseline::{Baseline, Expected};
-pub use examine::{Examination, Mix, examine};
+pub use changed_tests::{Examination, Mix, examine};
 pub use observation::{LONGEST_GAP, Observation};
 pub use observe::capture;
 pub use pass::{CheckHost, CheckPass, CheckResult, Stage, run_checks};

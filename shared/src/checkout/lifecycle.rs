@@ -203,11 +203,7 @@ impl Checkouts {
     ) -> Result<Checkout> {
         let place = Place::new(&self.folder, name);
         self.dismantle(&place)?;
-        let mut neighbours = self.source()?.neighbours.clone();
-        let commands_folder =
-            self.repo.root.join(self.bundle.brief.folder.as_deref().unwrap_or(""));
-        neighbours.add(&commands_folder, self.bundle.source.as_ref());
-        let between = Some(top.join(neighbours.link(&place.surroundings().join(top))?));
+        let between = Some(top.join(self.neighbours()?.link(&place.surroundings().join(top))?));
         let commit = self.commit_of(tree)?;
         let memo = Memo { tree: tree.clone(), commit, between, assets_suffix, ..Memo::default() };
         let mut checkout = self.checkout(place, memo)?;
@@ -218,7 +214,16 @@ impl Checkouts {
         Ok(checkout)
     }
 
+    fn neighbours(&self) -> Result<Neighbours> {
+        let mut neighbours = self.source()?.neighbours.clone();
+        let commands_folder =
+            self.repo.root.join(self.bundle.brief.folder.as_deref().unwrap_or(""));
+        neighbours.add(&commands_folder, self.bundle.source.as_ref());
+        Ok(neighbours)
+    }
+
     fn checkout(&self, place: Place, memo: Memo) -> Result<Checkout> {
+        self.repo.runner.sandbox.protect_dependencies(&self.neighbours()?.targets);
         let path = place.checkout(memo.between.as_deref());
         let source = self.source()?;
         Ok(Checkout {

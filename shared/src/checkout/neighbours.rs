@@ -23,7 +23,7 @@ pub(super) struct Neighbours {
     /// The highest folder that a path climbs to.
     top: PathBuf,
     /// The files and folders to link to. Each is a child of a folder above the project.
-    targets: BTreeSet<PathBuf>,
+    pub targets: BTreeSet<PathBuf>,
 }
 
 impl Neighbours {

@@ -4,7 +4,7 @@
 mod call;
 mod concern;
 mod event;
-mod local;
+mod local_files;
 mod read;
 mod review;
 mod standing;
@@ -14,7 +14,7 @@ mod summary;
 pub use call::{CallRecord, Failure, FailureKind, Usage};
 pub use concern::{Concern, ConcernKind};
 pub use event::*;
-pub use local::{
+pub use local_files::{
     LOCAL_LIST, WhyLocal, listed_as_local, local_folder, read_local, read_local_folder, why_local,
 };
 pub use read::{

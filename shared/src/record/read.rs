@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::event::{BRANCH_PREFIX, FOLDER, FORMAT, LogEntry, branch};
-use super::local::{local_folder, read_local, read_local_folder};
+use super::local_files::{local_folder, read_local, read_local_folder};
 use super::state::{Progress, State};
 use crate::brief::{self, Asset, Bundle};
 use crate::git::Repo;

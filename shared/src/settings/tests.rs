@@ -26,7 +26,7 @@ impl Given<'_> {
         let env = Env::new(self.variables.iter().copied()).with("HOME", home.path());
         let command = clap::Command::new("").args(keys().iter().flat_map(Key::flags));
         let flags = command.no_binary_name(true).try_get_matches_from(self.flags).unwrap();
-        Settings::load(&flags, &env, Some(home.path()))
+        Settings::load(&flags, &env, Some(home.path()))?.approve_commands()
     }
 
     #[track_caller]

@@ -9,10 +9,10 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::chain::{ChainReader, Pipeline, Purpose, is_group, statements};
-use super::edits::Edits;
 use super::here_documents::HereDocumentEnd;
 use super::programs::{log_calls, log_function};
 use super::script::{Script, children, is_subshell, walk};
+use super::text_edits::Edits;
 use crate::test_results::files::among;
 
 /// What is nested deeper runs as it was written.

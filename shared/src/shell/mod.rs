@@ -1,7 +1,6 @@
 //! Reads shell without running it. [`Script`] is the one parse, and all else here is built on it.
 
 mod chain;
-mod edits;
 mod here_documents;
 mod meaning;
 mod named_files;
@@ -10,6 +9,7 @@ mod programs;
 mod script;
 #[cfg(test)]
 mod tests;
+mod text_edits;
 
 pub use meaning::as_meant;
 pub use named_files::{NamedFiles, named_files, runs_tests};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
-use super::edits::Edits;
 use super::script::{Script, children, is_subshell, walk};
+use super::text_edits::Edits;
 use crate::test_results::files::among;
 
 /// The variable that names the log's file.

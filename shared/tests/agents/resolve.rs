@@ -53,6 +53,7 @@ fn the_nearer_of_agent_and_agent_command_wins() {
     bench.write(".donewhen/config.toml", "agent-command = 'true'");
     let name = |env: &Env| {
         let settings = Settings::load(&Default::default(), env, Some(&bench.folder)).unwrap();
+        let settings = settings.approve_commands().unwrap();
         Agents::new(&settings, env, &Runner::default()).unwrap().name().to_owned()
     };
     bench.write("../.config/donewhen/config.toml", "agent = 'claude'");

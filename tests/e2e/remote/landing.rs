@@ -130,7 +130,7 @@ fn another_clone_lands_on_a_branch_that_it_has_never_checked_out() {
     first.builder("touch one").sh("git switch -q -c feature");
     first.run(&["--push", "--land", "never"]).exits(0);
     let second = other_machine(&first, "");
-    second.run(&["land"]).exits(0).says("on feature");
+    second.run(&["land", "--push"]).exits(0).says("on feature");
     assert_eq!(origin_git(&first, "log --format=%s main..feature"), "The job");
     assert_eq!(second.sh("ls"), "README.md\ndeliverable.md");
 }

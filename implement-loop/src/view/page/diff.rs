@@ -9,7 +9,7 @@ use donewhen_shared::{Result, text};
 use maud::{Markup, html};
 use regex::{Captures, Regex};
 
-use super::parts::line;
+use super::cells::line;
 
 const MOST_LISTED: usize = 2000;
 /// A longer patch starts folded.

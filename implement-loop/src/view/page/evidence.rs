@@ -10,7 +10,7 @@ use donewhen_shared::record::{
 use donewhen_shared::{Result, text};
 use maud::{Markup, html};
 
-use super::parts::{line, tone};
+use super::cells::{line, tone};
 use crate::view::wording::time;
 
 const LONGEST_TEXT: usize = 12_000;

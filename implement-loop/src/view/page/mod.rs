@@ -1,9 +1,9 @@
 //! The report as one page, with no script and nothing to load. `maud` escapes every value, so
 //! only the style sheet is written as it is.
 
+mod cells;
 mod diff;
 mod evidence;
-mod parts;
 mod timeline;
 
 use donewhen_shared::ids::DefinitionId;
@@ -16,8 +16,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::wording::{cost, gist, headline, test_changes, time, warnings};
 use super::{card, table};
+use cells::{line, tone};
 pub use diff::FileDiff;
-use parts::{line, tone};
 
 const STYLE: &str = include_str!("style.css");
 /// Should escaping ever fail, the browser still runs nothing and asks no server.

@@ -4,7 +4,7 @@ use donewhen_shared::record::{CallRecord, Event, Record};
 use donewhen_shared::text;
 use maud::{Markup, html};
 
-use super::parts::line;
+use super::cells::line;
 use crate::view::wording::{cost, time};
 
 /// A longer list would push the evidence out of sight, so it starts folded.

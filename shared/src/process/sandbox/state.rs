@@ -1,5 +1,6 @@
 //! Holds what one process knows about confinement, and decides each job's policy.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -37,6 +38,7 @@ pub struct Sandbox {
     project: OnceLock<UserProject>,
     probed: OnceLock<Result<Mechanism>>,
     options: Mutex<SandboxOptions>,
+    dependencies: Mutex<BTreeSet<PathBuf>>,
     notices: Mutex<Vec<String>>,
 }
 
@@ -54,6 +56,16 @@ impl Sandbox {
     /// Only the first call counts: a program finds the user's repository before it makes its own.
     pub fn protect(&self, project: UserProject) {
         self.project.get_or_init(|| project);
+    }
+
+    /// Makes the user's folders that checkouts link to read-only, unless tools need to write there.
+    pub fn protect_dependencies(&self, paths: &BTreeSet<PathBuf>) {
+        let home = self.env.get("HOME").map(PathBuf::from);
+        let needed =
+            [home, self.env.state_folder().ok(), Some(folders::temporary(&self.env).into())];
+        let is_needed =
+            |path: &PathBuf| needed.iter().flatten().any(|it| real(it).starts_with(real(path)));
+        locked(&self.dependencies).extend(paths.iter().filter(|it| !is_needed(it)).cloned());
     }
 
     /// Applies the settings `sandbox` and `writable`. Until then, confinement is on.
@@ -142,6 +154,7 @@ impl Sandbox {
             let is_users = |path: &PathBuf| worktrees.iter().any(|it| real(path).starts_with(it));
             writable.extend(folders::caches(&job.env).into_iter().filter(|it| !is_users(it)));
         }
+        locked(&self.dependencies).iter().for_each(|path| policy.set(path, Access::Read));
         let holds_home = self.holds_home(&worktrees);
         if holds_home {
             writable.extend(folders::caches(&job.env));
