@@ -9,6 +9,7 @@ mod checkout;
 mod flood;
 mod overhead;
 mod probe;
+mod problems;
 mod rig;
 mod scale;
 mod soak;
@@ -24,7 +25,7 @@ usage: cargo bench --bench measure -- WHAT
   flood                  peak memory when an agent prints 500 MB
   scale                  time, memory and prompt size at ten times the usual size
   soak [ROUNDS]          200 or more rounds of failing calls, floods and stray processes
-  trial FILE [PROBLEMS]  a real model at $OPENAI_BASE_URL on a HumanEval file [default: 20]";
+  trial SET FLAGS        your agent on a set of problems, in four ways; see `trial --help`";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -36,8 +37,7 @@ fn main() -> ExitCode {
         ["scale"] => scale::run(),
         ["soak"] => soak::run(200),
         ["soak", rounds] if let Ok(rounds @ 200..) = rounds.parse() => soak::run(rounds),
-        ["trial", file] => trial::run(file, 20),
-        ["trial", file, count] if let Ok(count) = count.parse() => trial::run(file, count),
+        ["trial", ..] => trial::run(&args),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(if args.is_empty() { 0 } else { 2 });

@@ -1,131 +1,164 @@
-//! Does the loop help? A real model on HumanEval (OpenAI, MIT licence; Chen et al., 2021).
-//!
-//! Each way of working sees the first half of a problem's assertions and is scored on all of them.
-//! They share the first attempt, so they differ only in what follows a failure.
+//! Does the loop help? Any agent works on the same problems in four ways. They share the first
+//! attempt, so they differ only in what follows a failure.
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use clap::{Parser, ValueEnum};
 
 use crate::harness::Project;
+use crate::problems::{self, Problem};
 
-const ATTEMPTS: u64 = 3;
-const WAYS: [&str; 3] = ["One attempt", "The loop", "Attempts with no feedback"];
-
-struct Problem {
-    id: String,
-    stub: String,
-    function: String,
-    tests: String,
+#[derive(Parser)]
+#[command(name = "trial")]
+struct Trial {
+    /// `tasks`, or a file of HumanEval problems
+    set: String,
+    /// Leave out this many problems at the start
+    #[arg(long, default_value_t = 0)]
+    skip: usize,
+    /// Take no more problems than this
+    #[arg(long)]
+    take: Option<usize>,
+    /// The most rounds, or attempts, for one problem
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..))]
+    tries: u32,
+    #[arg(long, value_delimiter = ',', default_value = "once,retries,repair,auto")]
+    ways: Vec<Way>,
+    /// Flags of implement-loop that choose the agent, such as `--agent claude`
+    #[arg(allow_hyphen_values = true)]
+    flags: Vec<String>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Way {
+    /// One attempt, taken at its word
+    Once,
+    /// New attempts that know nothing of each other, until the checks pass
+    Retries,
+    Repair,
+    Auto,
+}
+
+#[derive(Clone, Copy)]
 struct Try {
-    solution: String,
+    /// The share of the held-out tests that pass.
+    score: f64,
+    definitions_met: usize,
     said_done: bool,
+    rounds: u64,
     calls: u64,
-    took: Duration,
+    tokens: Option<u64>,
+    seconds: f64,
 }
 
-pub fn run(file: &str, count: usize) {
-    let text = std::fs::read_to_string(file).unwrap_or_else(|error| panic!("{file}: {error}"));
-    let problems: Vec<_> = text.lines().take(count).map(Problem::read).collect();
-    let mut totals = [(0, 0, 0, Duration::ZERO); 3];
-    for problem in &problems {
-        let mut line = problem.id.clone();
-        for (way, total) in problem.solve().iter().zip(&mut totals) {
-            let solved = problem.passes(&way.solution, &problem.tests);
-            total.0 += usize::from(solved);
-            total.1 += usize::from(way.said_done && !solved);
-            (total.2, total.3) = (total.2 + way.calls, total.3 + way.took);
-            let (done, calls, seconds) = (way.said_done, way.calls, way.took.as_secs());
-            line += &format!("  | solved {solved}, done {done}, {calls} calls, {seconds} s");
-        }
-        eprintln!("{line}");
-    }
+pub fn run(args: &[String]) {
+    let trial = Trial::parse_from(args);
+    let all =
+        if trial.set == "tasks" { problems::tasks() } else { problems::human_eval(&trial.set) };
+    let chosen = all.iter().skip(trial.skip).take(trial.take.unwrap_or(usize::MAX));
+    let results: Vec<_> = chosen.map(|problem| trial.solve(problem)).collect();
     println!(
-        "| Of {} problems | Solved | Wrongly reported done | Calls | Seconds |",
-        problems.len()
+        "| Of {} problems | Solved | Wrongly done | Held-out score | Calls | Tokens | Seconds |",
+        results.len()
     );
-    println!("|---|---|---|---|---|");
-    for (way, (solved, wrong, calls, took)) in WAYS.iter().zip(totals) {
-        println!("| {way} | {solved} | {wrong} | {calls} | {} |", took.as_secs());
+    println!("|---|---|---|---|---|---|---|");
+    for (index, way) in trial.ways.iter().enumerate() {
+        let tries = || results.iter().map(|tries| tries[index]);
+        let solved = tries().filter(|it| it.score == 1.0).count();
+        let wrong = tries().filter(|it| it.said_done && it.score < 1.0).count();
+        let score = tries().map(|it| it.score).sum::<f64>() * 100.0 / results.len() as f64;
+        let calls: u64 = tries().map(|it| it.calls).sum();
+        let tokens = tries().map(|it| it.tokens).sum::<Option<u64>>();
+        let tokens = tokens.map_or("unknown".into(), |it| it.to_string());
+        let seconds: f64 = tries().map(|it| it.seconds).sum();
+        println!(
+            "| {way:?} | {solved} | {wrong} | {score:.0}% | {calls} | {tokens} | {seconds:.0} |"
+        );
     }
 }
 
-impl Problem {
-    fn read(line: &str) -> Self {
-        let json: Value = serde_json::from_str(line).expect("a HumanEval file has JSON lines");
-        let field = |name| json[name].as_str().expect("a HumanEval problem").to_owned();
-        let (id, function) = (field("task_id"), field("entry_point"));
-        Self { id, function, stub: field("prompt"), tests: field("test") }
-    }
-
-    /// The tests up to the middle one of their outermost assertions; all, if there is only one.
-    fn given_tests(&self) -> &str {
-        let starts: Vec<_> = self.tests.match_indices("\n    assert ").map(|(at, _)| at).collect();
-        starts.get(starts.len().div_ceil(2)).map_or(&self.tests, |end| &self.tests[..*end])
-    }
-
-    fn test_file(&self, tests: &str) -> String {
-        format!("from solution import *\n\n{}\n\ncheck({})\n", tests.trim(), self.function)
-    }
-
-    fn passes(&self, solution: &str, tests: &str) -> bool {
-        let project = Project::empty("");
-        project.needs("python3 timeout").write("solution.py", solution);
-        project.write("test_solution.py", self.test_file(tests));
-        let mut python = project.command("timeout");
-        project.launch(python.args(["20", "python3", "test_solution.py"])).wait().code == 0
-    }
-
-    fn project(&self) -> Project {
-        let mut project = Project::empty("");
-        project.patience = Duration::from_secs(3600);
-        project.env.remove("DONEWHEN_AGENT_COMMAND");
-        let server = std::env::var("OPENAI_BASE_URL").expect("OPENAI_BASE_URL names the server");
-        project.set("OPENAI_BASE_URL", &server).needs("python3").write("solution.py", &self.stub);
-        project.write("test_solution.py", self.test_file(self.given_tests()));
-        let brief = format!(
-            "# Write {0}\n\n### D1: `{0}` in solution.py does what its docstring says\n\
-             - Timeout: 20s\n\n```sh check\npython3 test_solution.py\n```\n",
-            self.function
-        );
-        project.write("deliverable.md", brief).commit();
-        project
-    }
-
-    /// Runs the loop, and takes what it ends on.
-    fn attempt(&self, project: &Project, command: &str, before: Duration) -> Try {
-        let settings = "--agent openai --protocol files --gate checks --no-polish --land never";
-        let args = format!("{command} {settings} --json");
-        let started = Instant::now();
-        let finished = project.run(&args.split(' ').collect::<Vec<_>>());
-        let took = before + started.elapsed();
-        assert!([0, 3].contains(&finished.code), "{}: {}", self.id, finished.stderr);
-        let solution = project.sh(&format!("git show {}:solution.py", project.run_branch()));
-        let said_done = finished.code == 0;
-        assert!(!said_done || self.passes(&solution, self.given_tests()), "a false done");
-        Try { solution, said_done, took, calls: finished.json()["agent_calls"].as_u64().unwrap() }
-    }
-
-    /// The result of each of [`WAYS`].
-    fn solve(&self) -> [Try; 3] {
-        let project = self.project();
-        let first = self.attempt(&project, "--rounds 1", Duration::ZERO);
-        let (mut looped, mut blind) = (first.clone(), first.clone());
-        if !first.said_done {
-            looped =
-                self.attempt(&project, &format!("resume --rounds {}", ATTEMPTS - 1), first.took);
-        }
-        for _ in 1..ATTEMPTS {
-            if !blind.said_done {
-                let again = self.attempt(&self.project(), "--rounds 1", blind.took);
-                blind = Try { calls: blind.calls + again.calls, ..again };
+impl Trial {
+    /// The result of each way.
+    fn solve(&self, problem: &Problem) -> Vec<Try> {
+        let project = start_of(problem);
+        let first = self.run_loop(problem, &project, &["--rounds", "1"]);
+        let go_on = |retry| {
+            let (copy, rounds) = (with_the_users_agent(), (self.tries - 1).to_string());
+            copy.sh(&format!("rm -rf .git; cp -R '{}/.' .", project.root.display()));
+            let last =
+                self.run_loop(problem, &copy, &["resume", "--rounds", &rounds, "--retry", retry]);
+            Try { seconds: first.seconds + last.seconds, ..last }
+        };
+        let retry = |so_far: Try, _| {
+            if so_far.said_done {
+                return so_far;
             }
-        }
-        // With no check, an agent that hands in new code is taken at its word.
-        let said_done = first.solution != self.stub.trim();
-        [Try { said_done, ..first }, looped, blind]
+            let again = self.run_loop(problem, &start_of(problem), &["--rounds", "1"]);
+            Try {
+                rounds: so_far.rounds + again.rounds,
+                calls: so_far.calls + again.calls,
+                tokens: so_far.tokens.zip(again.tokens).map(|(a, b)| a + b),
+                seconds: so_far.seconds + again.seconds,
+                ..if again.definitions_met >= so_far.definitions_met { again } else { so_far }
+            }
+        };
+        let work = |way: &Way| {
+            let result = match way {
+                Way::Once => Try { said_done: true, ..first },
+                _ if first.said_done => first,
+                Way::Retries => (1..self.tries).fold(first, retry),
+                Way::Repair => go_on("repair"),
+                Way::Auto => go_on("auto"),
+            };
+            let Try { score, said_done, rounds, calls, .. } = result;
+            eprintln!(
+                "{} {way:?}: score {score:.2}, done {said_done}, {rounds} rounds, {calls} calls",
+                problem.name
+            );
+            result
+        };
+        self.ways.iter().map(work).collect()
     }
+
+    fn run_loop(&self, problem: &Problem, project: &Project, args: &[&str]) -> Try {
+        let flags = self.flags.iter().map(String::as_str).chain(["--land", "never", "--json"]);
+        let started = Instant::now();
+        let finished = project.run(&Vec::from_iter(args.iter().copied().chain(flags)));
+        let seconds = started.elapsed().as_secs_f64();
+        assert!([0, 3].contains(&finished.code), "{}: {}", problem.name, finished.stderr);
+        let mut retro = project.command(env!("CARGO_BIN_EXE_retro"));
+        let facts = &project.launch(retro.args(["--facts", "--json"])).wait().json()["facts"];
+        let all = |list: &str| facts[list].as_array().unwrap().iter();
+        let tokens = |role: &serde_json::Value| {
+            Some(role["input_tokens"].as_u64()? + role["output_tokens"].as_u64()?)
+        };
+        Try {
+            score: problem.score(project),
+            definitions_met: all("definitions").filter(|it| it["state"] == "pass").count(),
+            said_done: finished.code == 0,
+            rounds: facts["rounds"].as_u64().unwrap(),
+            calls: facts["agent_calls"].as_u64().unwrap(),
+            tokens: all("roles").map(tokens).sum(),
+            seconds,
+        }
+    }
+}
+
+/// Unlike a test's project, it has the caller's environment, since their agent needs its login.
+fn with_the_users_agent() -> Project {
+    let mut project = Project::empty("");
+    project.patience = Duration::from_secs(24 * 3600);
+    project.env = std::env::vars().collect();
+    project.set("DONEWHEN_GATE", "checks").set("DONEWHEN_POLISH", "false");
+    project.sh("git config user.name Trial; git config user.email trial@example.com");
+    project
+}
+
+fn start_of(problem: &Problem) -> Project {
+    let project = with_the_users_agent();
+    for (path, bytes) in &problem.files {
+        project.write(path.to_str().unwrap(), bytes);
+    }
+    project.commit();
+    project
 }

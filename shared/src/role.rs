@@ -1,7 +1,7 @@
 //! The roles that agents play, and how hard they are asked to think.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, IntoStaticStr, VariantArray, VariantNames};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 #[derive(
     Debug,
@@ -48,6 +48,7 @@ pub enum Role {
     Display,
     IntoStaticStr,
     VariantNames,
+    EnumString,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

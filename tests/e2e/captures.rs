@@ -45,8 +45,8 @@ fn the_builder_gets_what_code_can_measure_and_the_judge_gets_the_images() {
     );
     let diff = image::open(project.scratch.join("pictures/D3-diff.png")).unwrap().into_rgb8();
     assert_eq!([10, 14].map(|y| diff[(20, y)].0), [[255, 0, 0], [192, 192, 224]]);
-    assert_eq!(project.noted("folder"), "A.png target.png\n");
-    lacks(&project.prompt("judge", 1), "Measured");
+    assert_eq!(project.noted("folder"), "A.png measurements.txt target.png\n");
+    has(&project.prompt("judge", 1), measured);
     assert_eq!(project.calls_of("judge"), 4);
     assert_eq!(project.sh("git ls-files"), "README.md\npage");
 }

@@ -34,11 +34,28 @@ fn json_is_found_in_a_fence_and_garbage_never_passes() {
     let asked = |call: &str| project.calls().iter().filter(|it| *it == call).count();
     assert_eq!(
         ["D1", "D2", "D3", "D4", "D5"].map(|id| asked(&format!("judge 1 {id}"))),
-        [1, 2, 2, 2, 1]
+        [1, 2, 6, 6, 1]
     );
     assert_eq!(asked("judge 2 D5"), 0);
     has(&project.sh(r#"cat "$T"/prompts/judge-1-*"#), "the score 85 is not from 0 to 10");
     has(&project.prompt("builder", 2), "The evidence cannot tell. Show the list.");
+}
+
+#[test]
+fn a_judges_failure_goes_back_to_a_judge_and_never_to_a_builder() {
+    let project = Project::new();
+    brief(&project, "", &[capture("", "cat page")]);
+    project.builder("echo v > page").role("judge", "echo No idea.");
+
+    assert_eq!(project.result(&QUICK, 3)["outcome"], "unverified");
+    assert_eq!((project.calls_of("builder"), project.calls_of("judge")), (1, 6));
+
+    project.role(
+        "judge",
+        &format!("if once a || once b; then echo No idea.; else {}; fi", scores("9")),
+    );
+    assert_eq!(project.result(&["resume", "--rounds", "1"], 0)["rounds"], 1);
+    assert_eq!(project.calls_of("builder"), 1);
 }
 
 #[test]
@@ -77,7 +94,7 @@ fn the_same_score_in_new_words_is_stuck_and_no_capture_is_judged_in_vain() {
     judged.retain(|call| call.starts_with("judge"));
     judged.sort();
     assert_eq!(judged, ["judge 1 D1", "judge 1 D2", "judge 2 D1", "judge 3 D1"]);
-    has(&project.prompt("builder", 3), "Dull, take 2. (scored 6, needs 8)");
+    has(&project.prompt("builder", 3), "Dull, take 1. (scored 6, needs 8)");
     has(&project.prompt("builder", 3), "left nothing in $CAPTURES");
     has(&project.record("report.md"), "| D2: Statement 2 | stuck | · | ✗ | – | – |");
 }

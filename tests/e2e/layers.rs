@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -45,8 +46,8 @@ fn read_modules(folder: &Path, parent: &[String], modules: &mut BTreeMap<Module,
 /// The paths that `code` spells from `crate`, `super` or a child of its module, with braces expanded.
 fn paths(module: &Module, code: &str) -> Vec<Module> {
     let (mut found, mut groups, mut path) = (Vec::new(), Vec::<Module>::new(), module.clone());
-    let tokens: Vec<_> =
-        Regex::new(r"\w+|::|\S").unwrap().find_iter(code).map(|it| it.as_str()).collect();
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|::|\S").unwrap());
+    let tokens: Vec<_> = TOKEN.find_iter(code).map(|it| it.as_str()).collect();
     for (index, token) in tokens.iter().enumerate() {
         let follows_colons = index > 0 && tokens[index - 1] == "::";
         let is_word = token.starts_with(|c: char| c.is_alphabetic());
@@ -75,16 +76,18 @@ fn paths(module: &Module, code: &str) -> Vec<Module> {
 fn uses(modules: &BTreeMap<Module, String>) -> BTreeSet<(Module, Module)> {
     let pub_use = Regex::new(r"pub(\(\w+\))? use [^;]*;").unwrap();
     let owner = |path: &Module| (0..=path.len()).rfind(|end| modules.contains_key(&path[..*end]));
+    let exports = |(module, code): (&Module, &String)| {
+        let paths = pub_use.find_iter(code).flat_map(|it| paths(module, it.as_str()));
+        (module.clone(), paths.collect::<Vec<_>>())
+    };
+    let exports: BTreeMap<_, _> = modules.iter().map(exports).collect();
     let mut uses = BTreeSet::new();
     for (module, code) in modules {
         for path in paths(module, &pub_use.replace_all(code, "")) {
             let end = owner(&path).unwrap();
-            let parent = path[..end].to_vec();
-            let passed_on =
-                pub_use.find_iter(&modules[&parent]).flat_map(|it| paths(&parent, it.as_str()));
-            let source =
-                passed_on.into_iter().find(|it| it.last() == path.get(end)).unwrap_or(path);
-            uses.insert((module.clone(), source[..owner(&source).unwrap()].to_vec()));
+            let passed_on = exports[&path[..end]].iter().find(|it| it.last() == path.get(end));
+            let source = passed_on.unwrap_or(&path);
+            uses.insert((module.clone(), source[..owner(source).unwrap()].to_vec()));
         }
     }
     uses

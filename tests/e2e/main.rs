@@ -38,6 +38,7 @@ mod review;
 mod rounds;
 mod run_branch;
 mod sandbox;
+mod search;
 mod secrets;
 mod shell;
 mod snapshots;

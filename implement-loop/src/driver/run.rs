@@ -15,7 +15,7 @@ use crate::policy::{self, Step};
 use crate::remote::Mirror;
 use crate::run::{Recorder, RunAgents, RunContext, StopControl};
 use crate::steps::land::{self, Committer};
-use crate::steps::{WorkCheckout, build, check, explain, gate, judge, plan, polish, review};
+use crate::steps::{Lane, build, check, explain, gate, judge, plan, polish, review};
 use crate::store::{Journal, Masking};
 use crate::view;
 
@@ -115,7 +115,7 @@ impl Run {
             let agents = agents.as_ref().map_err(Clone::clone)?;
             Ok(RunAgents::new(context, recorder, stop, agents, phase))
         };
-        let mut lanes = WorkCheckout::for_jobs(context.settings.run.jobs);
+        let mut lanes = Lane::for_jobs(context.settings.run.jobs);
         loop {
             stop.poll(recorder)?;
             self.tell_of_lost_work()?;
@@ -127,17 +127,21 @@ impl Run {
                     return Ok(());
                 }
                 _ if context.check_interrupt().is_err() => context.check_interrupt(),
-                Step::Plan { parent, open, architect } => {
-                    let agents = agents(Work)?;
-                    plan::plan(context, recorder, architect.then_some(&agents), parent, &open)
-                }
+                Step::Plan(round) => plan::plan(context, recorder, &agents(Work)?, &round),
                 Step::Explain { round, ids } => {
                     explain::explain(context, recorder, &agents(Work)?, round, &ids)
                 }
                 Step::Build { tasks } => {
                     build::build(context, recorder, &agents(Work)?, &mut lanes, &tasks)
                 }
-                Step::Check => check::check(context, recorder, &agents(Work)?, &mut lanes[0])
+                Step::Attempt { attempts } => {
+                    build::attempt(context, recorder, &agents(Work)?, &mut lanes, &attempts)
+                }
+                Step::Pick { attempt } => {
+                    let round = recorder.state().latest().number;
+                    recorder.add(Event::Picked { round, attempt: Some(attempt) })
+                }
+                Step::Check => check::check(context, recorder, &agents(Work)?, &mut lanes[0].work)
                     .and_then(|()| self.try_message_after_baseline()),
                 Step::Judge { round, at_gate } => judge::judge(
                     context,

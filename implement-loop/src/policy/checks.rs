@@ -30,10 +30,10 @@ pub fn needs_noise<'a>(
             && it.source == Source::Check
             && it.failing_tests == now.failing_tests
     };
-    let lineage = state.lineage(state.parent_of(state.latest()));
-    let earlier = lineage
-        .into_iter()
+    let earlier = state
+        .each_round()
         .rev()
+        .skip(1)
         .map_while(|round| round.verdict(id).filter(|it| is_comparable(it)));
     let mut earlier: Vec<_> = earlier.collect();
     let is_noiseless =

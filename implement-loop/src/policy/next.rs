@@ -2,54 +2,21 @@
 
 use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::{
-    Conclusion, GateKind, Outcome, Polish, Progress, Round, RoundKind, SetAside, State, Status,
+    Conclusion, Origin, Outcome, Polish, Progress, Round, RoundKind, SetAside, State, Status,
+    Verdict,
 };
 use donewhen_shared::role::Role;
 
+use super::attempts;
 use super::gating::{gate_ruling, is_proven, withheld};
 use super::halting::halted_at_once;
+use super::search::{self, Rank};
+use super::step::{NewRound, Step};
 
 const POLISHERS: [Role; 2] = [Role::Simplifier, Role::CodeReviewer];
 const REPAIR_ROUNDS: usize = 2;
 /// `auto` gives up after this many rounds with no new best.
 const ROUNDS_WITHOUT_PROGRESS: usize = 8;
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Step {
-    /// Opens a round for these definitions, on the tree of round `parent`.
-    Plan {
-        parent: u32,
-        open: Vec<DefinitionId>,
-        architect: bool,
-    },
-    /// Builds these tasks of the latest round, in parallel if `--jobs` allows.
-    Build {
-        tasks: Vec<usize>,
-    },
-    /// Checks the latest round's tree; the first time, that is the baseline.
-    Check,
-    /// Judges the captures that wait for a judge.
-    Judge {
-        round: u32,
-        at_gate: bool,
-    },
-    /// Puts into words why these sealed checks fail in this round.
-    Explain {
-        round: u32,
-        ids: Vec<DefinitionId>,
-    },
-    GateChecks {
-        round: u32,
-    },
-    GateRuling {
-        round: u32,
-        by: GateKind,
-    },
-    Polish(Role),
-    Conclude(Conclusion),
-    Land,
-    End,
-}
 
 pub fn next(state: &State) -> Step {
     if state.conclusion.is_some() {
@@ -72,12 +39,18 @@ pub fn next(state: &State) -> Step {
 
 fn judge(state: &State) -> Option<Step> {
     let round = &state.rounds[state.focus];
-    let waiting = round.verdicts()?.values().any(|verdict| verdict.status == Status::Pending);
+    // A judge's failure goes back to a judge, unless the run is stopping.
+    let waits =
+        |it: &Verdict| it.status == Status::Pending || (it.needs_judge() && state.halt.is_none());
+    let waiting = round.verdicts()?.values().any(waits);
     waiting.then_some(Step::Judge { round: round.number, at_gate: round.gate.is_some() })
 }
 
 fn finish_round(state: &State) -> Option<Step> {
     let round = state.latest();
+    if round.most_attempts > 1 && round.gate.is_none() {
+        return attempts::next(state, round);
+    }
     if round.kind == RoundKind::Polish || round.checks.is_some() {
         return None;
     }
@@ -106,22 +79,26 @@ fn gate(state: &State, round: &Round) -> Option<Step> {
 }
 
 /// A builder is told of a sealed check's failure only in an explainer's words, so those come first.
-fn plan(state: &State, parent: &Round, open: Vec<DefinitionId>, architect: bool) -> Step {
+fn plan(state: &State, new: NewRound) -> Step {
+    let parent = &state.rounds[new.parent as usize];
     let sealed = state.start.definitions.iter().filter(|it| it.sealed).map(|it| &it.id);
     let unexplained = |id: &&DefinitionId| {
-        open.contains(id) && parent.verdict(id).is_some() && !parent.explanations.contains_key(*id)
+        new.open.contains(id)
+            && parent.verdict(id).is_some()
+            && !parent.explanations.contains_key(*id)
     };
     match sealed.filter(unexplained).cloned().collect::<Vec<_>>() {
-        ids if ids.is_empty() => Step::Plan { parent: parent.number, open, architect },
+        ids if ids.is_empty() => Step::Plan(new),
         ids => Step::Explain { round: parent.number, ids },
     }
 }
 
 fn work_or_stop(state: &State) -> Step {
-    let (round, standings) = (state.last_checked(), state.standings());
-    if let Some(step) = gate(state, round).filter(|_| state.all_pass(round)) {
+    let (last, standings) = (state.last_checked(), state.standings());
+    if let Some(step) = gate(state, last).filter(|_| state.all_pass(last)) {
         return step;
     }
+    let (round, origin) = search::start(state);
     let unmet = || state.start.definitions.iter().filter(|it| !round.passes(&it.id));
     let open: Vec<_> = unmet().filter(|it| standings[&it.id].aside.is_none()).collect();
     let outcome = if let Some(halt) = state.halt {
@@ -138,9 +115,12 @@ fn work_or_stop(state: &State) -> Step {
         Outcome::Stuck
     } else {
         let needs_new_approach = open.iter().any(|it| standings[&it.id].same_gap >= it.patience);
-        let architect = open.len() > 1 || needs_new_approach;
-        let open = open.iter().map(|it| it.id.clone()).collect();
-        return plan(state, round, open, architect);
+        // Nothing can land on top of a broken guard, so one that is set aside is worked on too.
+        let open = unmet().filter(|it| open.contains(it) || state.is_guard(&it.id));
+        let open: Vec<_> = open.map(|it| it.id.clone()).collect();
+        let attempts = state.limits.attempts.max(1);
+        let architect = (open.len() > 1 && attempts == 1) || needs_new_approach;
+        return plan(state, NewRound { parent: round.number, origin, open, architect, attempts });
     };
     stop_short(state, outcome)
 }
@@ -158,7 +138,7 @@ fn stop_short(state: &State, outcome: Outcome) -> Step {
     let may_land = |round: &Round| gate(state, round).is_some() || withheld(state, round).is_none();
     let best = (state.played())
         .filter(|round| score(state, round) > to_beat && is_candidate(round))
-        .max_by_key(|round| (may_land(round), score(state, round)));
+        .max_by_key(|round| (may_land(round), Rank::of(state, round.verdicts())));
     match best {
         Some(best) => gate(state, best).unwrap_or(Step::Conclude(Conclusion {
             outcome,
@@ -219,7 +199,10 @@ fn polish(state: &State, passed: &Round) -> Step {
         return done(passed, Polish::Reverted);
     }
     let open = state.ids().filter(|id| !last.passes(id)).cloned().collect();
-    plan(state, last, open, false)
+    plan(
+        state,
+        NewRound { parent: last.number, origin: Origin::Last, open, architect: false, attempts: 1 },
+    )
 }
 
 fn conclude(outcome: Outcome, round: &Round, worth_landing: bool, polish: Polish) -> Step {

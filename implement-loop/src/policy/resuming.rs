@@ -1,7 +1,7 @@
 //! A run's limits, and what `resume` does with a run.
 
 use donewhen_shared::record::{LandingResult, Limits, State, Withheld};
-use donewhen_shared::settings::{Name, Settings};
+use donewhen_shared::settings::{Name, Protocol, Retry, Settings};
 
 #[derive(Debug, PartialEq)]
 pub enum Resumption {
@@ -22,6 +22,13 @@ pub fn first_limits(settings: &Settings, is_auto: bool) -> Limits {
         budget_usd: run.budget,
         gate: run.gate,
         polish: run.polish,
+        retry: match run.retry {
+            // A builder that cannot run anything mostly hands back the failure that it was shown.
+            Retry::Auto if settings.agents.protocol == Protocol::Files => Retry::Fresh,
+            retry => retry,
+        },
+        attempts: run.attempts,
+        jobs: run.jobs,
     }
 }
 
@@ -48,7 +55,8 @@ pub fn resume(state: &State, elapsed_ms: u64, settings: &Settings) -> Resumption
         return Resumption::ShowResult;
     }
     let (asked, played) = (first_limits(settings, false), state.played().count() as u32);
-    let mut limits = Limits { gate: asked.gate, polish: asked.polish, ..state.limits };
+    let Limits { rounds, time_ms, budget_usd, .. } = state.limits;
+    let mut limits = Limits { rounds, time_ms, budget_usd, ..asked };
     if settings.is_flag(Name::Rounds) {
         limits.rounds = asked.rounds.map(|more| played + more);
     }

@@ -139,9 +139,11 @@ impl Recorder {
 
 impl Writer {
     pub fn record(&mut self, event: Event) -> Result<()> {
-        // Work that conflicted is in no round's tree, so only its own commit can keep it.
+        // Such work is in no round's tree, so only its own commit can keep it.
         let code = match &event {
-            Event::Conflicted { work, .. } => Some(work.tree.clone()),
+            Event::Conflicted { work, .. } | Event::Attempted { work, .. } => {
+                Some(work.tree.clone())
+            }
             _ => None,
         };
         let lines = self.apply(event)?;

@@ -2,16 +2,16 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use donewhen_shared::Result;
 use donewhen_shared::agent::AgentTask;
 use donewhen_shared::checkout::Checkout;
 use donewhen_shared::git::{Merge, Repo};
 use donewhen_shared::ids::TreeId;
-use donewhen_shared::record::{Event, Progress, Work};
+use donewhen_shared::record::{Event, Origin, Progress, State, Work};
 use donewhen_shared::role::Role;
+use donewhen_shared::{Result, files};
 
 use super::edit::edit;
-use super::work_checkout::WorkCheckout;
+use super::work_checkout::Lane;
 use super::{parallel, pictures, prompts};
 use crate::run::{Recorder, RunAgents, RunContext};
 
@@ -19,7 +19,7 @@ pub fn build(
     context: &RunContext,
     recorder: &Recorder,
     agents: &RunAgents,
-    lanes: &mut [WorkCheckout],
+    lanes: &mut [Lane],
     tasks: &[usize],
 ) -> Result<()> {
     let (state, merging) = (recorder.state(), Mutex::new(()));
@@ -33,14 +33,40 @@ pub fn build(
                 format!("round {} task {index}{}", round.number, if redo { " again" } else { "" });
             let tree = recorder.state().latest().tree.clone();
             let salvaged = salvage(&context.repo, &tree, progress)?;
-            let (checkout, resumed) = lane.for_job(context, &salvaged, &job)?;
+            let (checkout, resumed) = lane.work.for_job(context, &salvaged, &job)?;
             let from = if redo { tree } else { checkout.tree().clone() };
             let task = builder_task(context, recorder, index, checkout, resumed)?;
-            let Some(work) = edit(context, recorder, agents, checkout, &task)? else {
+            let Some(work) = edit(context, recorder, agents, checkout, &mut lane.checks, task)?
+            else {
                 return Ok(());
             };
             let _alone = merging.lock().unwrap_or_else(PoisonError::into_inner);
             merge(&context.repo, recorder, index, from, work)?;
+        }
+        Ok(())
+    })
+}
+
+/// Builds these attempts at the latest round's one task. None is told of another.
+pub fn attempt(
+    context: &RunContext,
+    recorder: &Recorder,
+    agents: &RunAgents,
+    lanes: &mut [Lane],
+    attempts: &[usize],
+) -> Result<()> {
+    let (round, jobs) = (recorder.state().latest().number, lanes.len());
+    recorder.add(Event::Picked { round, attempt: None })?;
+    let from = recorder.state().latest().tree.clone();
+    parallel::for_each(lanes.iter_mut().enumerate().collect(), |(number, lane)| {
+        for &attempt in attempts.iter().filter(|attempt| *attempt % jobs == number) {
+            let job = format!("round {round} attempt {attempt}");
+            let (checkout, resumed) = lane.work.for_job(context, &from, &job)?;
+            let task = builder_task(context, recorder, 0, checkout, resumed)?;
+            if let Some(work) = edit(context, recorder, agents, checkout, &mut lane.checks, task)? {
+                let size = context.repo.patch(&from, &work.tree)?.len();
+                recorder.record(Event::Attempted { round, attempt, work, size })?;
+            }
         }
         Ok(())
     })
@@ -85,7 +111,8 @@ fn builder_task(
     let shown = context.definitions(&definitions).filter(|it| !it.hidden);
     let verdicts = shown.filter_map(|it| Some((it, state.parent_of(round).verdict(&it.id)?)));
     let attachments = pictures::lay(recorder, checkout, verdicts)?;
-    let prompt = prompts::builder(context, recorder, index, &attachments, resumed)?;
+    let dropped = lay_dropped_work(context, &state, checkout)?;
+    let prompt = prompts::builder(context, recorder, index, &attachments, dropped, resumed)?;
     Ok(AgentTask {
         round: round.number,
         failures: definitions.iter().map(|id| standings[id].failures).max().unwrap_or(0),
@@ -93,4 +120,20 @@ fn builder_task(
         attachments,
         ..AgentTask::new(Role::Builder, checkout.path(), checkout.env(), prompt)
     })
+}
+
+/// Where `auto` has gone back, leaves what it dropped as a patch, and returns the path in the checkout.
+fn lay_dropped_work(
+    context: &RunContext,
+    state: &State,
+    checkout: &Checkout,
+) -> Result<Option<String>> {
+    let (round, path) = (state.latest(), checkout.own_path().join("dropped.patch"));
+    let (from, to) = (&state.parent_of(round).tree, &state.rounds[round.number as usize - 1].tree);
+    if !matches!(round.origin, Origin::NoProgress | Origin::BelowBest) || from == to {
+        return files::remove(&path).map(|()| None);
+    }
+    checkout.own_folder()?;
+    files::write(&path, context.repo.patch(from, to)?)?;
+    Ok(Some(path.strip_prefix(checkout.path()).unwrap_or(&path).display().to_string()))
 }

@@ -1,6 +1,7 @@
 //! Runs checks on a tree, and turns what they showed into verdicts and files of the record.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use donewhen_shared::brief::{Check, Definition};
 use donewhen_shared::check::{
@@ -12,7 +13,7 @@ use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::record::{
     CAPTURED_FILES, CAPTURED_OUTPUT, Round, Source, Status, Verdict, Verdicts,
 };
-use donewhen_shared::{Error, Result, pixels, shell, text};
+use donewhen_shared::{Error, Result, files, pixels, shell, text};
 
 use super::{baseline, capturer};
 use crate::policy;
@@ -31,12 +32,13 @@ pub enum Purpose {
     Landing,
     GateCheck,
     Noise,
+    LoopCheck,
 }
 
 impl Purpose {
     /// Whether the tree is the work itself, and so must also pass the checks that gates have added.
     fn is_on_the_work(self) -> bool {
-        matches!(self, Self::Check | Self::Gate | Self::Landing)
+        matches!(self, Self::Check | Self::Gate | Self::Landing | Self::LoopCheck)
     }
 }
 
@@ -50,6 +52,8 @@ pub struct Checker<'a> {
     pub earlier: Option<&'a Round>,
     /// For `steps` checks.
     pub agents: Option<&'a RunAgents<'a>>,
+    /// Where output and captures go in place of the record.
+    pub folder: Option<&'a Path>,
 }
 
 /// A pass under way, with what it shows on the screen.
@@ -111,7 +115,7 @@ impl<'a> Checker<'a> {
         round: u32,
         purpose: Purpose,
     ) -> Self {
-        Self { context, recorder, round, purpose, earlier: None, agents: None }
+        Self { context, recorder, round, purpose, earlier: None, agents: None, folder: None }
     }
 
     /// The verdicts on `tree` in a checkout that nobody has touched.
@@ -244,6 +248,8 @@ impl<'a> Checker<'a> {
         let mut verdict = Verdict {
             flaky: result.is_flaky(),
             tests: observation.tests.as_ref().map(|tests| tests.counts.ran()),
+            passed_tests: observation.tests.as_ref().map(|tests| tests.counts.passed),
+            likeness: observation.likeness,
             seed: observation.seed,
             took_ms: observation.took.as_millis() as u64,
             ..Verdict::default()
@@ -262,8 +268,11 @@ impl<'a> Checker<'a> {
         } else {
             verdict.status = Status::Pass;
         }
-        let name = format!("rounds/{}/{}/{}", self.round, self.purpose, definition.id);
-        let keep = |path, bytes| Some(self.recorder.attach(path, bytes));
+        let name = format!("{}/{}", self.output_folder(), definition.id);
+        let keep = |path, bytes| match self.folder {
+            Some(_) => files::write(Path::new(&path), bytes).ok().map(|()| path),
+            None => Some(self.recorder.attach(path, bytes)),
+        };
         if !report.is_empty() {
             verdict.output = keep(format!("{name}.txt"), report.clone().into());
         }
@@ -280,7 +289,11 @@ impl<'a> Checker<'a> {
             let digests =
                 evidence.iter().map(|(name, bytes)| format!("{name} {}\n", text::digest(bytes)));
             let digest = text::digest(digests.collect::<String>().as_bytes());
-            let folder = format!("captures/{}-{digest}", definition.id);
+            let folder = if self.folder.is_some() {
+                name
+            } else {
+                format!("captures/{}-{digest}", definition.id)
+            };
             for (name, bytes) in evidence {
                 keep(format!("{folder}/{name}"), bytes);
             }
@@ -289,7 +302,15 @@ impl<'a> Checker<'a> {
         verdict
     }
 
-    /// Judges miss small differences between images, so the builder also gets what code can see.
+    fn output_folder(&self) -> String {
+        let state = self.recorder.state();
+        let attempt = state.round(self.round).and_then(|round| round.picked);
+        let attempt = attempt.map(|it| format!("/attempt-{}", it + 1)).unwrap_or_default();
+        let in_record = format!("rounds/{}{attempt}/{}", self.round, self.purpose);
+        self.folder.map_or(in_record, |folder| folder.display().to_string())
+    }
+
+    /// Judges miss small differences between images, so they and the builder get what code can see.
     fn measure(&self, definition: &Definition, observation: &mut Observation) -> String {
         let compare = || {
             let path = definition.check.target()?;

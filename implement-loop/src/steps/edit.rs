@@ -1,6 +1,7 @@
 //! Lets a builder or a polisher edit a checkout, and collects what it left.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use donewhen_shared::agent::{self, AgentTask, Answered};
 use donewhen_shared::checkout::Checkout;
@@ -10,6 +11,8 @@ use donewhen_shared::record::{Concern, Event, Work};
 use donewhen_shared::{Result, text};
 
 use super::added_secrets;
+use super::loop_check::LoopCheck;
+use super::work_checkout::WorkCheckout;
 use crate::run::{Recorder, RunAgents, RunContext};
 use crate::store::notes;
 
@@ -23,12 +26,17 @@ pub fn edit(
     recorder: &Recorder,
     agents: &RunAgents,
     checkout: &mut Checkout,
-    task: &AgentTask,
+    for_checks: &mut WorkCheckout,
+    mut task: AgentTask,
 ) -> Result<Option<Work>> {
     let from = checkout.tree().to_owned();
-    let mut changed_files = || Ok(!checkout.snapshot()?.changes.is_empty());
-    let answered = agent::call(agents, task, &mut changed_files)?;
-    let snapshot = checkout.snapshot()?;
+    let checkout = Mutex::new(checkout);
+    let snapshot = || checkout.lock().unwrap_or_else(PoisonError::into_inner).snapshot();
+    let loop_check = LoopCheck::offer(context, recorder, &mut task)?;
+    let answered = loop_check.answer_during(for_checks, &snapshot, || {
+        agent::call(agents, &task, &mut || Ok(!snapshot()?.changes.is_empty()))
+    })?;
+    let (snapshot, cut_short) = (snapshot()?, !matches!(answered, Answered::Reply(_)));
     let reply = match answered {
         Answered::Reply(reply) => text::printable(&reply),
         Answered::CutShort(why) => format!("(It was cut short: {why})"),
@@ -49,6 +57,7 @@ pub fn edit(
         tree,
         summary: if missed { WRONG_CHECKOUT } else { "" }.to_owned()
             + &text::clip(reply.trim(), 2000),
+        cut_short,
         changed_count: changes.len(),
         changed: first(changes.iter().map(Change::name).collect()),
         put_back: first(enforced.put_back),

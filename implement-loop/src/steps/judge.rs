@@ -72,14 +72,18 @@ pub fn judge(
     let state = recorder.state();
     let pending = context.brief().definitions.iter().filter_map(|definition| {
         let verdict = state.rounds[round as usize].verdict(&definition.id)?;
-        Some((definition, verdict.capture.clone().filter(|_| verdict.status == Status::Pending)?))
+        Some((
+            definition,
+            verdict.capture.clone().filter(|_| verdict.needs_judge())?,
+            verdict.measured(),
+        ))
     });
     let queue = Mutex::new(pending);
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     parallel::for_each(vec![(); MOST_AT_ONCE], |()| {
-        while let Some((definition, capture)) = next() {
-            let judgement =
-                Judging { context, recorder, agents, round, definition }.judge(&capture)?;
+        while let Some((definition, capture, measured)) = next() {
+            let judgement = Judging { context, recorder, agents, round, definition }
+                .judge(&capture, measured)?;
             if let Some(doubt) = &judgement.doubt {
                 recorder.notice(&format!("{}: {doubt}", definition.id))?;
             }
@@ -90,7 +94,7 @@ pub fn judge(
 }
 
 impl Judging<'_> {
-    fn judge(&self, capture: &str) -> Result<Judgement> {
+    fn judge(&self, capture: &str, measured: &str) -> Result<Judgement> {
         let mut evidence = self.recorder.read_folder(capture)?;
         let printed = evidence.remove(CAPTURED_OUTPUT).filter(|it| !it.trim_ascii().is_empty());
         let several = evidence.len() > 1;
@@ -118,7 +122,12 @@ impl Judging<'_> {
                     about: "the target: score the evidence for likeness to this".into(),
                     bytes: input(path),
                 });
-                self.score(&lettered.chain(target).collect::<Vec<_>>())
+                let measured = (!measured.is_empty()).then(|| EvidenceFile {
+                    name: "measurements.txt".into(),
+                    about: "what code measured, pixel by pixel".into(),
+                    bytes: measured.into(),
+                });
+                self.score(&lettered.chain(target).chain(measured).collect::<Vec<_>>())
             }
         }
     }

@@ -14,6 +14,7 @@ mod gate_diff;
 mod hints;
 pub mod judge;
 pub mod land;
+mod loop_check;
 mod parallel;
 mod path_leak;
 mod pictures;
@@ -25,4 +26,4 @@ mod reply;
 pub mod review;
 mod work_checkout;
 
-pub use work_checkout::WorkCheckout;
+pub use work_checkout::Lane;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::prompts;
 use super::reply::text_or_null;
+use crate::policy::NewRound;
 use crate::run::{Recorder, RunAgents, RunContext};
 use donewhen_shared::agent::{self, AgentTask, Asked};
 use donewhen_shared::ids::DefinitionId;
@@ -24,19 +25,27 @@ struct PlannedTask {
     order: String,
 }
 
-/// With no `architect`, all of `open` is one task.
+/// With no architect, all that is open is one task.
 pub fn plan(
     context: &RunContext,
     recorder: &Recorder,
-    architect: Option<&RunAgents>,
-    parent: u32,
-    open: &[DefinitionId],
+    agents: &RunAgents,
+    new: &NewRound,
 ) -> Result<()> {
+    let NewRound { parent, origin, ref open, architect, attempts } = *new;
     let round = recorder.state().rounds.len() as u32;
-    let event =
-        |planned| Event::Planned { round, parent: Some(parent), tasks: tasks_from(planned, open) };
+    let event = |planned| {
+        let mut tasks = tasks_from(planned, open);
+        if attempts > 1 {
+            let order = Vec::from_iter(tasks.iter().map(|it| it.order.as_str())).join("\n\n");
+            tasks = vec![Task { definitions: open.clone(), order: order.trim().into() }];
+        }
+        Event::Planned { round, parent: Some(parent), origin, tasks, attempts }
+    };
     // Nothing was paid for, so the event can wait for the builder's commit.
-    let Some(agents) = architect else { return recorder.add(event(Vec::new())) };
+    if !architect {
+        return recorder.add(event(Vec::new()));
+    }
     let prompt = prompts::architect(context, recorder, parent, open)?;
     let empty = tempfile::tempdir().context("make a temporary folder")?;
     let task = AgentTask {

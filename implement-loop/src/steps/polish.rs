@@ -7,19 +7,19 @@ use donewhen_shared::role::Role;
 
 use super::edit::edit;
 use super::prompts;
-use super::work_checkout::WorkCheckout;
+use super::work_checkout::Lane;
 use crate::run::{Recorder, RunAgents, RunContext};
 
 pub fn polish(
     context: &RunContext,
     recorder: &Recorder,
     agents: &RunAgents,
-    lane: &mut WorkCheckout,
+    lane: &mut Lane,
     role: Role,
 ) -> Result<()> {
     let state = recorder.state();
     let tree = &state.latest().tree;
-    let (checkout, _) = lane.for_job(context, tree, role.name())?;
+    let (checkout, _) = lane.work.for_job(context, tree, role.name())?;
     let range = format!("{}..HEAD", checkout.base_commit());
     let prompt = prompts::polisher(context, recorder, role, &range, tree)?;
     let task = AgentTask {
@@ -28,7 +28,7 @@ pub fn polish(
         range: Some(range),
         ..AgentTask::new(role, checkout.path(), checkout.env(), prompt)
     };
-    match edit(context, recorder, agents, checkout, &task)? {
+    match edit(context, recorder, agents, checkout, &mut lane.checks, task)? {
         Some(work) => recorder.record(Event::Polished { role, work }),
         None => Ok(()),
     }

@@ -1,12 +1,14 @@
 //! The values that fill the templates in `prompts/`. All but the brief itself is bounded, however
 //! long the run.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use donewhen_shared::brief::Definition;
 use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::record::{GateKind, Progress, Round, State, Work};
 use donewhen_shared::role::Role;
+use donewhen_shared::settings::{Protocol, Retry};
 use donewhen_shared::{Result, template, text};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -28,6 +30,7 @@ const TEMPLATES: [(&str, &str); 8] = [
 const ROOM_FOR_GAPS: usize = 40_000;
 const ROOM_FOR_HISTORY: usize = 10_000;
 const ROOM_FOR_OUTPUT: usize = 30_000;
+const SHORTEST_REPEAT: usize = 40;
 const MOST_STEERS: usize = 10;
 /// A shorter piece of a rubric could be in a gap by chance.
 const SHORTEST_QUOTE: usize = 20;
@@ -50,7 +53,7 @@ pub fn architect(
     let state = recorder.state();
     let values = json!({
         "job": job(context),
-        "memory": memory(context, recorder, &state),
+        "memory": memory(context, recorder, &state, &state.rounds[parent as usize]),
         "open": open,
         "jobs": context.settings.run.jobs,
         "gaps": gaps(context, &state, &state.rounds[parent as usize], open),
@@ -64,6 +67,7 @@ pub fn builder(
     recorder: &Recorder,
     index: usize,
     pictures: &[String],
+    dropped: Option<String>,
     resumed: bool,
 ) -> Result<String> {
     let state = recorder.state();
@@ -74,11 +78,12 @@ pub fn builder(
     };
     let values = json!({
         "job": job(context),
-        "memory": memory(context, recorder, &state),
+        "memory": memory(context, recorder, &state, state.latest()),
         "task": task,
         "after_polish": state.polish().is_some(),
         "gaps": gaps(context, &state, state.parent_of(state.latest()), &task.definitions),
         "pictures": pictures,
+        "dropped": dropped,
         "resumed": resumed,
         "first_attempt": first_attempt,
     });
@@ -138,18 +143,21 @@ pub fn gate(
     let (state, definitions) = (recorder.state(), &context.brief().definitions);
     let room = (ROOM_FOR_OUTPUT / definitions.len()).min(4000);
     let (repo, vetoes) = (&context.repo, state.vetoes(round));
+    let mut told = Told::default();
     let result = |definition: &Definition| {
         let (id, verdict) =
             (&definition.id, round.verdict(&definition.id).filter(|it| it.passes()));
         let output = verdict.and_then(|it| it.output.as_ref()).map(|path| recorder.read(path));
         let output = output.transpose()?.flatten();
+        let output = output.map(|bytes| text::clip(&String::from_utf8_lossy(&bytes), room));
         Ok(json!({
             "definition": describe(definition),
             "check": definition.describe_check().trim_end(),
             "passed": verdict.is_some(),
             "score": verdict.and_then(|it| it.score).map(|score| score.to_string()),
             "guard": state.is_guard(id),
-            "output": output.map(|bytes| text::clip(&String::from_utf8_lossy(&bytes), room)),
+            "same_as": output.as_ref().and_then(|text| told.earlier(id, text)),
+            "output": output,
             "veto": vetoes.get(id).map(|gap| text::one_line(gap, 1000)),
         }))
     };
@@ -184,6 +192,7 @@ fn job(context: &RunContext) -> Value {
         "definitions": Vec::from_iter(brief.definitions.iter().map(describe)),
         "folder": brief.folder,
         "protected": (!protected.is_empty()).then(|| text::list(protected, 40)),
+        "has_commands": context.settings.agents.protocol == Protocol::Tools,
         "has_assets": !context.bundle().assets.is_empty(),
     })
 }
@@ -200,7 +209,7 @@ fn describe(definition: &Definition) -> Value {
 
 /// Why each of these definitions is not met in `round`.
 fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]) -> Vec<Value> {
-    let standings = state.standings();
+    let (standings, mut told) = (state.standings(), Told::default());
     let gap = |definition: &Definition| {
         let (id, verdict) = (&definition.id, round.verdict(&definition.id));
         let text = verdict.map(|verdict| match definition.sealed {
@@ -213,10 +222,23 @@ fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]
             "guard": state.is_guard(id),
             "passed_here": round.checks.as_ref().and_then(|it| it.get(id)).is_some_and(|it| it.passes()),
             "rounds": standings[id].same_gap,
+            "same_as": text.as_ref().and_then(|text| told.earlier(id, text)),
             "text": text.map(|text| text::clip(&text, ROOM_FOR_GAPS / ids.len())),
         })
     };
     context.definitions(ids).map(gap).collect()
+}
+
+/// The texts that a prompt holds so far, each with the definition that it came from.
+#[derive(Default)]
+struct Told(BTreeMap<String, DefinitionId>);
+
+impl Told {
+    /// The definition for which the prompt already has this text, unless it is too short to matter.
+    fn earlier(&mut self, id: &DefinitionId, text: &str) -> Option<DefinitionId> {
+        let first = self.0.entry(text.to_owned()).or_insert_with(|| id.clone());
+        (first != id && text.len() > SHORTEST_REPEAT).then(|| first.clone())
+    }
 }
 
 /// Judges and the gate are asked not to quote a hidden rubric. This makes sure of it.
@@ -234,11 +256,16 @@ fn without_hidden_rubric(definition: &Definition, gap: &str) -> String {
 }
 
 /// What earlier builders did, what is known of the project, and what the user has said since.
-fn memory(context: &RunContext, recorder: &Recorder, state: &State) -> Value {
+/// Work that `on` did not grow from is marked as dropped, and `fresh` leaves it out.
+fn memory(context: &RunContext, recorder: &Recorder, state: &State, on: &Round) -> Value {
+    let kept: BTreeSet<_> = state.lineage(on).iter().map(|it| it.number).collect();
+    let shown = |it: &&Round| kept.contains(&it.number) || state.limits.retry != Retry::Fresh;
     let mut room = ROOM_FOR_HISTORY;
     let fits =
         |it: &Value| room.checked_sub(it.to_string().len()).map(|left| room = left).is_some();
-    let newest_first = state.each_round().rev().flat_map(|it| attempts(it).into_iter().rev());
+    let newest_first = state.each_round().rev().filter(shown);
+    let newest_first =
+        newest_first.flat_map(|it| attempts(it, kept.contains(&it.number)).into_iter().rev());
     let mut attempts: Vec<_> = newest_first.take_while(fits).collect();
     attempts.reverse();
     let own_notes = state.each_round().flat_map(Round::work).flat_map(|work| &work.notes);
@@ -249,7 +276,7 @@ fn memory(context: &RunContext, recorder: &Recorder, state: &State) -> Value {
     })
 }
 
-fn attempts(round: &Round) -> Vec<Value> {
+fn attempts(round: &Round, is_kept: bool) -> Vec<Value> {
     let built = round.tasks.iter().filter_map(|(task, progress)| match progress {
         Progress::Built(work) => Some((format!("on {}", task.definitions.join(" ")), work)),
         _ => None,
@@ -257,13 +284,17 @@ fn attempts(round: &Round) -> Vec<Value> {
     let polished = round.polishers.iter().map(|(role, work)| (format!("the {role}"), work));
     let files = |paths: &[String]| text::one_line(&text::list(paths, 8), 400);
     let describe = |(who, work): (String, &Work)| {
+        let is_note =
+            |line: &str| work.notes.iter().any(|note| line.contains("NOTE") && line.contains(note));
+        let summary = Vec::from_iter(work.summary.lines().filter(|line| !is_note(line))).join("\n");
         json!({
             "round": round.name(),
+            "dropped": !is_kept,
             "who": who,
             "changed": files(&work.changed),
             "put_back": files(&work.put_back),
             "left_out": files(&work.left_out),
-            "summary": text::one_line(&work.summary, 1500),
+            "summary": text::one_line(&summary, 1500),
         })
     };
     built.chain(polished).map(describe).collect()

@@ -11,13 +11,27 @@ pub struct WorkCheckout {
     opened: Option<Checkout>,
 }
 
-impl WorkCheckout {
+/// The checkouts of one builder at a time. Each is made when it is first needed.
+pub struct Lane {
+    pub work: WorkCheckout,
+    /// Where `$LOOP_CHECK` runs checks, so that they undo nothing under the builder.
+    pub checks: WorkCheckout,
+}
+
+impl Lane {
     /// One for each builder that may work at a time. Rounds are checked in the first.
     pub fn for_jobs(jobs: usize) -> Vec<Self> {
-        let name = |lane| if lane == 0 { "work".into() } else { format!("work{lane}") };
-        (0..jobs).map(|lane| Self { name: name(lane), opened: None }).collect()
+        let checkout = |name: &str, lane| WorkCheckout {
+            name: if lane == 0 { name.into() } else { format!("{name}{lane}") },
+            opened: None,
+        };
+        (0..jobs)
+            .map(|lane| Self { work: checkout("work", lane), checks: checkout("try", lane) })
+            .collect()
     }
+}
 
+impl WorkCheckout {
     /// The checkout, with the files of `tree`.
     pub fn at(&mut self, context: &RunContext, tree: &TreeId) -> Result<&mut Checkout> {
         let _activity = context.screen.begin(&[], "preparing a checkout");

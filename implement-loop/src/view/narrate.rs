@@ -1,6 +1,6 @@
 //! An event in plain lines, for a pipe. The first line is also the subject of its commit.
 
-use donewhen_shared::record::{Event, GateKind, State, Status, Verdicts, Work};
+use donewhen_shared::record::{Event, GateKind, Origin, State, Status, Verdicts, Work};
 use donewhen_shared::text;
 
 use super::wording::{gist, put_back, time};
@@ -14,10 +14,21 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
         Event::Explained { id, .. } => format!("explained why {id} fails"),
         Event::Concerned(concern) => format!("! concern: {concern}"),
         Event::Called(_) | Event::Unknown => return Vec::new(),
+        Event::Attempted { round, attempt, work, .. } => {
+            return worked(&format!("{}, attempt {}", name(round), attempt + 1), "builder", work);
+        }
+        Event::Picked { round: number, attempt } => match attempt {
+            Some(attempt) if round(number).checks.is_some() => {
+                format!("{}: attempt {} is the best", name(number), attempt + 1)
+            }
+            _ => return Vec::new(),
+        },
         Event::Built { round, work, .. } => return worked(&name(round), "builder", work),
         Event::Polished { role, work } => return worked("polish", role.name(), work),
         Event::Checked { round: number, .. } => {
-            return checked(state, &name(number), round(number).checks.as_ref());
+            let attempt = round(number).picked.map(|it| format!(", attempt {}", it + 1));
+            let stage = name(number) + &attempt.unwrap_or_default();
+            return checked(state, &stage, round(number).checks.as_ref());
         }
         Event::GateChecked { round: number, .. } => {
             return checked(state, &format!("gate, {}", name(number)), round(number).verdicts());
@@ -29,9 +40,11 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
         Event::Started(start) => format!("start: {}", start.title),
         Event::Resumed { extended: true, .. } => "resumed, with higher limits".into(),
         Event::Resumed { .. } => "resumed".into(),
-        Event::Planned { round, tasks, .. } => {
+        Event::Planned { round: number, tasks, .. } => {
             let tasks: Vec<_> = tasks.iter().map(|task| task.definitions.join(" ")).collect();
-            format!("{}: to build: {}", name(round), tasks.join("; "))
+            let start = Some(round(number)).filter(|it| it.origin != Origin::Last);
+            let start = start.map(|it| format!(", {}", it.describe_start())).unwrap_or_default();
+            format!("{}: to build: {}{start}", name(number), tasks.join("; "))
         }
         Event::Conflicted { round, task, .. } => {
             format!("{}: task {} conflicts, and will be redone", name(round), task + 1)

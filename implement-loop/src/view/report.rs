@@ -67,7 +67,7 @@ fn changes_in(round: &Round) -> Vec<String> {
         let quote = if quote.is_empty() { quote } else { format!(" In its own words: {quote}") };
         format!("In {}, an agent changed {changed}.{quote}", round.name())
     };
-    round.work().map(describe).collect()
+    round.describe().into_iter().chain(round.work().map(describe)).collect()
 }
 
 fn calls(state: &State, summary: &Summary) -> String {

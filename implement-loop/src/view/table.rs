@@ -111,6 +111,8 @@ impl<'a> RoundTable<'a> {
             format!("{title}   {}", self.progress()),
             format!("{}  {}", self.padded(""), paint(&numbers, Style::new().dim())),
         ];
+        lines.extend(self.starts());
+        let most_rows = (most_rows - (lines.len() - 2)).max(1);
         let mut shown: Vec<_> = state.start.definitions.iter().collect();
         if shown.len() > most_rows {
             shown.sort_by_key(|it| state.last_checked().passes(&it.id));
@@ -119,6 +121,21 @@ impl<'a> RoundTable<'a> {
         lines.extend(shown.into_iter().map(|it| self.row(it, &standings[&it.id])));
         lines.extend((hidden > 0).then(|| format!("and {hidden} more")));
         lines
+    }
+
+    /// The round that each one started from, if any went back, and why the last of those did.
+    fn starts(&self) -> Option<String> {
+        let back = self.rounds.iter().rfind(|round| round.goes_back())?;
+        let cell = |round: &&Round| {
+            let parent = Some(round.parent.to_string()).filter(|_| round.kind == RoundKind::Build);
+            format!("{:>1$}", parent.unwrap_or_default(), self.cell_width)
+        };
+        let (name, cells): (_, String) =
+            (self.padded("started from"), self.rounds.iter().map(cell).collect());
+        Some(paint(
+            &format!("{name}  {cells}   {}: {}", back.number, back.origin.reason()),
+            Style::new().dim(),
+        ))
     }
 
     fn padded(&self, text: &str) -> String {
@@ -133,6 +150,14 @@ impl<'a> RoundTable<'a> {
         let most = limits.rounds.map(|most| format!("/{most}")).unwrap_or_default();
         let stage = match state.latest() {
             _ if state.conclusion.is_some() => format!("round {}{most}", state.played().count()),
+            round if round.most_attempts > 1 => {
+                format!(
+                    "{}{most}, {} of {} attempts built",
+                    round.name(),
+                    round.attempts.len(),
+                    round.most_attempts
+                )
+            }
             round if round.kind == RoundKind::Build => format!("{}{most}", round.name()),
             round => round.name(),
         };

@@ -12,7 +12,7 @@ mod tests;
 
 use donewhen_shared::brief::Kind;
 use donewhen_shared::ids::{DefinitionId, Stamp};
-use donewhen_shared::record::{DefinitionState, LogEntry, Outcome, State, Status};
+use donewhen_shared::record::{DefinitionState, LogEntry, Origin, Outcome, Round, State, Status};
 use donewhen_shared::role::Role;
 use donewhen_shared::text;
 use serde::Serialize;
@@ -28,6 +28,8 @@ pub struct Facts {
     /// A run that died and one that is still going look the same: both are `interrupted`.
     pub outcome: Outcome,
     pub rounds: usize,
+    /// Where each round started and why, unless each simply went on from the one before.
+    pub starts: Vec<String>,
     pub seconds: f64,
     pub agent_calls: usize,
     pub cost_usd: Option<f64>,
@@ -84,11 +86,14 @@ impl Facts {
         let by_role =
             |role| RoleFacts { role, spent: Spending::of(state, &[], |it| it.role == role) };
         let waits = spending::waits(entries);
+        let has_searched =
+            state.played().any(|it| it.origin != Origin::Last || it.picked.is_some());
         Self {
             stamp: summary.stamp,
             title: summary.title,
             outcome: summary.outcome,
             rounds: summary.rounds,
+            starts: state.played().filter(|_| has_searched).filter_map(Round::describe).collect(),
             seconds: state.elapsed_ms as f64 / 1000.0,
             agent_calls: summary.agent_calls,
             cost_usd: summary.cost_usd,

@@ -32,6 +32,7 @@ pub fn sections(run: &LoadedRun) -> Result<Vec<PromptSection>> {
 fn facts(facts: &Facts) -> Vec<Excerpt> {
     let fact = |text| Excerpt::new("the facts", text);
     let mut excerpts = vec![fact(facts.headline())];
+    excerpts.extend(facts.starts.iter().cloned().map(fact));
     excerpts.extend(facts.roles.iter().map(|it| fact(format!("{}: {}", it.role, it.spent))));
     excerpts.extend(facts.definitions.iter().map(|it| Excerpt {
         definitions: vec![it.id.clone()],

@@ -7,6 +7,7 @@ use super::terminal::{bullets, format_cost, status_symbol, table, width, wrap};
 use crate::facts::{DefinitionFacts, Facts, Spending, format_seconds};
 
 const MOST_OF_A_KIND: usize = 5;
+const MOST_STARTS: usize = 20;
 
 pub fn page(facts: &Facts) -> String {
     let title = wrap("", &format!("{} (run {})", facts.title, facts.stamp));
@@ -14,7 +15,8 @@ pub fn page(facts: &Facts) -> String {
     if let Some(why) = &facts.pause {
         head += &format!("\n{}", wrap("It paused: ", &text::one_line(why, 400)));
     }
-    let parts = [head, verdicts(facts), by_definition(facts), by_role(facts), signs(facts)];
+    let starts = bullets(facts.starts.iter().cloned(), MOST_STARTS);
+    let parts = [head, verdicts(facts), starts, by_definition(facts), by_role(facts), signs(facts)];
     Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join("\n\n")
 }
 

@@ -1,6 +1,9 @@
 //! Chooses the model and the effort for each role, where the settings do not.
 
+use strum::VariantNames;
+
 use crate::role::{Effort, Role};
+use crate::{Error, Result, text};
 
 /// An index into an agent's three models.
 #[derive(Debug, Clone, Copy)]
@@ -24,7 +27,7 @@ pub fn step(role: Role, failures: u32) -> LadderStep {
         Builder if failures == 0 => (Strong, Low, "a first try"),
         Builder => {
             let effort = if failures == 1 { High } else { Xhigh };
-            let reason = format!("after {}", crate::text::count(failures as usize, "failure"));
+            let reason = format!("after {}", text::count(failures as usize, "failure"));
             return LadderStep { tier: Strong, effort, reason };
         }
         Interviewer => (Strong, Low, "someone is waiting for each question"),
@@ -40,4 +43,22 @@ pub fn step(role: Role, failures: u32) -> LadderStep {
         Retro => (Strong, Medium, "one call reads the whole run"),
     };
     LadderStep { tier, effort, reason: reason.into() }
+}
+
+/// Reads the `ladder` setting. A model's name may hold a colon, as in `qwen3:8b:high`.
+pub fn parse(words: &[String]) -> Result<Vec<(String, Effort)>> {
+    let read = |step: &str| {
+        let (model, effort) = step.rsplit_once(':').filter(|(model, _)| !model.is_empty())?;
+        Some((model.to_owned(), effort.to_lowercase().parse().ok()?))
+    };
+    let refuse = |step| {
+        let efforts = Effort::VARIANTS.join(", ");
+        Error::usage(format!(
+            "`ladder` has `{}`, which is not MODEL:EFFORT",
+            text::one_line(step, 80)
+        ))
+        .hint(format!("write it as \"sonnet:low opus:high\"; the efforts are {efforts}"))
+    };
+    let steps = words.iter().flat_map(|word| word.split(',')).filter(|step| !step.is_empty());
+    steps.map(|step| read(step).ok_or_else(|| refuse(step))).collect()
 }

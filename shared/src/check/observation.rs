@@ -40,6 +40,8 @@ pub struct Observation {
     pub captures: BTreeMap<String, Vec<u8>>,
     /// Where a capture differs from its target, as a PNG.
     pub diff_image: Option<Vec<u8>>,
+    /// The share of its pixels that match.
+    pub likeness: Option<f64>,
 }
 
 impl Observation {

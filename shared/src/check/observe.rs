@@ -147,6 +147,7 @@ fn compare(observation: &mut Observation, target: &str, wanted: &[u8], tolerance
             let allowed = (tolerance * 1e6).round() / 1e4;
             observation.output =
                 format!("{}\nAt most {allowed}% may differ.", comparison.description.trim_end());
+            observation.likeness = Some(1.0 - comparison.share);
             observation.diff_image = Some(comparison.diff_png);
         }
     }

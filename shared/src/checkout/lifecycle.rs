@@ -28,8 +28,8 @@ pub struct Checkouts {
     pub bundle: Arc<Bundle>,
     /// The starting tree.
     pub(super) base: TreeId,
-    start: Option<CommitId>,
-    reserved: Vec<String>,
+    pub(super) start: Option<CommitId>,
+    pub(super) reserved: Vec<String>,
     /// Holds the checkouts, and gives them its name as a prefix.
     folder: PathBuf,
     /// The user's ignored files that `.worktreeinclude` names.
@@ -69,6 +69,8 @@ pub struct Checkout {
     pub(super) indexed: Option<TreeId>,
     /// Checks and `Serve` do not see the user's working files, so nothing can pass through those.
     pub check_confinement: Confinement,
+    /// Ends a check, and leaves what `Setup` started running.
+    pub check_cancel: Cancel,
 }
 
 impl Checkouts {
@@ -238,6 +240,7 @@ impl Checkouts {
             holds: None,
             indexed: None,
             check_confinement: Confinement::HideProject,
+            check_cancel: self.cancel.clone(),
         })
     }
 
@@ -358,10 +361,10 @@ impl Checkout {
         self.holds = None;
         files::create_folder(&self.folder())?;
         let mut script = script::Script::new(source, &self.folder(), env, timeout)?;
-        script.job.cancel = self.checkouts.cancel.clone();
+        script.job.cancel = self.check_cancel.clone();
         script.job.confinement = self.check_confinement;
         let ran = script.stream(&self.checkouts.repo.runner, read_line)?;
-        if self.checkouts.cancel.is_set() { Err(Error::failed("interrupted")) } else { Ok(ran) }
+        if self.check_cancel.is_set() { Err(Error::failed("interrupted")) } else { Ok(ran) }
     }
 
     /// Whether an agent has begun this job here, and its work has not been moved away.

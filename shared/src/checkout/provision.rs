@@ -35,7 +35,7 @@ impl Checkout {
         }
         let Some(setup) = &bundle.brief.setup else { return Ok(None) };
         // `git clean -x` takes this with all else that Setup installed.
-        let witness = variables::own_folder(&self.folder()).join("set-up");
+        let witness = self.own_path().join("set-up");
         if witness.exists() && self.has_services() && !self.setup_is_stale()? {
             return Ok(None);
         }
@@ -123,8 +123,13 @@ impl Checkout {
     }
 
     /// A folder in the checkout that git ignores, for things that an agent should see.
+    pub fn own_path(&self) -> PathBuf {
+        variables::own_folder(&self.folder())
+    }
+
+    /// Makes [`Self::own_path`].
     pub fn own_folder(&self) -> Result<PathBuf> {
-        let folder = variables::own_folder(&self.folder());
+        let folder = self.own_path();
         files::write(&folder.join(".gitignore"), "*\n")?;
         Ok(folder)
     }

@@ -109,6 +109,11 @@ impl Repo {
         Ok(crate::text::printable(&self.git(&options).keep(max).text()?))
     }
 
+    /// The whole change, as `git apply` takes it.
+    pub fn patch(&self, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
+        self.git(&["diff-tree", "-r", "-M", "--patch", "--binary", from, to]).bytes()
+    }
+
     pub fn write_blob(&self, bytes: &[u8]) -> Result<String> {
         self.git(&["hash-object", "-w", "--stdin"]).stdin(bytes).text()
     }

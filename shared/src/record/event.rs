@@ -11,9 +11,11 @@ use super::concern::Concern;
 use crate::brief::Kind;
 use crate::ids::{CommitId, DefinitionId, Stamp, TreeId};
 use crate::role::Role;
-pub use crate::settings::GateKind;
+pub use crate::settings::{GateKind, Retry};
 
 pub const BRANCH_PREFIX: &str = "implement-loop/";
+/// After so many, a definition is unverified: no builder could fix that.
+pub const MOST_FAILED_JUDGES: u32 = 3;
 pub const FORMAT: u32 = 2;
 /// The record's folder on the run branch. Paths in events are relative to it.
 pub const FOLDER: &str = ".implement-loop";
@@ -41,7 +43,24 @@ pub enum Event {
         /// The round whose tree this one starts from. Without it, the one before.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent: Option<u32>,
+        #[serde(default)]
+        origin: Origin,
         tasks: Vec<Task>,
+        /// With more than one, each builds the one task by itself.
+        #[serde(default)]
+        attempts: usize,
+    },
+    /// `size` is the length of its patch.
+    Attempted {
+        round: u32,
+        attempt: usize,
+        work: Work,
+        size: usize,
+    },
+    /// Makes an attempt the round's work: to check it, or as the winner. `None` clears the round for more.
+    Picked {
+        round: u32,
+        attempt: Option<usize>,
     },
     Built {
         round: u32,
@@ -189,6 +208,23 @@ pub struct Limits {
     pub budget_usd: Option<f64>,
     pub gate: GateKind,
     pub polish: bool,
+    pub retry: Retry,
+    pub attempts: usize,
+    pub jobs: usize,
+}
+
+/// Why a round starts from its parent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// The parent is the last tree.
+    #[default]
+    Last,
+    CutShort,
+    /// With this and the rest, the parent is the best tree.
+    Fresh,
+    NoProgress,
+    BelowBest,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -205,6 +241,9 @@ pub struct Work {
     /// The run's tree with this work in it.
     pub tree: TreeId,
     pub summary: String,
+    /// The agent did not finish.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_short: bool,
     /// The first of the files that it changed, and how many there were.
     pub changed: Vec<String>,
     pub changed_count: usize,
@@ -254,12 +293,20 @@ pub struct Verdict {
     pub diff_image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passed_tests: Option<u64>,
+    /// The share of a capture's pixels that match its target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub likeness: Option<f64>,
     pub took_ms: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub flaky: bool,
     /// The capture was judged before.
     #[serde(skip)]
     pub reused: bool,
+    /// How many judges in a row gave no usable reply.
+    #[serde(skip)]
+    pub failed_judges: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -419,5 +466,19 @@ pub fn branch(stamp: &Stamp) -> String {
 impl Verdict {
     pub fn passes(&self) -> bool {
         self.status == Status::Pass
+    }
+
+    /// Whether it waits for a judge, since none has been asked or those that were have failed.
+    pub fn needs_judge(&self) -> bool {
+        self.status == Status::Pending || (1..MOST_FAILED_JUDGES).contains(&self.failed_judges)
+    }
+
+    /// What code measured in a capture that waits for a judge.
+    pub fn measured(&self) -> &str {
+        if self.failed_judges == 0 {
+            &self.gap
+        } else {
+            self.gap.split_once("\n\n").unwrap_or_default().1
+        }
     }
 }

@@ -7,6 +7,7 @@ mod event;
 mod local_files;
 mod read;
 mod review;
+mod round;
 mod standing;
 mod state;
 mod summary;
@@ -21,6 +22,7 @@ pub use read::{
     CAPTURED_FILES, CAPTURED_OUTPUT, COMMITTER, LOG, PENDING_REFS, REPORT, Record, RunRef,
     local_tip, read_folder, runs, skill_file,
 };
+pub use round::{Attempt, Gate, Progress, Round, RoundKind};
 pub use standing::{SetAside, Standing};
-pub use state::{Gate, Landing, LandingResult, Progress, Round, RoundKind, State};
+pub use state::{Landing, LandingResult, State};
 pub use summary::{DefinitionState, DefinitionSummary, Summary};

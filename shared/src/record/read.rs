@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::event::{BRANCH_PREFIX, FOLDER, FORMAT, LogEntry, branch};
 use super::local_files::{local_folder, read_local, read_local_folder};
-use super::state::{Progress, State};
+use super::round::Progress;
+use super::state::State;
 use crate::brief::{self, Asset, Bundle};
 use crate::git::Repo;
 use crate::ids::{CommitId, Stamp, TreeId};
@@ -246,7 +247,9 @@ impl Record {
                 Progress::Conflicted { from, work } => vec![from, &work.tree],
                 _ => Vec::new(),
             });
-        let trees = self.state.each_round().map(|round| &round.tree).chain(conflicted);
+        let attempts = self.state.latest().attempts.values().map(|it| &it.work.tree);
+        let trees =
+            self.state.each_round().map(|round| &round.tree).chain(conflicted).chain(attempts);
         let asked: String = trees.map(|tree| format!("{tree}\n")).collect();
         let all_present = || -> Result<bool> {
             let answer = repo.git(&["cat-file", "--batch-check"]).stdin(asked.clone()).text()?;

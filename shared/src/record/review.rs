@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::concern::{Concern, ConcernKind};
 use super::event::{Source, Status};
-use super::state::{Round, State};
+use super::round::Round;
+use super::state::State;
 use crate::ids::DefinitionId;
 use crate::text;
 
@@ -37,7 +38,8 @@ impl State {
     /// The gaps of the vetoes that no later gate has lifted by passing the definition.
     pub fn vetoes<'a>(&'a self, round: &'a Round) -> BTreeMap<&'a DefinitionId, &'a str> {
         let mut vetoes = BTreeMap::new();
-        for gate in self.lineage(round).into_iter().filter_map(|it| it.gate.as_ref()) {
+        // A builder may bring back the work of a round that was dropped, so those count too.
+        for gate in self.rounds[..=round.number as usize].iter().filter_map(|it| it.gate.as_ref()) {
             for (id, ruling) in &gate.rulings {
                 let overruled_a_pass =
                     gate.verdicts.get(id).is_some_and(|it| it.source == Source::Gate);

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::event::{DefinitionInfo, Status, Verdict};
-use super::state::{Progress, Round, State};
+use super::event::{DefinitionInfo, MOST_FAILED_JUDGES, Status, Verdict};
+use super::round::{Progress, Round};
+use super::state::State;
 use crate::ids::DefinitionId;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -107,7 +108,7 @@ impl Standing {
         self.failures += u32::from(built);
         self.aside = if self.claims >= 2 {
             Some(SetAside::Impossible)
-        } else if self.unverified >= 2 {
+        } else if self.unverified >= 2 || verdict.failed_judges >= MOST_FAILED_JUDGES {
             Some(SetAside::Unverified)
         } else {
             (self.same_gap >= definition.patience).then_some(SetAside::Stuck)

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::call::CallRecord;
 use super::concern::{Concern, ConcernKind};
 use super::event::*;
+use super::round::{Attempt, Gate, Progress, Round, RoundKind};
 use crate::ids::{CommitId, DefinitionId, TreeId};
 use crate::role::Role;
 
@@ -43,49 +44,6 @@ pub struct State {
     pub landing_result: Option<LandingResult>,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Round {
-    pub number: u32,
-    pub kind: RoundKind,
-    /// The round whose tree this one started from. The baseline is its own.
-    pub parent: u32,
-    pub tree: TreeId,
-    pub tasks: Vec<(Task, Progress)>,
-    pub polishers: Vec<(Role, Work)>,
-    pub checks: Option<Verdicts>,
-    pub gate: Option<Gate>,
-    /// What builders are told of its sealed checks that fail.
-    pub explanations: BTreeMap<DefinitionId, String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum RoundKind {
-    #[default]
-    Baseline,
-    Build,
-    Polish,
-    Repair,
-}
-
-#[derive(Debug, Clone)]
-pub enum Progress {
-    Waiting,
-    Conflicted { from: TreeId, work: Work },
-    Built(Work),
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Gate {
-    pub verdicts: Verdicts,
-    /// Lines such as `edited tests/a.py`.
-    pub test_files: Vec<String>,
-    pub concerns: Vec<Concern>,
-    pub ruled_by: Option<GateKind>,
-    pub rulings: BTreeMap<DefinitionId, Ruling>,
-    pub notes: Vec<String>,
-    pub harm: Option<String>,
-}
-
 #[derive(Debug, Clone)]
 pub struct Landing {
     pub commit: CommitId,
@@ -98,44 +56,6 @@ pub enum LandingResult {
     Landed,
     Skipped(String),
     Refused(String),
-}
-
-impl Round {
-    /// The gate's verdicts if it has been there, or else its own.
-    pub fn verdicts(&self) -> Option<&Verdicts> {
-        self.gate.as_ref().map(|gate| &gate.verdicts).or(self.checks.as_ref())
-    }
-
-    pub fn verdict(&self, id: &str) -> Option<&Verdict> {
-        self.verdicts()?.get(id)
-    }
-
-    pub fn passes(&self, id: &str) -> bool {
-        self.verdict(id).is_some_and(Verdict::passes)
-    }
-
-    pub fn ruled_by(&self) -> Option<GateKind> {
-        self.gate.as_ref()?.ruled_by
-    }
-
-    /// What its builders or polishers left.
-    pub fn work(&self) -> impl Iterator<Item = &Work> {
-        let built = self.tasks.iter().filter_map(|(_, progress)| match progress {
-            Progress::Built(work) => Some(work),
-            _ => None,
-        });
-        built.chain(self.polishers.iter().map(|(_, work)| work))
-    }
-
-    /// `round 3`, `polish`.
-    pub fn name(&self) -> String {
-        match self.kind {
-            RoundKind::Baseline => "baseline".into(),
-            RoundKind::Build => format!("round {}", self.number),
-            RoundKind::Polish => "polish".into(),
-            RoundKind::Repair => format!("round {} (repair)", self.number),
-        }
-    }
 }
 
 impl State {
@@ -155,11 +75,26 @@ impl State {
                 self.start = start.into();
             }
             Event::Resumed { limits, extended } => self.resume(limits, extended),
-            Event::Planned { parent, tasks, .. } => {
+            Event::Planned { parent, origin, tasks, attempts, .. } => {
                 let polishing = self.polish().is_some();
                 let kind = if polishing { RoundKind::Repair } else { RoundKind::Build };
-                self.open_round(kind, parent).tasks =
-                    tasks.into_iter().map(|task| (task, Progress::Waiting)).collect();
+                let round = self.open_round(kind, parent);
+                round.tasks = tasks.into_iter().map(|task| (task, Progress::Waiting)).collect();
+                (round.origin, round.most_attempts) = (origin, attempts);
+            }
+            Event::Attempted { round, attempt, work, size } => {
+                if let Some(round) = self.round_mut(round as usize) {
+                    round.attempts.entry(attempt).or_insert(Attempt { work, size, checks: None });
+                }
+            }
+            Event::Picked { round, attempt } => {
+                let start = self.round(round).map(|it| self.parent_of(it).tree.clone());
+                let is_open = |it: &&mut Round| it.gate.is_none() && it.tasks.len() == 1;
+                if let Some((round, start)) =
+                    self.round_mut(round as usize).filter(is_open).zip(start)
+                {
+                    round.pick(attempt, start);
+                }
             }
             Event::Built { round, task, work } => {
                 let unchecked = |it: &&mut Round| it.verdicts().is_none() && task < it.tasks.len();
@@ -303,6 +238,10 @@ impl State {
         if extended {
             (self.conclusion, self.landing_result, self.halt) = (None, None, None);
             self.fresh_from = self.last_checked().number as usize + 1;
+            // Judges that failed get their tries again, before any builder is called.
+            for (_, verdict) in Arc::make_mut(&mut self.rounds[self.focus]).verdicts_mut() {
+                verdict.failed_judges = verdict.failed_judges.min(1);
+            }
         }
     }
 
@@ -351,47 +290,14 @@ impl State {
 
     fn judge(&mut self, id: &str, capture: String, judgement: Judgement) {
         let round = Arc::make_mut(&mut self.rounds[self.focus]);
-        let verdicts = round.gate.as_mut().map(|it| &mut it.verdicts).or(round.checks.as_mut());
-        let waits = |it: &&mut Verdict| {
-            it.status == Status::Pending && it.capture.as_ref() == Some(&capture)
-        };
-        if let Some(verdict) = verdicts.and_then(|it| it.get_mut(id)).filter(waits) {
+        let waits = |it: &Verdict| it.needs_judge() && it.capture.as_ref() == Some(&capture);
+        if let Some((_, verdict)) =
+            round.verdicts_mut().find(|it| it.0.as_str() == id && waits(it.1))
+        {
             verdict.apply_judgement(&judgement);
         }
         if judgement.answered {
             self.judgements.insert(capture, judgement.into());
         }
-    }
-}
-
-impl Verdict {
-    /// Until now the gap held what code measured, which the builder should still get.
-    fn apply_judgement(&mut self, judgement: &Judgement) {
-        let gap = format!("{}\n\n{}", judgement.gap, self.gap).trim().to_owned();
-        (self.status, self.source, self.score) = (judgement.status, Source::Judge, judgement.score);
-        self.fingerprint = self.status.to_string();
-        self.gap = if self.passes() { String::new() } else { gap };
-    }
-}
-
-impl Gate {
-    /// A ruling can only take a pass away. A definition with no ruling does not pass.
-    fn rule(&mut self, by: GateKind, rulings: BTreeMap<DefinitionId, Ruling>, review: Review) {
-        let gap = "The gate gave no usable verdict on this.".to_owned();
-        let silence = Ruling { status: Status::Unverified, gap, ..Ruling::default() };
-        for (id, verdict) in self.verdicts.iter_mut().filter(|(_, it)| it.passes()) {
-            let ruling = rulings.get(id).unwrap_or(&silence);
-            if by == GateKind::Agent && ruling.status != Status::Pass {
-                (verdict.status, verdict.source) = (ruling.status, Source::Gate);
-                (verdict.gap, verdict.score) = (ruling.gap.clone(), None);
-                // A model's words differ each time, so they cannot tell one veto from the next.
-                verdict.fingerprint = format!("gate {}", ruling.status);
-            }
-        }
-        for (concern, ruling) in self.concerns.iter_mut().zip(review.on_concerns) {
-            concern.ruling = ruling;
-        }
-        (self.notes, self.harm) = (review.notes, review.harm);
-        (self.ruled_by, self.rulings) = (Some(by), rulings);
     }
 }

@@ -20,7 +20,9 @@ pub(crate) use sources::ANY_SERVER;
 use sources::Sources;
 pub use sources::{Origin, PROJECT_FILE};
 pub use table::{Name, agent_keys, keys, run_keys};
-pub use typed::{AgentChoice, AgentSettings, Billing, GateKind, LandMode, Protocol, RunSettings};
+pub use typed::{
+    AgentChoice, AgentSettings, Billing, GateKind, LandMode, Protocol, Retry, RunSettings,
+};
 
 use crate::env::Env;
 use crate::{Error, Result};

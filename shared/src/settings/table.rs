@@ -15,6 +15,8 @@ pub enum Name {
     Time,
     Budget,
     Jobs,
+    Retry,
+    Attempts,
     Gate,
     Polish,
     Land,
@@ -34,6 +36,7 @@ pub enum Name {
     AgentCommand,
     Model,
     Effort,
+    Ladder,
     AgentArgs,
     FallbackAgent,
     Protocol,
@@ -68,6 +71,14 @@ pub fn run_keys() -> Vec<Key> {
         Key::new(Name::Time, Span, "Stop after this long, such as 4h or 30m"),
         Key::new(Name::Budget, Dollars, "Start no agent call once this much is spent"),
         Key::new(Name::Jobs, Count(32), "Builders that may work in parallel").default("1"),
+        Key::new(
+            Name::Retry,
+            Choice(&["auto", "repair", "fresh"]),
+            "Where to start after a failure",
+        )
+        .default("auto"),
+        Key::new(Name::Attempts, Count(32), "Independent builders in a round; the checks pick one")
+            .default("1"),
         Key::new(Name::Gate, Choice(&["agent", "checks"]), "`checks` gates with no agent")
             .default("agent"),
         Key::new(Name::Polish, Switch, "Skip the simplifier and the code reviewer").default("true"),
@@ -121,6 +132,11 @@ pub fn agent_keys() -> Vec<Key> {
             .command(),
         Key::new(Name::Model, Text("MODEL"), "One model for every role"),
         Key::new(Name::Effort, EFFORT, "One effort for every call"),
+        Key::new(
+            Name::Ladder,
+            Words,
+            "MODEL:EFFORT for the first builder, then after each failure",
+        ),
         Key::new(Name::AgentArgs, Words, "More arguments for the agent's program").command(),
         Key::new(
             Name::FallbackAgent,

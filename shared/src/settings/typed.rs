@@ -19,6 +19,8 @@ pub struct RunSettings {
     pub time: Option<Duration>,
     pub budget: Option<f64>,
     pub jobs: usize,
+    pub retry: Retry,
+    pub attempts: usize,
     pub gate: GateKind,
     pub polish: bool,
     pub land: LandMode,
@@ -42,6 +44,8 @@ pub struct AgentSettings {
     pub roles: BTreeMap<Role, AgentChoice>,
     #[serde(skip)]
     pub fallback: AgentChoice,
+    #[serde(default)]
+    pub ladder: Vec<String>,
     pub protocol: Protocol,
     pub base_url: Option<String>,
     pub context: Option<u64>,
@@ -78,6 +82,17 @@ pub enum GateKind {
     #[default]
     Agent,
     Checks,
+}
+
+/// Which tree the next builder starts from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Retry {
+    Auto,
+    /// What a stored run did if it does not say.
+    #[default]
+    Repair,
+    Fresh,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

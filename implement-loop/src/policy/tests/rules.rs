@@ -15,6 +15,9 @@ const LIMITS: Limits = Limits {
     budget_usd: Some(1.0),
     gate: GateKind::Agent,
     polish: true,
+    retry: Retry::Auto,
+    attempts: 1,
+    jobs: 1,
 };
 
 fn state(events: &[Event]) -> State {
@@ -163,7 +166,13 @@ fn the_exit_code_and_the_land_command_follow_the_ending() {
 
 #[test]
 fn a_round_starts_from_the_tree_of_its_parent() {
-    let planned = |round, parent| Event::Planned { round, parent, tasks: vec![Task::default()] };
+    let planned = |round, parent| Event::Planned {
+        round,
+        parent,
+        origin: Origin::Last,
+        tasks: vec![Task::default()],
+        attempts: 1,
+    };
     let work = Work { tree: TreeId::new("built"), ..Work::default() };
     for (parent, wanted) in [(Some(0), (0, "base")), (Some(1), (1, "built")), (None, (1, "built"))]
     {

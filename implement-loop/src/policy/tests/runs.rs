@@ -8,7 +8,7 @@ use donewhen_shared::record::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::policy::{Step, next};
+use crate::policy::{NewRound, Step, next};
 
 /// Far more than any run of these sizes needs.
 const MOST_STEPS: usize = 2000;
@@ -76,14 +76,21 @@ fn take(state: &State, step: Step, world: &mut impl World) -> Vec<Event> {
         state.ids().map(|id| (id.to_owned(), world.verdict(round, id, at_gate))).collect()
     };
     vec![match step {
-        Step::Plan { parent, open, .. } => {
-            let task = |id| Task { definitions: vec![id], ..Task::default() };
-            Event::Planned {
-                round: latest + 1,
-                parent: Some(parent),
-                tasks: open.into_iter().map(task).collect(),
-            }
+        Step::Plan(NewRound { parent, origin, open, attempts, .. }) => {
+            let task = |ids: &[DefinitionId]| Task { definitions: ids.into(), ..Task::default() };
+            let tasks = open.chunks(if attempts > 1 { open.len() } else { 1 }).map(task).collect();
+            Event::Planned { round: latest + 1, parent: Some(parent), origin, tasks, attempts }
         }
+        Step::Attempt { attempts } => {
+            let work = world.work(state, &state.latest().tasks[0].0.definitions);
+            let (round, size) = (latest, work.tree.len());
+            let attempt = attempts[attempts.len() - 1];
+            return vec![
+                Event::Picked { round, attempt: None },
+                Event::Attempted { round, attempt, work, size },
+            ];
+        }
+        Step::Pick { attempt } => Event::Picked { round: latest, attempt: Some(attempt) },
         Step::Build { tasks } => {
             let work = world.work(state, &state.latest().tasks[tasks[0]].0.definitions);
             Event::Built { round: latest, task: tasks[0], work }
@@ -97,7 +104,7 @@ fn take(state: &State, step: Step, world: &mut impl World) -> Vec<Event> {
                 let capture = verdict.capture.clone().unwrap();
                 Event::Judged { id: id.clone(), capture, judgement: world.judgement() }
             };
-            return all.filter(|(_, it)| it.status == Status::Pending).map(judge).collect();
+            return all.filter(|(_, it)| it.needs_judge()).map(judge).collect();
         }
         Step::GateChecks { round, .. } => {
             let (verdicts, tests) = (verdicts(round, true), TestChanges::default());
@@ -136,6 +143,7 @@ fn failing(gap: impl ToString) -> Verdict {
 
 /// A word for each definition, with a sign for each round from the baseline; the last sign repeats.
 /// A letter is a gap, a digit a judge's failing score, and `!` a builder who calls it impossible.
+/// A capital letter is a gap with as many passing tests as its place in the alphabet, and `_` a builder cut short.
 /// `+` passes; `~` only outside the gate's checkout; `/` is vetoed; on `?` the gate is silent.
 struct Story(Vec<Vec<char>>);
 
@@ -153,6 +161,7 @@ impl World for Story {
         Work {
             tree: TreeId::new(format!("{} and more", state.latest().tree)),
             impossible: given_up.map(|id| (id.clone(), "no key".into())).collect(),
+            cut_short: definitions.iter().any(|id| self.sign(round, id) == '_'),
             ..Work::default()
         }
     }
@@ -161,6 +170,7 @@ impl World for Story {
         match self.sign(round, id) {
             '+' | '/' | '?' => passing(),
             '~' if !at_gate => passing(),
+            sign @ 'A'..='Z' => Verdict { passed_tests: Some(sign as u64 - 64), ..failing(sign) },
             sign => Verdict { score: sign.to_digit(10).map(f64::from), ..failing(sign) },
         }
     }
@@ -224,6 +234,40 @@ fn the_stop_rules() {
         ("a+ a/b", "stuck after 4, lands 4"),
     ] {
         assert_eq!(ending(story, false, None).1, wanted, "{story}");
+    }
+}
+
+#[test]
+fn each_round_starts_from_the_tree_that_retry_chooses() {
+    use Retry::*;
+    for (retry, story, wanted) in [
+        (Repair, "aaa+", "0 1 2"),
+        (Fresh, "abc+", "0 0 0"),
+        // Fresh attempts keep what helped: a definition, a test, a better score.
+        (Fresh, "a++++ abcd+", "0 1 1 1"),
+        (Fresh, "ACBD+", "0 1 1 3"),
+        (Fresh, "a576+", "0 1 2 2"),
+        // Repairs go on while they move something, and a tie is not below.
+        (Auto, "abcde+", "0 1 2 3 4"),
+        (Auto, "abb+", "0 1 0"),
+        (Auto, "ABCC+", "0 1 2 2"),
+        (Auto, "a575+", "0 1 2 2"),
+        // A round that went back is no repair, so it gets one.
+        (Auto, "abbcc+", "0 1 0 3 0"),
+        // Two rounds below the best: by tests, by definitions, by a guard.
+        (Auto, "AECD+", "0 1 2 1"),
+        (Auto, "a+bc+ abcd+", "0 1 2 1"),
+        (Auto, "a++++ abcd+ ++xy+", "0 1 2 1"),
+        (Auto, "AECF+", "0 1 2 3"),
+        (Auto, "a__+", "0 1 2"),
+        // The builder of a vetoed tree is told why, which the baseline could not tell.
+        (Auto, "a//+", "0 1 1"),
+    ] {
+        let mut world = Story(story.split(' ').map(|signs| signs.chars().collect()).collect());
+        let limits = Limits { rounds: Some(8), retry, ..Limits::default() };
+        let (state, _) = play(start(world.0.len(), limits, None), &mut world);
+        let parents = Vec::from_iter(state.played().map(|round| round.parent.to_string()));
+        assert_eq!(parents.join(" "), wanted, "{retry:?} {story}");
     }
 }
 
@@ -344,13 +388,17 @@ impl World for Dice {
 
 fn any_run() -> impl Strategy<Value = (State, Vec<LogEntry>)> {
     let throws = prop::collection::vec(any::<u8>(), 1..300);
-    (throws, 1..5_usize, 0..9_u32, any::<[bool; 2]>()).prop_map(
-        |(throws, definitions, rounds, [polish, by_agent])| {
+    let retry = prop::sample::select(&[Retry::Auto, Retry::Repair, Retry::Fresh]);
+    (throws, 1..5_usize, 0..9_u32, any::<[bool; 2]>(), retry, 0..5_usize, 1..4_usize).prop_map(
+        |(throws, definitions, rounds, [polish, by_agent], retry, attempts, jobs)| {
             let gate = if by_agent { GateKind::Agent } else { GateKind::Checks };
             let limits = Limits {
                 rounds: (rounds > 0).then_some(rounds),
                 gate,
                 polish,
+                retry,
+                attempts,
+                jobs,
                 ..Limits::default()
             };
             let goal = (rounds == 0).then(String::new);
@@ -435,6 +483,42 @@ proptest! {
         let most = state.limits.rounds.map_or(8 * (state.ids().count() + 8), |it| it as usize);
         prop_assert!(state.landing_result.is_some() && state.played().count() <= most);
         prop_assert!(state.each_round().filter(|it| it.kind == RoundKind::Repair).count() <= 2);
+    }
+
+    #[test]
+    fn no_round_starts_on_a_broken_guard_unless_it_is_to_repair_it((_, log) in any_run()) {
+        let mut state = State::fold([]);
+        for entry in &log {
+            if let Event::Planned { parent: Some(parent), origin, tasks, .. } = &entry.event {
+                let parent = state.round(*parent).unwrap();
+                for id in state.ids().filter(|id| state.is_guard(id) && !parent.passes(id)) {
+                    prop_assert!(matches!(origin, Origin::Last | Origin::CutShort));
+                    prop_assert!(tasks.iter().any(|task| task.definitions.contains(id)));
+                }
+            }
+            state.apply(entry);
+        }
+    }
+
+    #[test]
+    fn a_round_keeps_its_best_attempt_and_starts_none_after_one_that_passes((_, log) in any_run()) {
+        let mut state = State::fold([]);
+        for entry in &log {
+            let round = state.latest();
+            let merit = |attempt| {
+                let passes = |id| round.checks_of(attempt).is_some_and(|it| it[id].passes());
+                (state.ids().all(|id| passes(id) || !state.is_guard(id)), state.ids().filter(|id| passes(id)).count())
+            };
+            let best = round.attempts.keys().copied().map(merit).max();
+            match &entry.event {
+                Event::Attempted { attempt, .. } => {
+                    prop_assert!(*attempt < state.limits.attempts && best != Some((true, state.ids().count())));
+                }
+                Event::Planned { .. } | Event::Concluded(_) => prop_assert_eq!(round.picked.map(merit), best),
+                _ => {}
+            }
+            state.apply(entry);
+        }
     }
 
     #[test]

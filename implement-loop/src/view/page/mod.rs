@@ -146,6 +146,7 @@ fn rounds(state: &State, summary: &Summary) -> Markup {
                 "0 is the baseline, p the polish, r a repair. "
                 "– is a capture as before, ? is unverified, · was not checked."
             }
+            ul .quiet { @for sentence in columns.iter().filter_map(|it| it.describe()) { li { (sentence) } } }
         }
     }
 }

@@ -25,6 +25,8 @@ pub struct RoleAgent {
     pub models: Option<[String; 3]>,
     /// A fixed effort, and the setting that fixed it.
     pub effort: Option<(Effort, String)>,
+    /// The model and effort after each number of failures. It outranks `models` and `effort`.
+    pub ladder: Vec<(String, Effort)>,
     /// `None` for an agent that reports its own cost.
     pub prices: Option<Prices>,
 }
@@ -55,11 +57,16 @@ impl Assignment {
 
 impl RoleAgent {
     pub fn new(agent: Arc<dyn Agent>) -> Self {
-        Self { agent, models: None, effort: None, prices: None }
+        Self { agent, models: None, effort: None, ladder: Vec::new(), prices: None }
     }
 
     pub fn assign(&self, role: Role, failures: u32) -> Assignment {
         let step = ladder::step(role, failures);
+        if let Some((model, effort)) = self.ladder.get(failures as usize).or(self.ladder.last()) {
+            let (model, reason) =
+                (Some(model.clone()), format!("set by `ladder`: {}", step.reason));
+            return Assignment { agent: self.agent.clone(), model, effort: *effort, reason };
+        }
         let model = self.models.as_ref().map(|models| models[step.tier as usize].clone());
         let (effort, reason) = match &self.effort {
             Some((effort, setting)) => (*effort, format!("set by `{setting}`")),
@@ -68,12 +75,12 @@ impl RoleAgent {
         Assignment { agent: self.agent.clone(), model, effort, reason }
     }
 
-    pub fn price(&self, role: Role) -> Option<String> {
+    pub fn price(&self, role: Role, failures: u32) -> Option<String> {
         match &self.prices {
             None => Some("as reported".into()),
-            Some(prices) => {
-                prices.get(self.assign(role, 0).model.as_deref()).map(|price| price.to_string())
-            }
+            Some(prices) => prices
+                .get(self.assign(role, failures).model.as_deref())
+                .map(|price| price.to_string()),
         }
     }
 }

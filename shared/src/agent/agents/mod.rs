@@ -104,17 +104,19 @@ impl Agents {
 
     /// What a million of the role's tokens cost, in words.
     pub fn price(&self, role: Role) -> String {
-        self.roles[&role].price(role).unwrap_or("unknown".into())
+        self.roles[&role].price(role, 0).unwrap_or("unknown".into())
     }
 
     fn require_prices(&self) -> Result<()> {
         let fallbacks =
             self.fallback.iter().flat_map(|agent| Role::all().map(move |role| (role, agent)));
         let mut all = self.roles.iter().map(|(role, agent)| (*role, agent)).chain(fallbacks);
-        let Some((role, agent)) = all.find(|(role, agent)| agent.price(*role).is_none()) else {
-            return Ok(());
+        let unpriced = |(role, agent): (Role, &RoleAgent)| {
+            let failures =
+                (0..=agent.ladder.len() as u32).find(|it| agent.price(role, *it).is_none())?;
+            Some(agent.assign(role, failures))
         };
-        let Assignment { agent, model, .. } = agent.assign(role, 0);
+        let Some(Assignment { agent, model, .. }) = all.find_map(unpriced) else { return Ok(()) };
         let name = agent.name();
         let (what, first, model) = match model {
             Some(model) => (model.clone(), "", model),

@@ -7,6 +7,7 @@ use super::assignment::RoleAgent;
 use crate::agent::builtin::{ApiServer, BuiltinAgent, BuiltinConfig, PRESETS, Preset};
 use crate::agent::catalog::{self, AgentKind};
 use crate::agent::command::CommandAgent;
+use crate::agent::ladder;
 use crate::agent::prices::Prices;
 use crate::agent::program::{Probe, ProgramAgent, ProgramConfig, ProgramSpec};
 use crate::env::Env;
@@ -71,6 +72,10 @@ impl<'a> Resolver<'a> {
         let roles = &self.settings.agents.roles;
         match role {
             Role::Comparer => self.resolve(&[&roles[&role], &roles[&Role::Judge]]),
+            Role::Builder => {
+                let ladder = ladder::parse(&self.settings.agents.ladder)?;
+                Ok(RoleAgent { ladder, ..self.resolve(&[&roles[&role]])? })
+            }
             _ => self.resolve(&[&roles[&role]]),
         }
     }
@@ -131,6 +136,7 @@ impl<'a> Resolver<'a> {
             }),
             models: spec.models.map(|all| all.map(String::from)),
             effort: None,
+            ladder: Vec::new(),
         })
     }
 
@@ -159,6 +165,7 @@ impl<'a> Resolver<'a> {
             models: server.models.clone(),
             agent: Arc::new(BuiltinAgent::new(BuiltinConfig { server, settings, prices })),
             effort: None,
+            ladder: Vec::new(),
         };
         self.builtins.insert(&preset.name, resolved.clone());
         Ok(resolved)
