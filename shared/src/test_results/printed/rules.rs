@@ -253,12 +253,17 @@ pub(super) const RULES: &[LineRule] = &[
             state.run().counts.failed = line.before("failing");
         }
     }),
-    (Mocha, r"  \d+\) (.*)", |state, line| {
-        if let Some(left) = state.run().counts.failed.checked_sub(1) {
-            (state.run().counts.failed, state.run().section) = (left, Failures);
-            state.start_failure(line);
-            other_line(state, line.get(1));
-        }
+    (Mocha, r"  +(\d{1,5})\) (.*)", |state, line| {
+        let (number, title) = (line.get(1), line.get(2));
+        let Some(left) = state.run().counts.failed.checked_sub(1).filter(|_| line.indent() == 2)
+        else {
+            return drop(state.numbered.insert(number.into(), format!("{title}:")));
+        };
+        (state.run().counts.failed, state.run().section) = (left, Failures);
+        state.start_failure(line);
+        // Before version 4, the titles of the suites stand on the same line as the test's own.
+        let own = state.numbered.remove(number).filter(|own| title.ends_with(own));
+        other_line(state, own.as_deref().unwrap_or(title));
     }),
     (Mocha, r" Exception during run: ", |state, line| {
         state.start_failure(line);

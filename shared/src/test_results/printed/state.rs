@@ -48,6 +48,8 @@ pub(super) struct OutputState {
     /// A runner that is showing what its failed tests printed, which may look like any runner.
     pub quoting: Option<TestRunner>,
     pub open: BTreeMap<TestRunner, OpenRun>,
+    /// The titles that Mocha listed by number, which it gives to failures.
+    pub numbered: BTreeMap<String, String>,
     runs: Vec<(TestRunner, TestReport)>,
     tests_in_runs: u64,
     tap: TapReader,
