@@ -118,6 +118,19 @@ pub fn is_a_brief(text: &str) -> bool {
     !parsed.brief.definitions.is_empty() || parsed.problems.iter().any(|it| it.definition.is_some())
 }
 
+/// The brief with each of `items` under `## Assumptions`.
+pub fn with_assumptions(text: String, items: &[String]) -> String {
+    const HEADING: &str = "\n## Assumptions\n";
+    let listed = brief::parse(text.as_bytes()).brief.assumptions;
+    let missing: String =
+        items.iter().filter(|it| !listed.contains(it)).map(|it| format!("- {it}\n")).collect();
+    match text.split_once(HEADING).filter(|_| !listed.is_empty()) {
+        _ if missing.is_empty() || !is_a_brief(&text) => text,
+        Some((before, after)) => format!("{before}{HEADING}{missing}{}", after.trim_start()),
+        None => format!("{text}{HEADING}{missing}"),
+    }
+}
+
 /// The brief in a reply, without a greeting before it or a fence around it.
 pub fn from_reply(reply: &str) -> String {
     let reply = reply.trim_start_matches('\u{feff}').replace("\r\n", "\n");

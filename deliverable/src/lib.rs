@@ -10,6 +10,8 @@ mod project;
 mod dry_run;
 mod user_assets;
 
+mod shortcuts;
+
 mod drafting;
 
 mod interview;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use donewhen_shared::git::Repo;
-use donewhen_shared::ids::TreeId;
+use donewhen_shared::ids::{Stamp, TreeId};
+use donewhen_shared::record::{self, Record, RunRef};
 use donewhen_shared::test_results::files::is_test_file;
 use donewhen_shared::{Result, text};
 use serde::Serialize;
@@ -53,11 +54,16 @@ const TEST_COMMANDS: [(&str, &str, &str); 18] = [
     ("test.sh", "", "./test.sh"),
 ];
 
+const MOST_RUNS: usize = 3;
+const MOST_PROMISES: usize = 12;
+
 #[derive(Serialize)]
 pub struct ProjectSurvey {
     /// One line for the user. The other fields fill the `survey` part of the prompts.
     pub summary: String,
     pub test_command: Option<&'static str>,
+    /// The latest runs whose promises a brief could keep.
+    pub landed: Vec<LandedRun>,
     user_folder: String,
     tools: Vec<&'static str>,
     /// What the user's checkout has, and `Setup` would have to make in a clean one.
@@ -65,6 +71,13 @@ pub struct ProjectSurvey {
     layout: String,
     commits: String,
     quoted_files: Vec<(String, String)>,
+}
+
+#[derive(Serialize)]
+pub struct LandedRun {
+    pub stamp: Stamp,
+    pub title: String,
+    promises: Vec<String>,
 }
 
 impl ProjectSurvey {
@@ -97,6 +110,7 @@ impl ProjectSurvey {
                 _ => format!("Read the project: {}.", facts.join(", ")),
             },
             test_command,
+            landed: landed(repo)?,
             user_folder: user_folder.display().to_string(),
             tools: TOOLS.split_whitespace().filter(|it| repo.env.which(it).is_some()).collect(),
             dependency_folders: DEPENDENCY_FOLDERS.into_iter().filter(exists).collect(),
@@ -105,6 +119,26 @@ impl ProjectSurvey {
             quoted_files,
         })
     }
+}
+
+fn landed(repo: &Repo) -> Result<Vec<LandedRun>> {
+    let describe = |(stamp, branch): (Stamp, Option<RunRef>)| {
+        let record = Record::open(repo, &branch?).ok()?;
+        let met = record
+            .state
+            .start
+            .definitions
+            .iter()
+            .filter(|it| record.promises().any(|id| *id == it.id));
+        let promises: Vec<_> =
+            met.take(MOST_PROMISES).map(|it| text::one_line(&it.title, 120)).collect();
+        (!promises.is_empty()).then(|| LandedRun {
+            stamp,
+            title: text::one_line(&record.state.start.title, 80),
+            promises,
+        })
+    };
+    Ok(record::landed(repo)?.into_iter().filter_map(describe).take(MOST_RUNS).collect())
 }
 
 fn test_command(repo: &Repo, folder: &Path) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use donewhen_shared::brief::{Asset, MAX_ASSET_BYTES};
+use donewhen_shared::brief::{Asset, MAX_ASSET_BYTES, SPEC};
 use donewhen_shared::git::Repo;
 use donewhen_shared::record::{self, LOCAL_LIST};
 use donewhen_shared::secrets::Secrets;
@@ -62,6 +62,7 @@ impl UserAssets {
         assets: &mut Assets,
         notes: &mut Notes,
     ) -> Result<Vec<String>> {
+        add_spec(assets, notes);
         let mut warnings = Vec::new();
         let mut added: Vec<_> =
             self.files.into_iter().map(|(name, path, it)| (add(assets, &name, it), path)).collect();
@@ -104,6 +105,23 @@ impl UserAssets {
         }
         Ok(warnings)
     }
+}
+
+/// Builders and the gate get the spec itself, since a brief cannot hold its every detail.
+fn add_spec(assets: &mut Assets, notes: &mut Notes) {
+    let Some(spec) = notes.spec.as_ref().filter(|_| notes.spec_asset.is_none()) else { return };
+    let ending = Path::new(&spec.name)
+        .extension()
+        .map_or("txt".into(), |it| plain_name(&it.to_string_lossy()));
+    let name = add(
+        assets,
+        &format!("{SPEC}.{ending}"),
+        Asset { bytes: spec.text.clone().into(), executable: false },
+    );
+    notes.local_assets.extend(notes.local_spec.map(|why| (name.clone(), why)));
+    notes.given.insert(name.clone());
+    notes.newly_given.insert(name.clone());
+    notes.spec_asset = Some(name);
 }
 
 /// Adds an asset under a name that no other file has in any letter case, and returns that name.

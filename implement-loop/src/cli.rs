@@ -87,8 +87,14 @@ pub enum LoopCommand {
         html: Option<String>,
     },
     /// Run a run's hard checks on a clean checkout of HEAD, with no model
-    #[command(args = flags_of(&[Name::SetupTimeout]))]
-    Verify(RunQuery),
+    #[command(args = flags_of(&[Name::Browser, Name::SetupTimeout]))]
+    Verify {
+        #[command(flatten)]
+        query: RunQuery,
+        /// What every run that landed here has met
+        #[arg(long, conflicts_with = "stamp")]
+        all: bool,
+    },
     /// Write a workflow that runs each pushed brief
     #[command(args = flags_of(&[Name::Agent, Name::Pr]))]
     Ci {

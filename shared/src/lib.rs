@@ -22,6 +22,7 @@ pub mod shell;
 pub mod test_results;
 
 pub mod brief;
+pub mod browser;
 pub mod process;
 pub mod secrets;
 pub mod settings;

@@ -23,6 +23,7 @@ pub enum Role {
     Interviewer,
     Drafter,
     BriefReviewer,
+    Shortcutter,
     Architect,
     Builder,
     Capturer,
@@ -72,7 +73,7 @@ impl Role {
     /// Whether the role may run commands and change files.
     pub fn edits(self) -> bool {
         use Role::*;
-        matches!(self, Drafter | Builder | Capturer | Simplifier | CodeReviewer)
+        matches!(self, Drafter | Shortcutter | Builder | Capturer | Simplifier | CodeReviewer)
     }
 
     /// Whether the role may run commands. The gate does so in a checkout that is thrown away.

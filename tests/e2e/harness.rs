@@ -31,7 +31,7 @@ once() { [ ! -e "$T/once-$1" ] && : > "$T/once-$1"; }
 agree() {
     case $LOOP_ROLE in
     architect) echo '{"tasks":[{"definitions":["'"$(echo $LOOP_DEFINITIONS | sed 's/ /","/g')"'"],"order":""}]}' ;;
-    gate) echo '{"definitions":['"$(echo $LOOP_DEFINITIONS | sed 's/D[0-9]*/{"id":"&","evidence":"seen","verdict":"pass","gap":""}/g; s/} {/},{/g')"']}' ;;
+    gate) echo '{"definitions":['"$(echo $LOOP_DEFINITIONS | sed 's/[^ ]*D[0-9]*/{"id":"&","evidence":"seen","verdict":"pass","gap":""}/g; s/} {/},{/g')"']}' ;;
     esac
 }
 [ ! -e "$T/roles/all" ] || . "$T/roles/all"

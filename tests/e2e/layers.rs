@@ -11,12 +11,12 @@ const LAYERS: [(&str, &str); 4] = [
     (
         "shared",
         "error text env files ids role cancel template wrap < shell test_results pixels document \
-         < process < brief < settings skills secrets < git program < record < checkout < check < agent",
+         < process browser < brief < settings skills secrets < git program < record < checkout < check < agent",
     ),
     ("implement-loop", "policy < view < store < run < remote < steps < driver < cli commands"),
     (
         "deliverable",
-        "draft notes project user_assets < dry_run < drafting interview < ui < commands",
+        "draft notes project user_assets < dry_run < shortcuts < drafting interview < ui < commands",
     ),
     (
         "retro",

@@ -31,6 +31,7 @@ mod outages;
 mod parallel;
 mod polish;
 mod processes;
+mod promises;
 mod random_commands;
 mod remote;
 mod retro;

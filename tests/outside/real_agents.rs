@@ -267,6 +267,7 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     for role in ["judge", "gate"] {
         assert!(of(role).any(|it| it.mentions("iVBORw0KGgo")), "the {role} saw no image");
     }
+    assert!(of("builder").any(|it| it.mentions("D1 passes.")), "$LOOP_CHECK did not answer");
     assert!(of("gate").any(|it| it.mentions("A guide.")), "the gate could not read");
     assert!(of("gate").any(|it| it.mentions("REVIEWED")), "the gate could not run a command");
     let hooked = hooked.lock().unwrap().clone();
@@ -428,7 +429,7 @@ fn scripted_turn(program: &Program, request: &Request) -> Step {
         "architect" => {
             vec![verdict(json!({"tasks": [{"definitions": ["D1", "D2"], "order": "Greet."}]}))]
         }
-        "builder" => vec![shell("echo hello hello > greeting")],
+        "builder" => vec![shell(r#"echo hello hello > greeting; "$LOOP_CHECK" D1"#)],
         "capturer" => vec![shell(r#"cp capture.sh "$CAPTURES/replay.sh" && sh capture.sh"#)],
         "judge" => {
             look.chain([verdict(json!({"evidence": "I see it.", "score": 9, "gap": ""}))]).collect()

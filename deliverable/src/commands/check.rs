@@ -1,7 +1,8 @@
-//! `deliverable check`: the lint and the dry run of any brief, with no model.
+//! `deliverable check`: the lint and the dry run of any brief, and on request a wrong build.
 
-use donewhen_shared::brief::{self, Brief, Bundle, Definition};
-use donewhen_shared::settings::Settings;
+use donewhen_shared::agent::{Agents, Caller};
+use donewhen_shared::brief::{self, Brief, Bundle, Definition, Problem};
+use donewhen_shared::settings::{NeededCommands, Settings};
 use donewhen_shared::{Result, text};
 use serde_json::json;
 
@@ -10,6 +11,8 @@ use super::context::ProcessContext;
 use crate::draft::{MAX_TEXT_BYTES, read_bytes};
 use crate::drafting::User;
 use crate::dry_run::{DryRun, DryRunVerdict, ScratchCheckouts, lint};
+use crate::notes::Shortcut;
+use crate::shortcuts::WrongBuild;
 use crate::ui::{self, Ui};
 
 pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
@@ -31,8 +34,16 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
             repo.runner.sandbox.configure(settings.agents.sandbox, &settings.agents.writable)?;
             let scratch = ScratchCheckouts::new(&repo, Some(&path), &settings, cancel)?;
             scratch.uncommitted_warning()?.iter().for_each(|notice| ui.warn(notice));
-            let dry_run = DryRun::run(&scratch, &bundle, &DryRun::default(), |it| ui.spin(it))?;
-            (bundle.brief, dry_run)
+            let mut dry_run = DryRun::run(&scratch, &bundle, &DryRun::default(), |it| ui.spin(it))?;
+            dry_run.same_failures().iter().for_each(|line| ui.warn(line));
+            if args.with_shortcuts && dry_run.is_sound() {
+                let warnings = try_shortcuts(context, settings, &scratch, &dry_run.tried, &ui)?;
+                dry_run.problems.extend(warnings);
+            }
+            (
+                if dry_run.checks.is_empty() { bundle.brief } else { dry_run.tried.brief.clone() },
+                dry_run,
+            )
         }
     };
     if args.json {
@@ -50,6 +61,38 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
         ui::print(&report(args, &context.display(&path), &brief, &dry_run));
     }
     Ok(if dry_run.is_sound() { 0 } else { 2 })
+}
+
+/// A warning for each statement that a wrong build breaks while the checks pass.
+fn try_shortcuts(
+    context: &ProcessContext,
+    settings: Settings,
+    scratch: &ScratchCheckouts,
+    bundle: &Bundle,
+    ui: &Ui,
+) -> Result<Vec<Problem>> {
+    let settings = settings.approved(NeededCommands::Agents, |_| Ok(false))?;
+    let mut caller =
+        Caller::new(Agents::new(&settings, &context.env, &context.runner)?, &scratch.cancel);
+    caller.budget_usd = settings.run.budget;
+    let written =
+        WrongBuild::write(scratch, &caller, bundle, &ui.spin("Trying to fool the checks"))?;
+    match &written {
+        Ok(build) if build.gets_through() => ui.show_command(
+            "A wrong build passes the checks. It starts:",
+            &build.shortcuts[0].lines.join("\n"),
+        ),
+        Ok(_) => ui.say("No wrong build got through the checks."),
+        Err(why) => ui.warn(&format!("No wrong build was tried ({why}).")),
+    }
+    let warning = |Shortcut { definition, wrong, .. }| {
+        let line =
+            bundle.brief.definitions.iter().find(|it| it.id == definition).map_or(0, |it| it.line);
+        let fix = "make the check try that too, or make its inputs from `$SEED`";
+        Problem::warning(line, format!("a wrong build passes: {wrong}"), fix)
+            .in_definition(&definition)
+    };
+    Ok(written.into_iter().flat_map(|it| it.shortcuts).map(warning).collect())
 }
 
 fn report(args: &CheckBriefArgs, name: &str, brief: &Brief, dry_run: &DryRun) -> String {

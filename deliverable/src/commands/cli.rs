@@ -37,7 +37,7 @@ pub struct DeliverableArgs {
 
 #[derive(Subcommand)]
 pub enum DeliverableCommand {
-    /// Lint a brief and try its checks; needs no agent
+    /// Lint a brief and try its checks; needs no agent, but for --shortcuts
     Check(CheckBriefArgs),
     /// Change a brief, in words
     Revise {
@@ -55,19 +55,23 @@ pub enum DeliverableCommand {
 }
 
 #[derive(Args)]
+#[command(args = setting_flags(&[]))]
 pub struct CheckBriefArgs {
     #[arg(help = "[default: deliverable.md]")]
     pub brief: Option<PathBuf>,
     /// Run none of its commands
     #[arg(long)]
     pub no_run: bool,
+    /// Have an agent try to pass its checks with a wrong build
+    #[arg(long = "shortcuts", conflicts_with = "no_run")]
+    pub with_shortcuts: bool,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
 }
 
 #[derive(Args)]
-#[command(args = setting_flags())]
+#[command(args = setting_flags(&[Name::Shortcuts]))]
 pub struct DraftingArgs {
     /// A mock-up, screenshot or link to keep with the brief; may be repeated
     #[arg(long, value_name = "FILE|URL")]
@@ -88,8 +92,9 @@ pub struct DraftingArgs {
     pub no_push: bool,
 }
 
-fn setting_flags() -> Vec<Arg> {
-    let budget = settings::run_keys().into_iter().filter(|key| key.name == Name::Budget.as_str());
-    let keys = [settings::agent_keys(), budget.collect()].concat();
+fn setting_flags(more: &[Name]) -> Vec<Arg> {
+    let names = [&[Name::Budget, Name::Browser], more].concat();
+    let of_runs = settings::run_keys().into_iter().filter(|key| Name::is_one_of(&key.name, &names));
+    let keys = [settings::agent_keys(), of_runs.collect()].concat();
     keys.iter().flat_map(Key::flags).map(|flag| flag.help_heading("Agents")).collect()
 }

@@ -14,7 +14,6 @@ use crate::drafting::User;
 use crate::dry_run::brief_paths;
 use crate::notes::Notes;
 use crate::ui::Ui;
-use crate::user_assets;
 
 const LIST_HEADING: &str =
     "# These assets are in no commit. A run on another machine asks for them.\n";
@@ -42,15 +41,6 @@ impl LocalAssets<'_> {
     pub fn finish(mut self, mut draft: BriefDraft, mut notes: Notes) -> Result<FinishedBrief> {
         self.waive_if_agreed(&mut notes)?;
         let mut reasons = notes.local_assets.clone();
-        if let Some(why) = notes.local_spec
-            && let Some(spec) = &mut notes.spec
-        {
-            let asset = Asset { bytes: std::mem::take(&mut spec.text).into(), executable: false };
-            let name =
-                user_assets::add(&mut draft.assets, &user_assets::plain_name(&spec.name), asset);
-            spec.text = format!("It is the asset {name}, which is in no commit.");
-            reasons.insert(name, why);
-        }
         let mut local = record::listed_as_local(draft.assets.remove(LOCAL_LIST).as_ref());
         let may_be_committed = |name: &&String| !reasons.contains_key(*name);
         let given: BTreeSet<_> =
@@ -65,6 +55,11 @@ impl LocalAssets<'_> {
         }
         local.extend(reasons.into_keys());
 
+        if let Some((spec, name)) =
+            notes.spec.as_mut().zip(notes.spec_asset.as_ref().filter(|it| local.contains(*it)))
+        {
+            spec.text = format!("It is the asset {name}, which is in no commit.");
+        }
         let mut draft = self.with_interview(draft, &notes, &local)?;
         if !local.is_empty() {
             let names: String = local.iter().map(|name| format!("{name}\n")).collect();
@@ -85,9 +80,7 @@ impl LocalAssets<'_> {
     fn waive_if_agreed(&self, notes: &mut Notes) -> Result<()> {
         let is_outside = |why: &WhyLocal| *why == WhyLocal::Outside;
         let assets = notes.local_assets.iter().filter(|(_, why)| is_outside(why)).map(|it| it.0);
-        let spec =
-            notes.spec.as_ref().filter(|_| notes.local_spec.as_ref().is_some_and(is_outside));
-        let names: Vec<_> = assets.chain(spec.map(|spec| &spec.name)).map(String::as_str).collect();
+        let names: Vec<_> = assets.map(String::as_str).collect();
         let question = format!(
             "Commit {}, from outside the repository? Whoever can read the repository could read that.",
             text::printable(&text::list(&names, 20))
@@ -95,7 +88,6 @@ impl LocalAssets<'_> {
         let ask = || self.ui.confirm(&question, "No, keep it on this machine", "Yes, commit it");
         if !names.is_empty() && (self.commit_assets || self.ui.is_at_terminal() && ask()?) {
             notes.local_assets.retain(|_, why| !is_outside(why));
-            notes.local_spec.take_if(|why| is_outside(why));
         }
         Ok(())
     }

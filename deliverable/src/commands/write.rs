@@ -1,7 +1,7 @@
 //! `deliverable` and `deliverable revise`: from the user's words to a committed brief.
 
 use donewhen_shared::agent::Agents;
-use donewhen_shared::brief::assets_folder;
+use donewhen_shared::brief::{SPEC, assets_folder};
 use donewhen_shared::git::Repo;
 use donewhen_shared::record;
 use donewhen_shared::secrets::Secrets;
@@ -197,7 +197,8 @@ impl<'a> WriteSession<'a> {
         let local = record::listed_as_local(draft.assets.get(record::LOCAL_LIST));
         let given = draft.assets.iter().filter(|(name, asset)| {
             let is_private = local.contains(*name) || *name == record::LOCAL_LIST;
-            draft.text.is_empty() || is_private || str::from_utf8(&asset.bytes).is_err()
+            let is_spec = name.split('.').next() == Some(SPEC);
+            draft.text.is_empty() || is_private || is_spec || str::from_utf8(&asset.bytes).is_err()
         });
         notes.given = given.map(|(name, _)| name.clone()).collect();
         notes.overwrites = BriefDraft::read(&self.store.out)?.digest();

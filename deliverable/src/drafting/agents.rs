@@ -15,12 +15,17 @@ use serde_json::{Value, json};
 use super::state::Drafting;
 use crate::draft::{self, BriefDraft, INTERVIEW};
 use crate::dry_run::Spinner;
+use crate::notes::Shortcut;
+use crate::shortcuts;
 
-const SKILLS: [(Role, &str); 3] = [
+const SKILLS: [(Role, &str); 4] = [
     (Role::Interviewer, include_str!("../../skills/interviewer.md")),
     (Role::Drafter, include_str!("../../skills/drafter.md")),
     (Role::BriefReviewer, include_str!("../../skills/brief-reviewer.md")),
+    (Role::Shortcutter, shortcuts::SKILL),
 ];
+/// It lies among the drafter's assets, and stays there only if a check uses it.
+const BROWSER_HELPER: (&str, &str) = ("browser.mjs", include_str!("../../assets/browser.mjs"));
 const TEMPLATES: [(&str, &str); 4] = [
     ("interviewer", include_str!("../../prompts/interviewer.md.j2")),
     ("drafter", include_str!("../../prompts/drafter.md.j2")),
@@ -37,6 +42,7 @@ pub enum DrafterTask<'a> {
     Change { changes: &'a [String], is_repeated: bool },
     FixProblems,
     FixConcerns,
+    StopShortcuts { shortcuts: Vec<&'a Shortcut>, diff: &'a str },
 }
 
 /// Refuses a project's skill that cannot be used, before anything is asked or paid.
@@ -63,6 +69,7 @@ impl Drafting<'_> {
             DrafterTask::Write { .. } => "Drafting the brief",
             DrafterTask::Change { .. } => "Changing the brief",
             DrafterTask::FixProblems | DrafterTask::FixConcerns => "Fixing the brief",
+            DrafterTask::StopShortcuts { .. } => "Tightening the checks",
         };
         let reply =
             self.call(Role::Drafter, label, json!(task), |it, task, to| it.call(task, to))?;
@@ -83,6 +90,17 @@ impl Drafting<'_> {
         }
         let mut assets = draft::read_assets(&folder)?;
         assets.remove(INTERVIEW);
+        let (helper, others) =
+            (BROWSER_HELPER.0, assets.iter().filter(|it| it.0 != BROWSER_HELPER.0));
+        let mut texts =
+            others.filter_map(|(_, it)| str::from_utf8(&it.bytes).ok()).chain([text.as_str()]);
+        if !texts.any(|it| it.contains(helper)) {
+            assets.remove(helper);
+        }
+        // Once the user has asked for a change, an assumption may have been settled.
+        if self.notes.changes.is_empty() {
+            text = draft::with_assumptions(text, &self.notes.assumed());
+        }
         let given = self.draft.assets.iter().filter(|(name, _)| self.notes.given.contains(*name));
         assets.extend(given.map(|(name, asset)| (name.clone(), asset.clone())));
         self.set_draft(BriefDraft { text, assets }).map(|()| None)
@@ -106,6 +124,9 @@ impl Drafting<'_> {
         let (folder, root) = (self.assets_folder()?, self.checkout.path());
         files::remove(&folder)?;
         files::create_folder(&folder)?;
+        if role == Role::Drafter {
+            files::write(&folder.join(BROWSER_HELPER.0), BROWSER_HELPER.1)?;
+        }
         draft::write_assets(&self.draft.assets, &folder)?;
         let folder = folder.strip_prefix(root).unwrap_or(&folder).display().to_string();
 

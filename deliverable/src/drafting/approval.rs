@@ -42,6 +42,15 @@ impl Drafting<'_> {
         for concern in self.notes.concerns.iter().filter(|_| !self.notes.concerns_heeded) {
             self.user.warn(&format!("Still open, from the reviewer: {concern}"));
         }
+        self.user.show_shortcuts(&self.notes.shortcuts);
+        if let Some(run) =
+            self.project.landed.first().filter(|_| self.draft.parse().keeps.is_empty())
+        {
+            self.user.say(&format!(
+                "If this follows up \"{}\", `- Keeps: {}` under the title keeps its promises.",
+                run.title, run.stamp
+            ));
+        }
         if self.dry_run.is_sound() {
             self.decide(ApprovalRequest::SoundBrief)
         } else if self.user.is_attended() {

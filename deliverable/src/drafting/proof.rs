@@ -1,4 +1,4 @@
-//! Takes a draft through the dry run and the review, and sends it back until it is sound.
+//! Takes a draft through the dry run, the review and a wrong build, and sends it back until it is sound.
 
 use donewhen_shared::brief::Bundle;
 use donewhen_shared::role::Role;
@@ -11,8 +11,11 @@ use super::agents::DrafterTask;
 use super::state::Drafting;
 use super::user::{ApprovalReply, about};
 use crate::dry_run::DryRun;
+use crate::notes::Shortcut;
+use crate::shortcuts::WrongBuild;
 
 const MOST_REDRAFTS: usize = 3;
+const MOST_TIGHTENINGS: usize = 2;
 const MOST_CONCERNS: usize = 12;
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,15 +65,58 @@ impl Drafting<'_> {
         self.make_changes()?;
         let mut redrafts = 0;
         self.fix_problems(&mut redrafts)?;
-        if self.notes.reviewed || !self.dry_run.is_sound() {
-            return Ok(());
+        if !self.notes.reviewed && self.dry_run.is_sound() {
+            self.notes.concerns = self.review()?;
+            if !self.notes.concerns.is_empty() {
+                self.user.say("\nThe checks work, but a reviewer sends the draft back:");
+                self.notes.concerns.iter().for_each(|it| self.user.warn(it));
+                self.notes.concerns_heeded =
+                    self.redraft(DrafterTask::FixConcerns, &mut redrafts)?;
+            }
+            self.notes.reviewed = true;
+            self.save_notes()?;
         }
-        self.notes.concerns = self.review()?;
-        if !self.notes.concerns.is_empty() {
-            self.fix_concerns(&mut redrafts)?;
+        if self.tries_shortcuts && !self.notes.shortcuts_tried && self.dry_run.is_sound() {
+            self.notes.shortcuts = self.stop_shortcuts()?;
+            self.notes.shortcuts_tried = true;
         }
-        self.notes.reviewed = true;
         self.save_notes()
+    }
+
+    /// Has wrong builds written, and sends the draft back for each that gets through.
+    fn stop_shortcuts(&mut self) -> Result<Vec<Shortcut>> {
+        let mut builds = Vec::<WrongBuild>::new();
+        for _ in 0..MOST_TIGHTENINGS {
+            if !builds.iter().any(WrongBuild::gets_through) {
+                let spinner = self.user.spin("Trying to fool the checks");
+                let written =
+                    WrongBuild::write(self.scratch, &self.caller, &self.dry_run.tried, &spinner)?;
+                drop(spinner);
+                match written {
+                    Ok(build) if build.gets_through() => builds.push(build),
+                    Ok(_) => self.user.say("No wrong build got through the checks."),
+                    Err(why) => self.user.warn(&format!("No wrong build was tried ({why}).")),
+                }
+            }
+            let Some(build) = builds.iter().find(|it| it.gets_through()) else { break };
+            let shortcuts: Vec<_> =
+                build.shortcuts.iter().filter(|it| it.stopped_by.is_none()).collect();
+            self.user.say("\nA wrong build passes the checks, so the draft goes back:");
+            shortcuts.iter().for_each(|it| self.user.warn(&about(Some(&it.definition), &it.wrong)));
+            let has_changed =
+                self.redraft(DrafterTask::StopShortcuts { shortcuts, diff: &build.diff }, &mut 0)?;
+            if !self.dry_run.is_sound() {
+                break;
+            }
+            for build in builds.iter_mut().filter(|_| has_changed) {
+                build.try_again(
+                    self.scratch,
+                    &self.dry_run.tried,
+                    &self.user.spin("Trying the wrong build again"),
+                )?;
+            }
+        }
+        Ok(builds.into_iter().flat_map(|it| it.shortcuts).collect())
     }
 
     /// Tries the draft, and sends it back while it is unsound and tries are left.
@@ -114,20 +160,18 @@ impl Drafting<'_> {
         Ok(lines.take(MOST_CONCERNS).map(|line| text::one_line(&line, 800)).collect())
     }
 
-    /// Has the drafter fix what the reviewer found. An unsound result never replaces a sound draft.
-    fn fix_concerns(&mut self, redrafts: &mut usize) -> Result<()> {
+    /// Has the drafter improve a sound draft, which an unsound result never replaces. Returns whether
+    /// the draft changed.
+    fn redraft(&mut self, task: DrafterTask, redrafts: &mut usize) -> Result<bool> {
         let (draft, dry_run) = (self.draft.clone(), self.dry_run.clone());
         let changes = self.notes.changes.len();
-        self.user.say("\nThe checks work, but a reviewer sends the draft back:");
-        self.notes.concerns.iter().for_each(|it| self.user.warn(it));
-        self.call_drafter(DrafterTask::FixConcerns)?;
+        self.call_drafter(task)?;
         self.fix_problems(redrafts)?;
         if !self.dry_run.is_sound() && changes == self.notes.changes.len() {
             self.user.warn("The new draft has problems of its own, so the one before it stands.");
             (self.dry_run, self.tried_digest) = (dry_run, Some(draft.digest()));
             self.set_draft(draft.clone())?;
         }
-        self.notes.concerns_heeded = self.draft != draft;
-        Ok(())
+        Ok(self.draft != draft)
     }
 }

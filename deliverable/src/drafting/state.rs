@@ -31,6 +31,7 @@ pub struct Drafting<'a> {
     /// The digest of the draft that `dry_run` tried.
     pub(super) tried_digest: Option<String>,
     pub(super) approved_commands: BTreeSet<String>,
+    pub(super) tries_shortcuts: bool,
 }
 
 impl<'a> Drafting<'a> {
@@ -63,6 +64,7 @@ impl<'a> Drafting<'a> {
             dry_run: DryRun::default(),
             tried_digest: None,
             approved_commands: BTreeSet::new(),
+            tries_shortcuts: settings.run.shortcuts,
         })
     }
 
@@ -119,6 +121,7 @@ impl<'a> Drafting<'a> {
         for (id, _) in silent.filter(|(_, it)| it.verdict == DryRunVerdict::Red) {
             omissions.push(format!("{id} fails without a word, so a builder will not learn why."));
         }
+        omissions.extend(self.dry_run.same_failures());
         for line in self.notes.spec.iter().flat_map(|spec| spec.dropped_from(&self.draft.text)) {
             omissions.push(format!(
                 "The spec's \"{line}\" seems to need a person; no run will check it."

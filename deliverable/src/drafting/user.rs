@@ -6,7 +6,7 @@ use donewhen_shared::Result;
 
 use crate::draft::BriefDraft;
 use crate::dry_run::{DryRun, Spinner};
-use crate::notes::{Notes, Question};
+use crate::notes::{Notes, Question, Shortcut};
 
 pub trait User {
     /// False if nobody is there, so that every recommendation is taken.
@@ -17,6 +17,7 @@ pub trait User {
     fn show_brief(&self, draft: &BriefDraft, dry_run: &DryRun);
     fn show_command(&self, label: &str, source: &str);
     fn show_diff(&self, before: &BriefDraft, after: &BriefDraft);
+    fn show_shortcuts(&self, shortcuts: &[Shortcut]);
     fn answer(&self, question: &Question, notes: &Notes) -> Result<InterviewReply>;
     fn decide(&self, request: ApprovalRequest) -> Result<ApprovalReply>;
     /// Lets the user edit the draft that is saved at `path`. `None` if it did not change.

@@ -47,7 +47,7 @@ pub struct DryRun {
     pub checks: BTreeMap<DefinitionId, TriedCheck>,
     pub problems: Vec<Problem>,
     /// What was tried, so that a later dry run can skip what has not changed.
-    tried: Bundle,
+    pub tried: Bundle,
 }
 
 struct DryRunHost<'a> {
@@ -91,6 +91,31 @@ impl DryRun {
         !self.problems.iter().any(Problem::is_error)
     }
 
+    /// A line for each group of red checks that stop at the same error, and so were tried no further.
+    pub fn same_failures(&self) -> Vec<String> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (id, check) in
+            self.in_order().into_iter().filter(|it| it.1.verdict == DryRunVerdict::Red)
+        {
+            let first = check.output.lines().next().map(without_location);
+            // A runner's first line is often a heading, so the last must be the same too.
+            if let Some(lines) =
+                first.zip(check.last_line.as_deref()).filter(|it| it.1 != SETUP_FAILS)
+            {
+                groups.entry(lines).or_default().push(id.as_str());
+            }
+        }
+        let line = |((_, error), ids): (_, Vec<&str>)| {
+            (ids.len() > 1).then(|| {
+                format!(
+                    "{} all stop at \"{error}\", so the rest of each is untried.",
+                    ids.join(", ")
+                )
+            })
+        };
+        groups.into_iter().filter_map(line).collect()
+    }
+
     /// The checks in the order of the brief.
     pub fn in_order(&self) -> Vec<(&DefinitionId, &TriedCheck)> {
         self.tried.brief.definitions.iter().map(|it| (&it.id, &self.checks[&it.id])).collect()
@@ -103,6 +128,10 @@ impl DryRun {
         earlier: &Self,
         spin: impl FnOnce(&str) -> Spinner,
     ) -> Result<Self> {
+        let bundle = &match scratch.as_run(bundle.clone()) {
+            Ok(bundle) => bundle,
+            Err(problems) => return Ok(Self::of_problems(problems)),
+        };
         let definitions = &bundle.brief.definitions;
         let reused = |it: &Definition| Some((it.id.clone(), earlier.reusable_check(bundle, it)?));
         let checks: BTreeMap<_, _> = definitions.iter().filter_map(reused).collect();

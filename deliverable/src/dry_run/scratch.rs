@@ -4,13 +4,16 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use donewhen_shared::brief::{Bundle, assets_folder};
+use donewhen_shared::brief::{Bundle, Problem, assets_folder};
 use donewhen_shared::cancel::Cancel;
 use donewhen_shared::checkout::{self, Checkout, Checkouts};
 use donewhen_shared::git::Repo;
 use donewhen_shared::ids::TreeId;
+use donewhen_shared::record::Start;
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{Error, OrLog, Result, files, record, text};
+
+use super::lint::LoadedBrief;
 
 pub struct ScratchCheckouts {
     pub repo: Repo,
@@ -45,14 +48,38 @@ impl ScratchCheckouts {
         checkout::clear(repo, &folder, setup_timeout)?;
         let mut checkouts =
             Checkouts::new(repo, Arc::default(), &base, start.as_ref(), &left_out, folder.clone())?;
-        (checkouts.cancel, checkouts.setup_timeout) = (cancel.clone(), setup_timeout);
+        checkouts.configure(&settings.run, cancel);
         let (repo, cancel) = (repo.clone(), cancel.clone());
         Ok(Self { repo, base, cancel, folder, checkouts, own_paths, _lock })
     }
 
     /// A checkout for checks, made as the gate's is.
     pub fn checkout(&self, name: &str, bundle: Bundle) -> Result<Checkout> {
-        self.checkouts.with_bundle(Arc::new(bundle)).fresh(name, &self.base)
+        self.checkouts(bundle).fresh(name, &self.base)
+    }
+
+    pub fn checkouts(&self, bundle: Bundle) -> Checkouts {
+        self.checkouts.with_bundle(Arc::new(bundle))
+    }
+
+    /// As much of a run's start as tells which files are protected.
+    pub fn as_start(&self) -> Start {
+        let own = |index: usize| {
+            self.own_paths.get(index).map_or(record::FOLDER, String::as_str).to_owned()
+        };
+        Start { base: self.base.clone(), brief: own(0), assets: own(1), ..Start::default() }
+    }
+
+    /// The brief as a run would take it, with the promises that it keeps, or why no run could.
+    pub fn as_run(&self, bundle: Bundle) -> LoadedBrief {
+        let needs_browser =
+            |it: &Bundle| it.brief.definitions.iter().any(|it| it.check.is_screenshot());
+        let whole = record::with_promises(&self.repo, bundle);
+        let whole = whole.and_then(|it| {
+            if needs_browser(&it) { self.checkouts.browser.clone().map(|_| it) } else { Ok(it) }
+        });
+        whole
+            .map_err(|error| vec![Problem::error(0, error.message, error.hint.unwrap_or_default())])
     }
 
     /// The checkout in which the interviewer, the drafter and the reviewer work.

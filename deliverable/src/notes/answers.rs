@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::WhyLocal;
 use donewhen_shared::{Result, template, text};
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ const WISHES: (&str, &str) = ("wishes", include_str!("../../prompts/wishes.md.j2
 pub struct Notes {
     pub goal: String,
     pub spec: Option<Spec>,
+    /// Its name among the assets, once it is there.
+    pub spec_asset: Option<String>,
     /// The user's own assets, which the drafter cannot change.
     pub given: BTreeSet<String>,
     /// Those of them that `--asset` named for this brief.
@@ -38,6 +41,9 @@ pub struct Notes {
     pub concerns: Vec<String>,
     /// Whether the draft changed after the review.
     pub concerns_heeded: bool,
+    /// The wrong builds that got through a draft.
+    pub shortcuts: Vec<Shortcut>,
+    pub shortcuts_tried: bool,
     /// The digest of the brief and assets that the user agreed to have overwritten.
     pub overwrites: String,
 }
@@ -50,7 +56,27 @@ pub struct InterviewAnswer {
     pub assumed: bool,
 }
 
+/// A statement that a wrong build broke while the checks passed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Shortcut {
+    pub definition: DefinitionId,
+    /// In the shortcutter's words.
+    pub wrong: String,
+    /// The first lines of the build.
+    pub lines: Vec<String>,
+    /// The check that fails on that build now.
+    pub stopped_by: Option<String>,
+}
+
 impl Notes {
+    /// The answers that nobody gave, as items for `## Assumptions`.
+    pub fn assumed(&self) -> Vec<String> {
+        let item = |it: &InterviewAnswer| {
+            text::one_line(&format!("{} → {}", it.question.question, it.words), 1000)
+        };
+        self.answers.iter().filter(|it| it.assumed).map(item).collect()
+    }
+
     pub fn has_goal(&self) -> bool {
         !self.goal.is_empty() || self.spec.is_some() || !self.answers.is_empty()
     }

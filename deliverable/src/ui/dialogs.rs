@@ -13,7 +13,7 @@ use super::show;
 use crate::draft::BriefDraft;
 use crate::drafting::{ApprovalReply, ApprovalRequest, InterviewReply, User, about};
 use crate::dry_run::{DryRun, Spinner};
-use crate::notes::{Notes, Question};
+use crate::notes::{Notes, Question, Shortcut};
 
 /// The last items of a question's menu, unless the interviewer has translated them.
 const LABELS: [&str; 3] = ["Type my own answer", "Go back", "Enough, write the brief"];
@@ -48,6 +48,15 @@ impl User for Ui {
         for problem in &dry_run.problems {
             self.warn(&about(problem.definition.as_deref(), &problem.message));
             eprint(&paragraph(Style::new(), "  fix: ", &problem.fix));
+        }
+    }
+
+    fn show_shortcuts(&self, shortcuts: &[Shortcut]) {
+        for build in shortcuts.chunk_by(|a, b| a.lines == b.lines) {
+            eprint(&format!("\n{}", show::wrong_build(build)));
+        }
+        if !shortcuts.is_empty() {
+            eprint("");
         }
     }
 

@@ -8,6 +8,7 @@ use similar::TextDiff;
 use super::output::{paint, paragraph, width};
 use crate::draft::BriefDraft;
 use crate::dry_run::{DryRun, DryRunVerdict};
+use crate::notes::Shortcut;
 
 /// The brief without its shell: what it says, and each check's result.
 pub fn brief(brief: &Brief, dry_run: &DryRun) -> String {
@@ -109,6 +110,31 @@ pub fn command(label: &str, source: &str) -> String {
     let lines: String = text::printable(source).lines().map(|it| format!("\n    {it}")).collect();
     let label = console::truncate_str(&text::one_line(label, 200), width(), "…").into_owned();
     paint(Style::new().bold(), &label) + &lines
+}
+
+/// The start of a wrong build, what it got wrong, and the check that stops each fault now.
+pub fn wrong_build(shortcuts: &[Shortcut]) -> String {
+    let mut lines = vec![paint(Style::new().bold(), "A wrong build passed the checks. It starts:")];
+    let code = |line: &String| {
+        console::truncate_str(&format!("    {}", text::printable(line)), width(), "…").into_owned()
+    };
+    lines.extend(
+        shortcuts
+            .iter()
+            .take(1)
+            .flat_map(|it| &it.lines)
+            .map(|line| paint(Style::new().dim(), &code(line))),
+    );
+    for Shortcut { definition, wrong, stopped_by, .. } in shortcuts {
+        lines.push(paragraph(Style::new(), &format!("{definition:3} "), wrong));
+        lines.push(match stopped_by {
+            Some(check) => {
+                paragraph(Style::new().green(), "    ✓ ", &format!("now stopped by {check}"))
+            }
+            None => paragraph(Style::new().yellow(), "    ! ", "still open: no check stops it"),
+        });
+    }
+    lines.join("\n")
 }
 
 /// What changed in the brief and in its assets.

@@ -62,7 +62,7 @@ fn run_command(cli: LoopCli, context: &CommandContext) -> Result<u8> {
         LoopCommand::Land(query) => land::land(context, &query),
         LoopCommand::Push(run) => land::push(context, &run),
         LoopCommand::Report { run, html } => report::report(context, &run, html.as_deref()),
-        LoopCommand::Verify(query) => verify::verify(context, &query),
+        LoopCommand::Verify { query, all } => verify::verify(context, &query, all),
         LoopCommand::Ci { force, .. } => ci::ci(context, force),
         LoopCommand::Trust { stamp } => trust::trust(context, stamp.as_deref()),
         LoopCommand::Ventilate(format) => ventilate::ventilate(context, format),

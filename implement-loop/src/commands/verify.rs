@@ -1,16 +1,18 @@
 //! `verify`: a run's hard checks, on a clean checkout of HEAD. It calls no model, and trusts
 //! nothing in the record but the brief and its assets.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use donewhen_shared::brief::{Definition, Kind};
-use donewhen_shared::check::{
-    CheckHost, Expected, LONGEST_GAP, Mix, Protection, Stage, examine, run_checks,
-};
+use donewhen_shared::brief::{Bundle, Definition};
+use donewhen_shared::cancel::Cancel;
+use donewhen_shared::check::{self, Protection, Verified};
 use donewhen_shared::checkout::{self, Checkouts};
-use donewhen_shared::ids::{CommitId, DefinitionId, Stamp, TreeId};
+use donewhen_shared::git::Repo;
+use donewhen_shared::ids::{CommitId, DefinitionId, Stamp};
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::{Concern, Record};
+use donewhen_shared::record::{self, Concern, Record};
+use donewhen_shared::settings::RunSettings;
 use donewhen_shared::{Error, Result, files, text};
 use serde::Serialize;
 
@@ -46,127 +48,120 @@ enum CheckState {
     Skipped,
 }
 
-pub fn verify(context: &CommandContext, query: &RunQuery) -> Result<u8> {
-    let repo = context.repo()?;
-    let record = Record::find(&repo, query.run.stamp.as_deref())?;
-    record.require_local_files()?;
-    let setup_timeout = context.settings(Some(&repo))?.run.setup_timeout;
+/// What the verifications of one command share.
+struct Verifier<'a> {
+    repo: &'a Repo,
+    settings: RunSettings,
+    commit: CommitId,
+    cancel: &'a Cancel,
+}
+
+pub fn verify(context: &CommandContext, query: &RunQuery, all: bool) -> Result<u8> {
+    let (repo, interrupt) = (&context.repo()?, Interrupt::listen()?);
+    let runs = if all { landed_runs(repo)? } else { vec![one_run(repo, query)?] };
     let commit = repo.resolve("HEAD")?.ok_or_else(|| {
         Error::usage("HEAD has no commit to verify").hint("switch to the branch that has the work")
     })?;
-    let (start, bundle) = (&record.state.start, Arc::new(record.bundle()?));
-    let head = repo.without(&repo.tree_of(Some(&commit))?, &start.reserved())?;
-    // The starting tests and scripts are what HEAD is held to.
-    record.restore_trees()?;
-    let protection = Protection::new(&repo, start, &bundle.brief)?;
-    let enforced = protection.enforce(&repo, start, &head)?;
+    let verifier = Verifier {
+        repo,
+        settings: context.settings(Some(repo))?.run,
+        commit,
+        cancel: &interrupt.cancel,
+    };
     if !repo.uncommitted(&[])?.is_empty() {
         view::tell("! this checks HEAD; your uncommitted work is not part of it");
     }
     // Every `verify` uses the same folder in turn, so each removes what a killed one left there.
     let _lock = files::lock(&repo.private_folder().join("verify.lock"))?;
-    let (folder, interrupt) = (repo.state_folder()?.join("verify"), Interrupt::listen()?);
-    let mut checkouts = Checkouts::new(
-        &repo,
-        bundle.clone(),
-        &head,
-        Some(&commit),
-        &start.reserved(),
-        folder.clone(),
-    )?;
-    checkouts.cancel = interrupt.cancel.clone();
-    checkouts.setup_timeout = setup_timeout;
-    let results = check(&checkouts, &protection, &start.base, &enforced.tree);
-    checkout::clear(&repo, &folder, setup_timeout)?;
+    let results = runs.into_iter().map(|(record, bundle)| verifier.verify(&record, bundle));
+    let results = results.collect::<Result<Vec<_>>>();
     if let Some(code) = interrupt.exit_code() {
         return Ok(code);
     }
-    let ((mut definitions, mut concerns), secrets) = (results?, checkouts.secrets());
-    let gaps = definitions.iter_mut().filter_map(|it| it.gap.as_mut());
-    for text in gaps.chain(concerns.iter_mut().map(|it| &mut it.text)) {
-        *text = secrets.mask(text.trim_end());
+    let results = results?;
+    let text =
+        text::printable(&Vec::from_iter(results.iter().map(Verification::render)).join("\n\n"));
+    match &results[..] {
+        [one] if !all => query.format.print(one, &text),
+        [] => query
+            .format
+            .print(&results, "Nothing was verified: no run that landed here met a hard check."),
+        _ => query.format.print(&results, &text),
     }
-    let has = |state| definitions.iter().any(|it| it.state == state);
-    let verification = Verification {
-        stamp: start.stamp.clone(),
-        passed: has(CheckState::Pass) && !has(CheckState::Fail),
-        changed_checks: enforced
-            .put_back
-            .into_iter()
-            .filter(|path| !path.starts_with(".donewhen/"))
-            .collect(),
-        concerns,
-        commit,
-        definitions,
-    };
-    query.format.print(&verification, &text::printable(&verification.render()));
-    Ok(if verification.passed { 0 } else { 3 })
+    Ok(if !results.is_empty() && results.iter().all(|it| it.passed) { 0 } else { 3 })
 }
 
-/// Names each check on stderr as it starts, and the code that it runs on.
-struct VerifyProgress(&'static str);
-
-impl CheckHost for VerifyProgress {
-    fn show(&mut self, stage: Stage) {
-        if let Stage::Check(definition) = stage {
-            view::tell(&format!("checking {}{}", definition.id, self.0));
-        }
-    }
+fn one_run(repo: &Repo, query: &RunQuery) -> Result<(Record, Bundle)> {
+    let record = Record::find(repo, query.run.stamp.as_deref())?;
+    record.require_local_files()?;
+    record.bundle().map(|bundle| (record, bundle))
 }
 
-/// Holds `tree` to all that the gate would, from a baseline measured now.
-fn check(
-    checkouts: &Checkouts,
-    protection: &Protection,
-    base: &TreeId,
-    tree: &TreeId,
-) -> Result<(Vec<VerifiedDefinition>, Vec<Concern>)> {
-    let (repo, brief) = (&checkouts.repo, &checkouts.bundle.brief);
-    let run = |tree: &TreeId, definitions: &[&Definition], expected: Option<&Expected>, on| {
-        run_checks(
-            &mut checkouts.fresh("head", tree)?,
-            definitions,
-            expected,
-            &mut VerifyProgress(on),
-        )
-    };
-    let is_hard = |definition: &&Definition| definition.check.kind() == Kind::Hard;
-    let hard: Vec<_> = brief.definitions.iter().filter(is_hard).collect();
-    let baseline = run(base, &hard, None, " on the starting code")?.to_baseline(base);
-    let pass = run(tree, &hard, Some(&baseline.expected(repo, tree)?), "")?;
-    let found = examine(
-        repo,
-        brief,
-        protection,
-        &baseline,
-        tree,
-        &pass,
-        &mut |mix, tree, definitions, expected| {
-            let on = match mix {
-                Mix::OldTests => " with the starting tests",
-                Mix::OldCode => " with the new tests on the starting code",
+/// Each run that has landed here, oldest first, with the promises that no earlier one has.
+fn landed_runs(repo: &Repo) -> Result<Vec<(Record, Bundle)>> {
+    let (mut runs, mut seen) = (Vec::new(), BTreeSet::new());
+    for (stamp, branch) in record::landed(repo)?.into_iter().rev() {
+        let Some(branch) = branch else {
+            view::tell(&format!(
+                "! run {stamp} is not verified, since this clone lacks its branch"
+            ));
+            continue;
+        };
+        let record = Record::open(repo, &branch)?;
+        record.require_local_files()?;
+        let promises: BTreeSet<_> =
+            record.promises().filter(|id| seen.insert(record.stamped(id))).cloned().collect();
+        let mut bundle = record.bundle()?;
+        bundle.brief.definitions.retain(|it| promises.contains(&it.id));
+        runs.extend((!promises.is_empty()).then_some((record, bundle)));
+    }
+    Ok(runs)
+}
+
+impl Verifier<'_> {
+    fn verify(&self, record: &Record, bundle: Bundle) -> Result<Verification> {
+        let (Self { repo, settings, commit, cancel }, start) = (self, &record.state.start);
+        let head = repo.without(&repo.tree_of(Some(commit))?, &start.reserved())?;
+        // The starting tests and scripts are what HEAD is held to.
+        record.restore_trees()?;
+        let protection = Protection::new(repo, start, &bundle.brief)?;
+        let enforced = protection.enforce(repo, start, &head)?;
+        let (folder, bundle) = (repo.state_folder()?.join("verify"), Arc::new(bundle));
+        let mut checkouts = Checkouts::new(
+            repo,
+            bundle.clone(),
+            &head,
+            Some(commit),
+            &start.reserved(),
+            folder.clone(),
+        )?;
+        checkouts.configure(settings, cancel);
+        let verified =
+            check::verify(&checkouts, &protection, &start.base, &enforced.tree, &view::tell);
+        checkout::clear(repo, &folder, settings.setup_timeout)?;
+        let (Verified { gaps, mut concerns, .. }, secrets) = (verified?, checkouts.secrets());
+        concerns.iter_mut().for_each(|it| it.text = secrets.mask(it.text.trim_end()));
+        let describe = |Definition { id, title, .. }: &Definition| {
+            let (state, gap) = match gaps.get(id) {
+                Some(Some(gap)) => (CheckState::Fail, Some(secrets.mask(gap.trim_end()))),
+                Some(None) => (CheckState::Pass, None),
+                None => (CheckState::Skipped, None),
             };
-            run(tree, definitions, Some(expected), on)
-        },
-    )?;
-    let verified = |definition: &Definition| {
-        let (id, title) = (definition.id.clone(), definition.title.clone());
-        let gap = match (&pass.failed_setup, pass.results.get(&id).map(|it| &it.last)) {
-            _ if !is_hard(&definition) => None,
-            (Some(setup), _) => {
-                Some(format!("Setup failed:\n{}", text::clip(&setup.report(), LONGEST_GAP)))
-            }
-            (_, Some(observation)) if !observation.passed => Some(observation.gap()),
-            _ => found.failures.get(&id).cloned(),
+            VerifiedDefinition { id: id.clone(), title: title.clone(), state, gap }
         };
-        let state = match gap {
-            Some(_) => CheckState::Fail,
-            None if is_hard(&definition) => CheckState::Pass,
-            None => CheckState::Skipped,
-        };
-        VerifiedDefinition { id, title, state, gap }
-    };
-    Ok((brief.definitions.iter().map(verified).collect(), found.concerns))
+        Ok(Verification {
+            stamp: start.stamp.clone(),
+            commit: commit.clone(),
+            passed: !gaps.is_empty() && gaps.values().all(Option::is_none),
+            definitions: bundle.brief.definitions.iter().map(describe).collect(),
+            changed_checks: enforced
+                .put_back
+                .into_iter()
+                .filter(|it| !it.starts_with(".donewhen/"))
+                .collect(),
+            concerns,
+        })
+    }
 }
 
 impl Verification {

@@ -9,7 +9,7 @@ use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::{self, DefinitionInfo, Event, Start};
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{Context, Error, Result, files, text};
+use donewhen_shared::{Context, Error, Result, browser, files, text};
 
 use super::local_files::{self, BriefFile, LocalFiles};
 use super::run::Run;
@@ -37,7 +37,11 @@ pub struct NewRun {
 
 impl NewRun {
     /// The new run and its lock, under a stamp that is free here and on the remote.
-    pub fn open(self) -> Result<(Run, File)> {
+    pub fn open(mut self) -> Result<(Run, File)> {
+        self.bundle = record::with_promises(&self.repo, self.bundle)?;
+        if self.bundle.brief.definitions.iter().any(|it| it.check.is_screenshot()) {
+            browser::find(&self.repo.env, self.settings.run.browser.as_deref())?;
+        }
         loop {
             let (run, lock) = create(self.clone())?;
             if run.mirror.claim_stamp(&run.context, &run.recorder)? {
@@ -150,6 +154,7 @@ fn describe(new_run: &NewRun) -> Result<(Start, Vec<String>)> {
         inputs: bundle.inputs.keys().enumerate().map(copy).collect(),
         local: Vec::new(),
         definitions: bundle.brief.definitions.iter().map(definition).collect(),
+        assumptions: bundle.brief.assumptions.clone(),
         agent: new_run.agents.name().to_owned(),
         settings: settings.shareable(),
         goal: new_run.goal.clone(),

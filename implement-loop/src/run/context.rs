@@ -51,8 +51,7 @@ impl RunContext {
             &start.reserved(),
             folder,
         )?;
-        checkouts.cancel = interrupt.cancel.clone();
-        checkouts.setup_timeout = settings.run.setup_timeout;
+        checkouts.configure(&settings.run, &interrupt.cancel);
         let screen = Arc::new(Screen::on_stderr(&repo.env));
         Ok(Self { repo, start, settings, checkouts, protection, files, screen, interrupt })
     }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use donewhen_shared::brief::Definition;
+use donewhen_shared::brief::{Definition, is_hidden_asset};
 use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::record::{GateKind, Progress, Round, State, Work};
 use donewhen_shared::role::Role;
@@ -193,7 +193,8 @@ fn job(context: &RunContext) -> Value {
         "folder": brief.folder,
         "protected": (!protected.is_empty()).then(|| text::list(protected, 40)),
         "has_commands": context.settings.agents.protocol == Protocol::Tools,
-        "has_assets": !context.bundle().assets.is_empty(),
+        "has_assets": context.bundle().assets.keys().any(|name| !is_hidden_asset(name)),
+        "spec": context.bundle().spec(),
     })
 }
 

@@ -48,9 +48,9 @@ impl AnalyseCommand {
             findings.iter().flat_map(|it| &it.edit_refused).for_each(|why| show_status(why));
             return self.print_patch(&edits_of(&findings));
         }
-        let (time_limit, setup_timeout) = (args.replay_time, settings.run.setup_timeout);
+        let (time_limit, settings) = (args.replay_time, settings.run.clone());
         let mut replayer =
-            Replayer { run, time_limit, setup_timeout, cancel, show_status, scratch: None };
+            Replayer { run, time_limit, settings, cancel, show_status, scratch: None };
         if !args.json {
             return self.print_findings(FindingReview { run, analyst, replayer, cancel }, findings);
         }

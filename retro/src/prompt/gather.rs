@@ -73,7 +73,8 @@ fn brief(run: &LoadedRun) -> Vec<Excerpt> {
 /// a long brief loses the met definitions first.
 fn split_brief(facts: &Facts, source: &str, text: &str, brief: &Brief) -> Vec<Excerpt> {
     let lines: Vec<_> = text.lines().collect();
-    let starts = brief.definitions.iter().map(|it| (it.line.saturating_sub(1), Some(&it.id)));
+    let starts =
+        brief.definitions.iter().filter_map(|it| Some((it.line.checked_sub(1)?, Some(&it.id))));
     let starts = Vec::from_iter([(0, None)].into_iter().chain(starts).chain([(lines.len(), None)]));
     let excerpts = starts.iter().zip(&starts[1..]).filter_map(|(&(from, id), &(to, _))| {
         Some(Excerpt {

@@ -11,6 +11,7 @@ use donewhen_shared::checkout::{Checkout, Checkouts};
 use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::process::Ending;
 use donewhen_shared::record::{Round, Status};
+use donewhen_shared::settings::RunSettings;
 use donewhen_shared::{Error, Result, check, text};
 use serde::Serialize;
 
@@ -49,7 +50,7 @@ pub struct ReplayedRound {
 pub struct Replayer<'a> {
     pub run: &'a LoadedRun,
     pub time_limit: Duration,
-    pub setup_timeout: Duration,
+    pub settings: RunSettings,
     pub cancel: &'a Cancel,
     pub show_status: fn(&str),
     /// The first replay makes it, and later ones reuse it.
@@ -157,7 +158,7 @@ impl<'a> Replayer<'a> {
             &start.reserved(),
             folder,
         )?;
-        (checkouts.setup_timeout, checkouts.cancel) = (self.setup_timeout, deadline.clone());
+        checkouts.configure(&self.settings, &deadline);
         let check_out = |name, bundle| checkouts.with_bundle(bundle).fresh(name, &start.base);
         let (mut old, mut new) = (check_out("old", old.into())?, check_out("new", new.into())?);
         for tree in self.rounds().take(1).chain(self.rounds().rev()).map(|it| &it.tree) {

@@ -33,6 +33,7 @@ pub fn step(role: Role, failures: u32) -> LadderStep {
         Interviewer => (Strong, Low, "someone is waiting for each question"),
         Drafter => (Strong, High, "the whole run rests on the brief"),
         BriefReviewer => (Mid, High, "a second reading of a short text"),
+        Shortcutter => (Strong, Low, "it stands in for a builder's first try"),
         Architect => (Strong, Medium, "one short call steers a round"),
         Capturer => (Cheap, Medium, "it follows written steps"),
         Judge | Comparer => (Mid, Medium, "it scores one piece of evidence"),

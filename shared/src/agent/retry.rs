@@ -45,7 +45,10 @@ pub struct RetryContext {
 impl Streak {
     /// Whether to go on without this role.
     pub fn leaves_out(&self, role: Role) -> bool {
-        let is_optional = matches!(role, Role::Simplifier | Role::CodeReviewer | Role::Explainer);
+        let is_optional = matches!(
+            role,
+            Role::Simplifier | Role::CodeReviewer | Role::Explainer | Role::Shortcutter
+        );
         is_optional && self.errors >= OPTIONAL_ATTEMPTS
     }
 

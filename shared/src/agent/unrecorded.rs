@@ -54,6 +54,7 @@ impl Caller {
     pub fn call(&self, task: &AgentTask, show: &dyn Fn(CallProgress)) -> Result<String> {
         match calls::call(&UnrecordedHost { caller: self, show }, task, &mut || Ok(false))? {
             Answered::Reply(reply) => Ok(reply),
+            Answered::CutShort(why) if !self.cancel.is_set() => Err(Error::failed(why)),
             Answered::CutShort(_) | Answered::Halted => Err(interrupted(task)),
         }
     }

@@ -7,12 +7,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::model::{Brief, Check};
-use super::outline;
 use super::problem::{Problem, quote};
+use super::read::read;
 use super::rules::{self, MAX_BYTES, too_large};
 use crate::document::Rule;
 use crate::{Context, files};
 
+/// The name of the spec among the assets, before its ending.
+pub const SPEC: &str = "spec";
 pub const MAX_ASSET_BYTES: usize = 25 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -54,6 +56,14 @@ pub fn is_hidden_asset(relative: &str) -> bool {
 }
 
 impl Bundle {
+    /// The asset that holds the spec that the brief was drafted from.
+    pub fn spec(&self) -> Option<&str> {
+        self.assets
+            .keys()
+            .map(String::as_str)
+            .find(|name| name.split(['.', '-']).next() == Some(SPEC) && !name.contains('/'))
+    }
+
     /// The error holds every problem, warnings included. `tracked` is the project's files.
     pub fn load(
         brief_path: &Path,
@@ -77,7 +87,7 @@ impl Bundle {
                 vec![Problem::error(0, format!("the brief {}", fault(&error)), fix)]
             }
         })?;
-        let (brief, mut problems) = (outline::read(&source), rules::problems(&source));
+        let (brief, mut problems) = (read(&source), rules::problems(&source));
         if !problems.iter().any(Problem::is_error) {
             problems.extend(rules::near_misses(&source, project_root, tracked));
         }

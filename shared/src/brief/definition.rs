@@ -7,10 +7,12 @@ use super::fence::{CodeBlock, FenceKind};
 use super::label::DefinitionLabel;
 use super::model::{Capture, Check, Definition, Standard};
 use super::options::{DefinitionOptions, OptionLine, OptionName};
+use super::screenshot;
 use super::typed::{self, dedent, indent, is_rule, letters, list_item};
 use crate::document::Rule;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 const DEFAULT_BAR: f64 = 8.0;
 const DEFAULT_PATIENCE: u32 = 3;
 
@@ -52,19 +54,26 @@ impl<'a> DefinitionSource<'a> {
             *only = FenceKind::Check;
         }
         checks.retain(|code| code.kind.is_check());
+        // In a stored brief, such a block beside a check is only an example.
+        checks.sort_by_key(|code| code.kind == FenceKind::Screenshot);
         Self { label, line, options, prose, checks }
     }
 
     /// Gives nothing if there is no check of a known kind.
     pub fn definition(&self) -> Option<Definition> {
-        let (options, check_line) = (&self.options, self.checks.first()?.line);
+        let (options, check_line, check) =
+            (&self.options, self.checks.first()?.line, self.check()?);
         Some(Definition {
             id: self.label.id.clone(),
             title: self.label.title.clone(),
             statement: markdown(self.prose.iter().copied().filter(|it| it.line != check_line)),
             line: self.line,
-            check: self.check()?,
-            timeout: options.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            timeout: options.timeout.unwrap_or(if check.is_screenshot() {
+                PAGE_TIMEOUT
+            } else {
+                DEFAULT_TIMEOUT
+            }),
+            check,
             bar: options.bar.unwrap_or(DEFAULT_BAR),
             patience: options.patience.unwrap_or(DEFAULT_PATIENCE),
             rubric: options.rubric.clone(),
@@ -83,14 +92,18 @@ impl<'a> DefinitionSource<'a> {
             (None, Some(reference)) => Standard::Reference(reference.clone()),
             (None, None) => Standard::Statement,
         };
+        let capture = |script| match code.kind {
+            FenceKind::Screenshot => Capture::Screenshot(screenshot::read(code).0),
+            _ => Capture::Script(script),
+        };
         Some(match (&code.kind, &options.target, options.line(OptionName::Tolerance)) {
             (FenceKind::Check, ..) => Check::Shell { script },
-            (FenceKind::Capture, Some(target), Some(_)) => {
+            (FenceKind::Capture | FenceKind::Screenshot, Some(target), Some(_)) => {
                 let tolerance = options.tolerance.unwrap_or_default();
-                Check::Pixels { script, target: target.clone(), tolerance }
+                Check::Pixels { capture: capture(script), target: target.clone(), tolerance }
             }
-            (FenceKind::Capture, ..) => {
-                Check::Judged { capture: Capture::Script(script), standard }
+            (FenceKind::Capture | FenceKind::Screenshot, ..) => {
+                Check::Judged { capture: capture(script), standard }
             }
             (FenceKind::Steps, ..) => {
                 Check::Judged { capture: Capture::Steps(dedent(&script)), standard }
@@ -129,7 +142,7 @@ fn rubric_length(first: &MarkdownBlock, rest: &[MarkdownBlock]) -> usize {
     length
 }
 
-/// The lines of a `document` block that are neither blank nor comments, with their numbers.
+/// The lines of a `document` or `screenshot` block that are neither blank nor comments, with their numbers.
 pub(super) fn rule_lines<'a>(code: &CodeBlock<'a>) -> impl Iterator<Item = (usize, &'a str)> {
     let lines = (code.line + 1..).zip(code.body.lines().map(str::trim));
     lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::model::{Capture, Check, Definition, Standard};
+use super::model::{Capture, Check, Definition, Screenshot, Standard};
 use crate::document::Rule;
 use crate::text::fenced;
 
@@ -20,22 +20,19 @@ impl Definition {
                 let rules: Vec<_> = rules.iter().map(Rule::to_string).collect();
                 parts.push(fenced("text", &rules.join("\n")));
             }
-            Check::Pixels { script, target, tolerance } => {
+            Check::Pixels { capture, target, tolerance } => {
                 let percent = (tolerance * 1e8).round() / 1e6;
                 parts.push(format!(
                     "It passes when the image that this leaves in `$CAPTURES` differs from \
                      `{target}` in at most {percent}% of its pixels:\n"
                 ));
-                parts.push(fenced("sh", script));
+                parts.push(capture.block());
             }
             Check::Judged { capture, standard } => {
-                let (evidence, block) = match capture {
-                    Capture::Script(script) => {
-                        ("what this prints and leaves in `$CAPTURES`", fenced("sh", script))
-                    }
-                    Capture::Steps(steps) => {
-                        ("what an agent captures by following these steps", fenced("text", steps))
-                    }
+                let evidence = match capture {
+                    Capture::Script(_) => "what this prints and leaves in `$CAPTURES`",
+                    Capture::Steps(_) => "what an agent captures by following these steps",
+                    Capture::Screenshot(_) => "this screenshot",
                 };
                 let against = match standard {
                     Standard::Statement => "against the statement".to_owned(),
@@ -46,13 +43,35 @@ impl Definition {
                 parts.push(format!(
                     "A judge scores {evidence}, {against}. It passes at {bar} of 10 or more.\n"
                 ));
-                parts.push(block);
+                parts.push(capture.block());
             }
         }
         if let Some(rubric) = &self.rubric {
             parts.extend(["The judge's rubric:\n".to_owned(), fenced("text", rubric)]);
         }
         parts.join("\n")
+    }
+}
+
+impl Capture {
+    fn block(&self) -> String {
+        let language = match self {
+            Self::Script(_) => "sh",
+            Self::Steps(_) => "text",
+            Self::Screenshot(_) => "screenshot",
+        };
+        fenced(language, &self.lines())
+    }
+
+    /// What its block holds.
+    pub fn lines(&self) -> String {
+        match self {
+            Self::Script(lines) | Self::Steps(lines) => lines.clone(),
+            Self::Screenshot(Screenshot { url, size: (width, height), wait }) => {
+                let wait = wait.as_ref().map(|it| format!("\nwait: {it}")).unwrap_or_default();
+                format!("url: {url}\nsize: {width}x{height}{wait}")
+            }
+        }
     }
 }
 

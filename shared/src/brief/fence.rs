@@ -8,6 +8,7 @@ pub(super) enum FenceKind {
     Check,
     Capture,
     Steps,
+    Screenshot,
     Document(String),
     /// Meant as one of those, but mistyped.
     Mistyped,
@@ -34,6 +35,7 @@ impl FenceKind {
             ["check"] => Self::Check,
             ["capture"] => Self::Capture,
             ["steps"] if all.len() == 1 => Self::Steps,
+            ["screenshot"] | ["screen", "shot"] => Self::Screenshot,
             [] if !all.is_empty() => Self::Shell,
             _ if lower.contains('=') && !lower.contains(" check ") => Self::Example,
             _ if words.iter().any(near) || is_typo(&first, "document") => Self::Mistyped,

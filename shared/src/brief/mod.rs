@@ -3,28 +3,34 @@
 //! [`read`] gives a brief's values and refuses nothing. `rules` only finds problems. A run's stored
 //! brief therefore reads the same, whatever rules are added later.
 
+mod assumptions;
 mod blocks;
 mod bundle;
 mod definition;
 mod describe;
 mod fence;
 mod headings;
+mod keeps;
 mod label;
 mod model;
 mod options;
 mod outline;
 mod problem;
+mod promises;
 mod protected;
+mod read;
 mod rules;
+mod screenshot;
 #[cfg(test)]
 mod tests;
 mod typed;
 
-pub use bundle::{Asset, Bundle, MAX_ASSET_BYTES, assets_folder, is_hidden_asset};
-pub use model::{Brief, Capture, Check, Definition, Kind, Standard};
-pub use outline::read;
+pub use bundle::{Asset, Bundle, MAX_ASSET_BYTES, SPEC, assets_folder, is_hidden_asset};
+pub use model::{Brief, Capture, Check, Definition, Kind, Screenshot, Standard};
 pub use problem::{Problem, Severity, render_problems};
+pub use promises::kept_asset;
 pub use protected::protected_set;
+pub use read::read;
 
 pub use crate::document::Rule;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::document::Rule;
-use crate::ids::DefinitionId;
+use crate::ids::{DefinitionId, Stamp};
 use crate::shell::{self, NamedFiles};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,6 +22,10 @@ pub struct Brief {
     pub serve: Option<String>,
     /// Glob patterns, as typed.
     pub protected: Vec<String>,
+    /// What nobody confirmed. These are no demands.
+    pub assumptions: Vec<String>,
+    /// The runs whose promises this one must keep.
+    pub keeps: Vec<Stamp>,
     pub definitions: Vec<Definition>,
 }
 
@@ -31,6 +35,7 @@ pub struct Definition {
     pub title: String,
     /// The prose under the heading, without the options and the check.
     pub statement: String,
+    /// 0 for one that is kept from an earlier run.
     pub line: usize,
     pub check: Check,
     pub timeout: Duration,
@@ -57,7 +62,7 @@ pub enum Check {
     },
     /// `tolerance` is a share of the pixels, from 0 to 1.
     Pixels {
-        script: String,
+        capture: Capture,
         target: String,
         tolerance: f64,
     },
@@ -67,11 +72,22 @@ pub enum Check {
     },
 }
 
-/// How evidence for a judge is made.
+/// How evidence is made. `Steps` are only for a judge.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Capture {
     Script(String),
     Steps(String),
+    Screenshot(Screenshot),
+}
+
+/// A picture of a page that `Serve` serves.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Screenshot {
+    /// It starts with `/`.
+    pub url: String,
+    pub size: (u32, u32),
+    /// A CSS selector that must match first.
+    pub wait: Option<String>,
 }
 
 /// What a judge compares the evidence with.
@@ -121,11 +137,19 @@ impl Check {
         if matches!(self, Self::Judged { .. }) { Kind::Soft } else { Kind::Hard }
     }
 
+    pub fn is_screenshot(&self) -> bool {
+        matches!(
+            self,
+            Self::Pixels { capture: Capture::Screenshot(_), .. }
+                | Self::Judged { capture: Capture::Screenshot(_), .. }
+        )
+    }
+
     /// The shell that it runs, if any.
     pub fn script(&self) -> Option<&str> {
         match self {
             Self::Shell { script }
-            | Self::Pixels { script, .. }
+            | Self::Pixels { capture: Capture::Script(script), .. }
             | Self::Judged { capture: Capture::Script(script), .. } => Some(script),
             _ => None,
         }

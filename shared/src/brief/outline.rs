@@ -1,43 +1,12 @@
-//! Works out which heading starts what, and builds the brief from that. It refuses nothing.
+//! Works out which heading starts what.
 
-use std::collections::BTreeSet;
-
-use super::blocks::{self, MarkdownBlock};
+use super::blocks::MarkdownBlock;
 use super::definition::DefinitionSource;
-use super::fence::CodeBlock;
-use super::headings::{self, BOLD};
+use super::headings::BOLD;
 use super::label::DefinitionLabel;
-use super::model::Brief;
 use super::options::{OptionLine, OptionName};
-use super::protected;
-use super::typed::{self, inside_project, letters};
+use super::typed::letters;
 use crate::text;
-
-/// What a brief says, without the rules for new briefs. This is how a stored brief is read.
-pub fn read(bytes: &[u8]) -> Brief {
-    let (blocks, _) = blocks::split(&text::decode(bytes).unwrap_or_default());
-    let blocks = headings::mark(blocks);
-    let outline = Outline::of(&blocks);
-    let mut ids = BTreeSet::new();
-    let definitions = outline.definitions.iter().filter(|(it, _)| ids.insert(&it.label.id));
-    let script = |name| {
-        let blocks = outline.section(name)?.1.iter().filter_map(CodeBlock::of_commands);
-        let script = blocks.map(|code| typed::trimmed(code.body)).collect::<Vec<_>>().join("\n");
-        (!typed::has_no_command(&script)).then_some(script)
-    };
-    let mut folders = outline.folders().filter_map(|(_, it)| inside_project(&typed::path(it)));
-    let protected = outline.section(SectionName::Protected).map_or(&[][..], |(_, body)| body);
-    Brief {
-        title: outline.title.clone(),
-        folder: folders.find(|folder| !folder.is_empty()),
-        context: blocks::markdown(outline.context.iter().map(|part| part.block)),
-        setup: script(SectionName::Setup),
-        teardown: script(SectionName::Teardown),
-        serve: script(SectionName::Serve),
-        protected: protected::patterns(protected).into_iter().map(|(_, it)| it).collect(),
-        definitions: definitions.filter_map(|(source, _)| source.definition()).collect(),
-    }
-}
 
 /// A brief's blocks, sorted into its title, its definitions and all the rest.
 #[derive(Default)]
@@ -162,7 +131,7 @@ fn is_usual(heading: &str) -> bool {
 
 /// How many blocks belong to a heading of this level. A definition always starts anew. A line in
 /// bold is often mere emphasis, so it ends only a bold heading's part, once that has its content.
-fn body_length(
+pub(super) fn body_length(
     level: usize,
     blocks: &[MarkdownBlock],
     is_content: fn(&MarkdownBlock) -> bool,

@@ -7,6 +7,8 @@ mod observation;
 mod observe;
 mod pass;
 mod protection;
+mod screenshot;
+mod verify;
 
 pub use baseline::{Baseline, Expected};
 pub use changed_tests::{Examination, Mix, examine};
@@ -14,3 +16,4 @@ pub use observation::{LONGEST_GAP, Observation};
 pub use observe::capture;
 pub use pass::{CheckHost, CheckPass, CheckResult, Stage, run_checks};
 pub use protection::Protection;
+pub use verify::{Verified, verify};

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::observation::Observation;
+use super::screenshot;
 use crate::brief::{Capture, Check, Definition, Rule};
 use crate::checkout::{Audience, Checkout};
 use crate::env::Env;
@@ -21,20 +22,34 @@ pub(super) fn observe(
     let observation = match &definition.check {
         Check::Shell { script } => run_tests(checkout, script, definition.timeout)?,
         Check::Document { path, rules } => read_document(checkout, path, rules),
-        Check::Pixels { script, target, tolerance } => {
-            let mut observation = capture(checkout, script, definition.timeout)?;
+        Check::Pixels { capture, target, tolerance } => {
+            let Some(mut observation) = evidence(checkout, capture, definition.timeout)? else {
+                return Ok(None);
+            };
             if observation.passed {
                 let wanted = checkout.checkouts().bundle.inputs.get(target);
                 compare(&mut observation, target, wanted.map_or(&[], Vec::as_slice), *tolerance);
             }
             observation
         }
-        Check::Judged { capture: Capture::Script(script), .. } => {
-            capture(checkout, script, definition.timeout)?
-        }
-        Check::Judged { capture: Capture::Steps(_), .. } => return Ok(None),
+        Check::Judged { capture, .. } => match evidence(checkout, capture, definition.timeout)? {
+            Some(observation) => observation,
+            None => return Ok(None),
+        },
     };
     Ok(Some(Observation { took: started.elapsed(), ..observation }))
+}
+
+fn evidence(
+    checkout: &mut Checkout,
+    how: &Capture,
+    timeout: Duration,
+) -> Result<Option<Observation>> {
+    match how {
+        Capture::Script(script) => capture(checkout, script, timeout).map(Some),
+        Capture::Screenshot(wanted) => screenshot::take(checkout, wanted, timeout).map(Some),
+        Capture::Steps(_) => Ok(None),
+    }
 }
 
 /// Runs a script that leaves evidence in `$CAPTURES`.

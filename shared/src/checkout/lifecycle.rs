@@ -19,7 +19,8 @@ use crate::git::{Repo, Template, Worktree};
 use crate::ids::{CommitId, TreeId};
 use crate::process::Confinement;
 use crate::secrets::Secrets;
-use crate::{Context, Error, OrLog, Result, files, text};
+use crate::settings::RunSettings;
+use crate::{Context, Error, OrLog, Result, browser, files, text};
 
 /// Makes the checkouts of one run, or of one dry run.
 #[derive(Clone)]
@@ -41,6 +42,8 @@ pub struct Checkouts {
     /// Whether `Setup` is known to install outside its checkout, and the lock that it then holds.
     pub(super) shared_installs: Arc<(AtomicBool, Mutex<()>)>,
     pub setup_timeout: Duration,
+    /// An error only matters to a screenshot.
+    pub browser: Result<PathBuf>,
     pub cancel: Cancel,
 }
 
@@ -97,8 +100,14 @@ impl Checkouts {
             base: base.to_owned(),
             folder,
             setup_timeout: Duration::from_secs(30 * 60),
+            browser: browser::find(&repo.env, None),
             cancel: Cancel::default(),
         })
+    }
+
+    pub fn configure(&mut self, settings: &RunSettings, cancel: &Cancel) {
+        (self.setup_timeout, self.cancel) = (settings.setup_timeout, cancel.clone());
+        self.browser = browser::find(&self.repo.env, settings.browser.as_deref());
     }
 
     /// The same checkouts, for another brief.
@@ -335,15 +344,11 @@ impl Checkout {
         folder.map_or_else(|| self.path().to_owned(), |folder| self.path().join(folder))
     }
 
-    /// The user's environment, moved from their checkout to this one, with `$ASSETS`, `$PORT` and `$LOOP_SLOT`.
+    /// The user's environment, moved from their checkout to this one, with `$ASSETS`, `$PORT` and their like.
     pub fn env(&self) -> Env {
-        variables::of_checkout(
-            &self.checkouts.repo,
-            self.path(),
-            &self.folder(),
-            &self.memo,
-            self.port,
-        )
+        let Checkouts { repo, browser, .. } = &self.checkouts;
+        let env = variables::of_checkout(repo, self.path(), &self.folder(), &self.memo, self.port);
+        browser.iter().fold(env, |env, path| env.with("LOOP_BROWSER", path))
     }
 
     pub(super) fn has_services(&self) -> bool {

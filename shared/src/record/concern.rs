@@ -24,6 +24,8 @@ pub enum ConcernKind {
     ChangedTest,
     /// The work changed a script whose exit code is a check's verdict.
     ChangedCheck,
+    /// The brief says that nobody confirmed this.
+    Assumption,
     #[serde(other)]
     Note,
 }
@@ -43,7 +45,7 @@ impl Concern {
 
     /// Whether the gate's agent must rule on it.
     pub fn needs_ruling(&self) -> bool {
-        self.kind != ConcernKind::Note
+        matches!(self.kind, ConcernKind::ChangedTest | ConcernKind::ChangedCheck)
     }
 }
 

@@ -175,6 +175,8 @@ pub struct Start {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub local: Vec<String>,
     pub definitions: Vec<DefinitionInfo>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<String>,
     pub agent: String,
     pub settings: BTreeMap<String, String>,
     pub limits: Limits,

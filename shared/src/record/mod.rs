@@ -5,6 +5,7 @@ mod call;
 mod concern;
 mod event;
 mod local_files;
+mod promises;
 mod read;
 mod review;
 mod round;
@@ -18,6 +19,7 @@ pub use event::*;
 pub use local_files::{
     LOCAL_LIST, WhyLocal, listed_as_local, local_folder, read_local, read_local_folder, why_local,
 };
+pub use promises::{landed, with_promises};
 pub use read::{
     CAPTURED_FILES, CAPTURED_OUTPUT, COMMITTER, LOG, PENDING_REFS, REPORT, Record, RunRef,
     local_tip, read_folder, runs, skill_file,

@@ -174,9 +174,6 @@ impl Record {
             None => repo.read(&self.source, &start.brief)?.unwrap_or_default(),
         };
         let brief = brief::read(&with_byte_order_mark(&source));
-        if !brief.definitions.iter().map(|it| &it.id).eq(self.state.ids()) {
-            return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
-        }
         let (mut assets, mut inputs) = (BTreeMap::new(), BTreeMap::new());
         for (path, entry) in repo.files(&self.source, Some(start.assets.as_ref()))? {
             let name = path.strip_prefix(&start.assets).unwrap_or(&path).to_string_lossy();
@@ -198,7 +195,12 @@ impl Record {
             };
             inputs.extend(bytes.map(|bytes| (typed.clone(), bytes)));
         }
-        Ok(Bundle { source, brief, warnings: Vec::new(), assets, inputs })
+        let mut bundle = Bundle { source, brief, warnings: Vec::new(), assets, inputs };
+        bundle.add_promises(|kept| self.state.ids().any(|id| id == kept));
+        if !bundle.brief.definitions.iter().map(|it| &it.id).eq(self.state.ids()) {
+            return Err(damaged(&start.stamp, "its brief is not the one that it started with"));
+        }
+        Ok(bundle)
     }
 
     /// An error that names the run's local files, if this machine lacks some.

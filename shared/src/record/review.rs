@@ -88,7 +88,11 @@ impl State {
             Concern::new(Some(check.definition), ConcernKind::Note, text)
         });
         let mut concerns = Vec::new();
-        for concern in found.chain(notes).chain(waived).chain(self.general_concerns.clone()) {
+        let assumed =
+            self.start.assumptions.iter().map(|it| Concern::new(None, ConcernKind::Assumption, it));
+        for concern in
+            found.chain(notes).chain(waived).chain(assumed).chain(self.general_concerns.clone())
+        {
             if !concerns.contains(&concern) {
                 concerns.push(concern);
             }

@@ -27,6 +27,8 @@ pub enum Name {
     Pr,
     Remote,
     Notify,
+    Browser,
+    Shortcuts,
     SetupTimeout,
     SignTimeout,
     RetryDelay,
@@ -107,6 +109,10 @@ pub fn run_keys() -> Vec<Key> {
         .personal(),
         Key::new(Name::Notify, Text("CMD"), "A command to run when the run ends or pauses")
             .command(),
+        Key::new(Name::Browser, Text("PROGRAM"), "The Chrome or Chromium that takes screenshots")
+            .personal(),
+        Key::new(Name::Shortcuts, Switch, "Do not try a drafted brief against a wrong build")
+            .default("true"),
         Key::new(Name::SetupTimeout, Span, "The deadline of Setup, Teardown and commit hooks")
             .default("30m"),
         Key::new(Name::SignTimeout, Span, "How long signing the commit may take").default("1m"),

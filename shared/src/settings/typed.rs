@@ -31,6 +31,8 @@ pub struct RunSettings {
     pub pr: bool,
     pub remote: Option<String>,
     pub notify: Option<String>,
+    pub browser: Option<String>,
+    pub shortcuts: bool,
     pub setup_timeout: Duration,
     pub sign_timeout: Duration,
 }

@@ -2,10 +2,14 @@
 import os
 import re
 import tempfile
+from typing import TYPE_CHECKING, Dict, Optional, Tuple, Union
 from xml.etree import ElementTree
 
+if TYPE_CHECKING:
+    from pytest import CollectReport, Config, TestReport
 
-def pytest_configure(config):
+
+def pytest_configure(config: "Config") -> None:
     folder, results = os.environ.get("DONEWHEN_PYTEST_RESULTS"), os.environ.get("RESULTS")
     # A run that a test starts may be meant to fail, and an xdist worker reports to its parent.
     nested = "PYTEST_CURRENT_TEST" in os.environ or hasattr(config, "workerinput")
@@ -15,15 +19,16 @@ def pytest_configure(config):
 
 
 class Recorder:
-    def __init__(self, folder, config):
-        self.folder, self.tests, self.texts = folder, {}, 0
-        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+    def __init__(self, folder: str, config: "Config") -> None:
+        self.folder, self.texts = folder, 0
+        self.tests: Dict[str, Tuple[Optional[str], str]] = {}
+        self.root = str(getattr(config, "rootpath", None) or getattr(config, "rootdir"))
 
-    def pytest_collectreport(self, report):
+    def pytest_collectreport(self, report: "CollectReport") -> None:
         if not report.passed:
             self.record(report, "error" if report.failed else "skipped")
 
-    def pytest_runtest_logreport(self, report):
+    def pytest_runtest_logreport(self, report: "TestReport") -> None:
         if report.failed:
             self.record(report, "failure")
         elif report.skipped and not hasattr(report, "context"):
@@ -31,13 +36,13 @@ class Recorder:
         elif report.passed and report.when == "call":
             self.record(report, None)
 
-    def record(self, report, tag):
+    def record(self, report: Union["CollectReport", "TestReport"], tag: Optional[str]) -> None:
         if self.tests.get(report.nodeid, [None])[0] != "failure":
             self.texts += report.failed
             text = report.longreprtext if report.failed and self.texts <= 20 else ""
             self.tests[report.nodeid] = tag, text
 
-    def pytest_sessionfinish(self):
+    def pytest_sessionfinish(self) -> None:
         suite = ElementTree.Element("testsuite", name="pytest")
         for test, (tag, text) in self.tests.items():
             file, _, name = plain(test).partition("::")
@@ -53,5 +58,5 @@ class Recorder:
             pass  # What pytest printed is read in its place.
 
 
-def plain(text):
+def plain(text: str) -> str:
     return re.sub("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\ud800-\udfff]", "", text)

@@ -5,6 +5,7 @@ mod check;
 mod drafting;
 mod local_assets;
 mod publishing;
+mod shortcuts;
 mod terminal;
 
 use std::fs::{self, File};

@@ -150,6 +150,9 @@ fn judged(judgement: &Judgement) -> Markup {
 fn source(definition: &Definition) -> String {
     let check = match &definition.check {
         Check::Judged { capture: Capture::Steps(steps), .. } => steps.clone(),
+        Check::Judged { capture, .. } | Check::Pixels { capture, .. } if check.is_screenshot() => {
+            capture.lines()
+        }
         Check::Document { rules, .. } => rules.iter().map(|rule| format!("{rule}\n")).collect(),
         check => check.script().unwrap_or_default().to_owned(),
     };

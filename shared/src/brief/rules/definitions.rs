@@ -7,13 +7,15 @@ use crate::brief::definition::{DefinitionSource, rule, rule_lines};
 use crate::brief::fence::{CodeBlock, FenceKind};
 use crate::brief::model::{Check, Kind};
 use crate::brief::options::{DefinitionOptions, GivenOption, OptionLine, OptionName};
-use crate::brief::outline::Outline;
+use crate::brief::outline::{Outline, SectionName};
 use crate::brief::problem::{Problem, quote};
+use crate::brief::screenshot;
 use crate::brief::typed::{has_no_command, inside_project, letters};
 
 pub(super) fn problems(outline: &Outline) -> Vec<Problem> {
     if outline.definitions.is_empty() {
-        let fix = "add a heading `### D1: What must be true`, then a code block marked `sh check`";
+        let fix = "add a heading `### D1: What must be true`, then a code block marked `sh check`; \
+                   if this is a spec, `deliverable --from FILE` writes a brief from it";
         return vec![Problem::error(0, "the brief has no definition of done", fix)];
     }
     let mut all = Vec::new();
@@ -38,6 +40,12 @@ pub(super) fn problems(outline: &Outline) -> Vec<Problem> {
             }
         }
         problems.extend(check_problems(source));
+        if source.check().is_some_and(|it| it.is_screenshot())
+            && outline.section(SectionName::Serve).is_none()
+        {
+            let fix = "add a `## Serve` section, whose command serves the page on `$PORT`";
+            problems.push(Problem::error(line, "a screenshot needs a server", fix));
+        }
         if let Some((first, _)) =
             outline.definitions[..index].iter().find(|it| it.0.label.id == *id)
         {
@@ -74,7 +82,9 @@ fn check_problems(source: &DefinitionSource) -> Vec<Problem> {
     let Some((code, extras)) = source.checks.split_first() else {
         let fix = match source.prose.iter().any(|block| block.is_fence()) {
             true => "write `sh check` after the opening fence of the block that is the check",
-            false => "add a code block marked `sh check`, `sh capture`, `steps` or `document PATH`",
+            false => {
+                "add a code block marked `sh check`, `sh capture`, `screenshot`, `steps` or `document PATH`"
+            }
         };
         return vec![Problem::error(source.line, "the definition has no check", fix)];
     };
@@ -86,14 +96,19 @@ fn check_problems(source: &DefinitionSource) -> Vec<Problem> {
     }
     let Some(check) = source.check() else {
         let message = format!("{} is not a kind of check", quote(code.info));
-        let fix = "mark the block `sh check`, `sh capture`, `steps` or `document PATH`";
+        let fix =
+            "mark the block `sh check`, `sh capture`, `screenshot`, `steps` or `document PATH`";
         problems.push(Problem::error(code.line, message, fix));
         return problems;
     };
     if let FenceKind::Document(path) = &code.kind {
         problems.extend(document_problems(path, code));
     }
-    if code.body.trim().is_empty() || (code.kind != FenceKind::Steps && has_no_command(code.body)) {
+    if code.kind == FenceKind::Screenshot {
+        problems.extend(screenshot::read(code).1);
+    } else if code.body.trim().is_empty()
+        || (code.kind != FenceKind::Steps && has_no_command(code.body))
+    {
         let fix = "write in the block what shows that the statement is true";
         problems.push(Problem::error(code.line, "the check is empty", fix));
     }
@@ -128,7 +143,7 @@ fn ignored_options(check: &Check, options: &DefinitionOptions) -> Vec<Problem> {
         refuse(OptionName::Reference, "cannot be used with `Target`", fix);
     }
     if !is_pixels {
-        let why = "needs a `Target` and a block marked `sh capture`";
+        let why = "needs a `Target` and a block marked `sh capture` or `screenshot`";
         refuse(OptionName::Tolerance, why, "add what is missing, or remove it");
     }
     problems

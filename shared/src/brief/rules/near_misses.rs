@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::brief::outline::{Outline, SectionName};
 use crate::brief::problem::{Problem, quote};
 use crate::brief::protected::{patterns, protected_set};
-use crate::brief::{blocks, headings, outline};
+use crate::brief::{blocks, headings, read};
 use crate::text;
 
 /// Each correction that is tried costs a pass over the tracked files.
@@ -17,7 +17,7 @@ pub fn near_misses(source: &[u8], root: &Path, tracked: &BTreeSet<String>) -> Ve
     let Some((_, body)) = Outline::of(&blocks).section(SectionName::Protected) else {
         return Vec::new();
     };
-    let folder = format!("{}/", outline::read(source).folder.unwrap_or_default());
+    let folder = format!("{}/", read::read(source).folder.unwrap_or_default());
     let first_match = |pattern: &String| {
         let set = protected_set(std::slice::from_ref(pattern));
         tracked.iter().find(|path| {

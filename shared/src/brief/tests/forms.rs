@@ -231,3 +231,78 @@ fn a_lost_line_never_drops_a_definition_silently() {
         );
     }
 }
+
+fn with_screenshot(under_title: &str, block: &str) -> crate::brief::Parsed {
+    let text = format!(
+        "# Job\n{under_title}\n\n## Serve\n```sh\nserve\n```\n### D1: Neat\n```{block}\n```\n"
+    );
+    crate::brief::parse(text.as_bytes())
+}
+
+#[test]
+fn keeps_assumptions_and_screenshots_read_the_same_however_they_are_typed() {
+    let (keeps, assumptions) =
+        ("- Keeps: 20260101-120000, 20260102-090000-2", "## Assumptions\n- One thing.\n- Two.");
+    let shot = "screenshot\nurl: /inbox?a=b:c\nsize: 1000x640\nwait: #list li:first-child";
+    let read = |keeps: &str, assumptions: &str, shot: &str| {
+        let parsed = with_screenshot(&format!("{keeps}\n\n{assumptions}"), shot);
+        assert_eq!(parsed.problems, [], "{keeps} {assumptions} {shot}");
+        (parsed.brief.keeps, parsed.brief.assumptions, parsed.brief.definitions[0].check.clone())
+    };
+    let clean = read(keeps, assumptions, shot);
+    assert_eq!((clean.0.len(), &clean.1), (2, &vec!["One thing.".to_owned(), "Two.".into()]));
+    for keeps in [
+        "keeps : `20260101-120000` and `20260102-090000-2`.",
+        "* **Keeps:** implement-loop/20260101-120000 (search)\n* **KEEPS**: 20260102-090000-2",
+        "-\u{a0}Keep 20260101-120000；20260102-090000-2",
+    ] {
+        assert_eq!(read(keeps, assumptions, shot), clean, "{keeps}");
+    }
+    for assumptions in [
+        "### ASSUMPTIONS (unconfirmed):\n1. One\n   thing.\n2) Two.\n\n---",
+        "**Assumptions**\n\nOne\nthing.\n\nTwo.",
+        "Assumption\n----------\n* [ ] One thing.\n\n## Assumptions\n+ Two.",
+    ] {
+        assert_eq!(read(keeps, assumptions, shot), clean, "{assumptions}");
+    }
+    for shot in [
+        "Screenshot\n- URL : `inbox?a=b:c`\n- Size: 1000 × 640 px\n- Wait for: \"#list li:first-child\"",
+        "sh screenshot\n# The inbox.\n  url = http://localhost:$PORT/inbox?a=b:c\n\n  size: 1000px X 640px\nwait: #list li:first-child",
+    ] {
+        assert_eq!(read(keeps, assumptions, shot), clean, "{shot}");
+    }
+    assert_eq!(
+        read("- Keeps: the old API", "## Assumptions\nNone.", shot),
+        (vec![], vec![], clean.2)
+    );
+}
+
+#[test]
+fn what_was_meant_as_one_of_those_is_refused_and_not_dropped() {
+    for (under_title, lines, wanted) in [
+        ("- Kepes: 20260101-120000", "url: /", "is not an option"),
+        ("- Keeps: 20260101", "url: /", "names no run"),
+        ("## Notes\n- Keeps: 20260101-120000", "url: /", "no effect here"),
+        ("## Asumptions\n- One.", "url: /", "read as prose"),
+        ("", "size: 10x10", "no `url`"),
+        ("", "url: https://example.com/", "cannot be used"),
+        ("", "url: /\nurl: /b", "cannot be used"),
+        ("", "url: /\nsize: 99999x1", "cannot be used"),
+        ("", "url: /\nwait: 2s", "cannot be used"),
+        ("", "url: /\nclick: a", "cannot be used"),
+    ] {
+        let problems = with_screenshot(under_title, &format!("screenshot\n{lines}")).problems;
+        assert!(
+            problems.iter().any(|it| it.is_error() && it.message.contains(wanted)),
+            "{under_title} {lines}: {problems:?}"
+        );
+    }
+}
+
+#[test]
+fn a_stored_example_marked_screenshot_does_not_displace_the_check() {
+    let brief = crate::brief::read(
+        b"# Job\n### D1: Neat\n```screenshot\n[ OK ]\n```\n```sh check\nls\n```\n",
+    );
+    assert_eq!(brief.definitions[0].check.script(), Some("ls"));
+}

@@ -50,7 +50,7 @@ fn the_whole_format() {
     };
     let script = "# D9: not a heading\nif true; then\n  test \"$(count)\" = 3\nfi".into();
     let pixels = Check::Pixels {
-        script: "shoot \"$CAPTURES/bell.png\"".into(),
+        capture: Capture::Script("shoot \"$CAPTURES/bell.png\"".into()),
         target: "deliverable.assets/bell.png".into(),
         tolerance: 0.015,
     };
