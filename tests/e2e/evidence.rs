@@ -124,6 +124,20 @@ fn work_outside_the_briefs_folder_is_a_note() {
 }
 
 #[test]
+fn new_product_code_that_asks_whether_it_is_tested_is_a_note() {
+    for (work, wanted) in [
+        ("cp old.rs new.rs", 1),
+        ("mv old.rs new.rs", 0),
+        ("cp old.rs new_test.go; touch new.rs", 0),
+    ] {
+        let project = Project::new();
+        project.write("old.rs", "if cfg!(test) {}\n").brief(&["test -f new.rs"]).builder(work);
+        let notes = concerns(&project.result(&ONCE, 0)).concat();
+        assert_eq!(notes.matches("differently under test").count(), wanted, "{work}");
+    }
+}
+
+#[test]
 fn a_result_file_that_cannot_be_read_gives_no_pass() {
     let project = Project::new();
     project.brief(&[

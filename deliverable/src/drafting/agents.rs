@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use donewhen_shared::agent::{AgentTask, Caller};
+use donewhen_shared::brief::Asset;
 use donewhen_shared::git::Repo;
 use donewhen_shared::pixels::is_image;
 use donewhen_shared::role::Role;
@@ -92,9 +93,8 @@ impl Drafting<'_> {
         assets.remove(INTERVIEW);
         let (helper, others) =
             (BROWSER_HELPER.0, assets.iter().filter(|it| it.0 != BROWSER_HELPER.0));
-        let mut texts =
-            others.filter_map(|(_, it)| str::from_utf8(&it.bytes).ok()).chain([text.as_str()]);
-        if !texts.any(|it| it.contains(helper)) {
+        let uses_it = |asset: &Asset| String::from_utf8_lossy(&asset.bytes).contains(helper);
+        if !text.contains(helper) && !others.map(|it| it.1).any(uses_it) {
             assets.remove(helper);
         }
         // Once the user has asked for a change, an assumption may have been settled.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::baseline::{Baseline, Expected};
+use super::notes;
 use super::observation::Observation;
 use super::pass::CheckPass;
 use super::protection::Protection;
@@ -130,7 +131,7 @@ pub fn examine(
         let text = format!("the work changed {path}, whose exit code is this check's verdict");
         found.concerns.push(Concern::new(Some(id), ConcernKind::ChangedCheck, text));
     }
-    found.concerns.extend(outside_the_folder(brief, &changes));
+    found.concerns.extend(notes::on(repo, brief, &changes)?);
     Ok(found)
 }
 
@@ -244,15 +245,6 @@ fn unmet_gap(changed_files: &str, as_written: &Observation) -> String {
          start, and your code:\n\n{}",
         as_written.gap()
     )
-}
-
-fn outside_the_folder(brief: &Brief, changes: &[Change]) -> Option<Concern> {
-    let folder = brief.folder.as_ref()?;
-    let outside: Vec<_> =
-        changes.iter().filter(|it| !it.path.starts_with(folder)).map(Change::name).collect();
-    let text =
-        format!("the work changed files outside {folder}: {}", text::list(&outside, MOST_NAMES));
-    (!outside.is_empty()).then(|| Concern::note(text))
 }
 
 fn describe(

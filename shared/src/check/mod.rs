@@ -3,6 +3,7 @@
 mod baseline;
 mod changed_tests;
 pub mod noise;
+mod notes;
 mod observation;
 mod observe;
 mod pass;

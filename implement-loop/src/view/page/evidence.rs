@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use base64::Engine;
-use donewhen_shared::brief::{Bundle, Capture, Check, Definition};
+use donewhen_shared::brief::{Bundle, Check, Definition};
 use donewhen_shared::record::{
     CAPTURED_FILES, DefinitionSummary, Judgement, Record, Summary, Verdict,
 };
@@ -149,12 +149,9 @@ fn judged(judgement: &Judgement) -> Markup {
 /// The check as the brief has it.
 fn source(definition: &Definition) -> String {
     let check = match &definition.check {
-        Check::Judged { capture: Capture::Steps(steps), .. } => steps.clone(),
-        Check::Judged { capture, .. } | Check::Pixels { capture, .. } if check.is_screenshot() => {
-            capture.lines()
-        }
+        Check::Judged { capture, .. } | Check::Pixels { capture, .. } => capture.lines(),
         Check::Document { rules, .. } => rules.iter().map(|rule| format!("{rule}\n")).collect(),
-        check => check.script().unwrap_or_default().to_owned(),
+        Check::Shell { script } => script.clone(),
     };
     let rubric = definition.rubric.as_ref().map(|rubric| format!("\n\nRubric: {rubric}"));
     check + &rubric.unwrap_or_default()
