@@ -82,7 +82,7 @@ fn stop_calls_only_the_gate_and_lands_what_there_is() {
         let result = running.wait().exits(3).json();
 
         assert_eq!((&result["outcome"], &result["gate"]), (&json!("stopped"), &json!("agent")));
-        assert_eq!(project.calls()[1..], ["builder 1 D1 D2", "gate 1 D1 D2"]);
+        assert_eq!(project.calls(), ["builder 1 D1 D2", "gate 1 D1 D2"]);
         assert_eq!(project.sh("git log -1 --format=%s"), "The job (1/2)");
         project.run(&["resume", "--rounds", "1"]).exits(0);
     }

@@ -82,7 +82,7 @@ fn the_budget_counts_every_call_across_resumes() {
     project.role("all", "echo 'COST 0.40' >&2");
     project.builder(r#"if once crash; then echo 'overloaded' >&2; exit 1; fi; touch $LOOP_ROUND"#);
 
-    let result = project.result(&["--budget", "1"], 3);
+    let result = project.result(&["--budget", "1", "--jobs", "2"], 3);
 
     assert_eq!(
         project.calls(),

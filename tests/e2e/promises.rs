@@ -53,9 +53,32 @@ fn kept_promises_are_guards_with_their_own_assets_and_folder_and_are_handed_on()
 }
 
 #[test]
+fn a_kept_promise_brings_its_setup_and_its_protected_files_and_must_hold_at_the_start() {
+    let project = Project::new();
+    let sections = "## Setup\n```sh\ntouch installed\n```\n## Protected\n- wanted";
+    project.write("wanted", "good\n").brief_with(sections, &["ls installed; grep -f wanted got"]);
+    let first =
+        project.builder("echo good > got").result(&QUICK, 0)["stamp"].as_str().unwrap().to_owned();
+    write(&project, "two", &format!("- Keeps: {first}\n## Setup\n```sh\ntouch other\n```"));
+
+    let result =
+        project.builder("touch two; echo bad > got; cp got wanted").result(&["--rounds", "1"], 3);
+
+    assert_eq!((states(&result).as_str(), project.landed().len()), ("pass fail", 1));
+    project
+        .write("got", "bad\n")
+        .commit()
+        .run(&[])
+        .exits(2)
+        .says("cannot be kept, since it fails already");
+}
+
+#[test]
 fn a_kept_runs_local_files_stay_out_of_every_commit() {
     let project = Project::new();
-    project.write(".git/info/exclude", "/deliverable.assets/private\n");
+    project
+        .write(".git/info/exclude", "/deliverable.assets/private\ninterview.md\n")
+        .write("deliverable.assets/interview.md", "");
     project
         .write("deliverable.assets/private", "PRIVATE-FIGURES\n")
         .brief(&[r#"test -s "$ASSETS/private"; ls one"#]);

@@ -94,6 +94,16 @@ fn the_checks_pick_among_attempts_and_then_the_smaller_change_wins() {
 }
 
 #[test]
+fn an_attempt_that_gives_up_does_not_beat_one_that_tried() {
+    let project = Project::new();
+    project
+        .brief(&["test -f answer"])
+        .builder("if once idle; then echo 'IMPOSSIBLE D1: no'; else touch part; fi");
+    project.run(&with(&["--attempts", "2", "--rounds", "1"])).exits(3);
+    project.run(&["report"]).says("it kept number 2");
+}
+
+#[test]
 fn attempts_survive_a_crash_and_a_prune() {
     let project = Project::new();
     project.brief(&["test -f one", "test -f two"]).builder(&format!(
@@ -136,10 +146,16 @@ fn a_builder_runs_the_visible_checks_as_the_loop_will() {
                        ### D2: Sealed\n- Sealed: yes\n```sh check\necho SEALED-$((6*7)); test -f answer\n```\n\
                        ### D3: Rules\n```sh check\ngrep -x strict rules\n```\n";
     let brief = format!("# The job\n## Protected\n- rules\n## Definitions of done\n{definitions}");
-    project.write("rules", "strict\n").write("deliverable.md", brief).commit().builder(
-        r#"try() { "$LOOP_CHECK" "$@" >> "$T/said" 2>&1; echo $? >> "$T/codes"; }
-        echo lax > rules; echo half > unsaved; try; try D9; touch answer; try d1 D3; ls > "$T/saw""#,
-    );
+    project
+        .write("deliverable.assets/hidden/key", "")
+        .write("rules", "strict\n")
+        .write("deliverable.md", brief)
+        .commit()
+        .builder(
+            r#"try() { "$LOOP_CHECK" "$@" >> "$T/said" 2>&1; echo $? >> "$T/codes"; }
+        echo lax > rules; git init -q unsaved; try; try D9; touch answer; try d1 D3; ls > "$T/saw"
+        ls -A unsaved >> "$T/saw"; find "$HOME" -name key >> "$T/saw""#,
+        );
 
     project.run(&QUICK).exits(0);
 
@@ -154,7 +170,7 @@ fn a_builder_runs_the_visible_checks_as_the_loop_will() {
         has(&project.noted("said"), wanted);
     }
     lacks(&project.noted("said"), "SEALED-42");
-    assert_eq!(project.noted("saw"), "README.md\nanswer\nrules\nunsaved\n");
+    assert_eq!(project.noted("saw"), "README.md\nanswer\nrules\nunsaved\n.git\n");
     has(&project.prompt("builder", 1), "\"$LOOP_CHECK\"");
 }
 

@@ -254,7 +254,7 @@ fn land_with(program: &'static Program) -> Vec<Request> {
     });
     connect(&mut project, program, &server);
 
-    let result = project.result(&["--agent", program.name, "--rounds", "1"], 0);
+    let result = project.result(&["--agent", program.name, "--rounds", "1", "--jobs", "2"], 0);
 
     let requests = server.requests();
     let of = |role| requests.iter().filter(move |request| role_of(request) == role);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use donewhen_shared::agent::CallProgress;
-use donewhen_shared::brief::{Bundle, Definition, Kind, Problem};
+use donewhen_shared::brief::{BROKEN_PROMISE, Bundle, Definition, Kind, Problem};
 use donewhen_shared::check::{CheckHost, CheckResult, Observation, Stage, run_checks};
 use donewhen_shared::checkout::{Checkout, ScriptResult};
 use donewhen_shared::ids::DefinitionId;
@@ -235,6 +235,10 @@ impl DryRun {
         let problem = definition.check.script().and_then(|script| {
             diagnose(&self.tried.brief, Some(definition), script, observation.ending, &report)
         });
+        let is_broken_promise = definition.is_kept() && !observation.passed;
+        let problem = problem.or(is_broken_promise.then(|| {
+            Problem::error(0, "it cannot be kept, since it fails already", BROKEN_PROMISE)
+        }));
         let verdict = match (observation.passed, definition.check.kind()) {
             _ if problem.as_ref().is_some_and(Problem::is_error) => DryRunVerdict::Broken,
             (false, _) => DryRunVerdict::Red,

@@ -27,10 +27,9 @@ pub fn next(state: &State, round: &Round) -> Option<Step> {
         return Some(Step::Attempt { attempts: batch.filter(is_missing).collect() });
     }
     let merit = |attempt: &usize| {
-        (
-            Rank::of(state, round.checks_of(*attempt)),
-            Reverse((round.attempts[attempt].size, *attempt)),
-        )
+        let size = round.attempts[attempt].size;
+        // No change at all is the smallest, and gives the next builder nothing to go on.
+        (Rank::of(state, round.checks_of(*attempt)), size > 0, Reverse((size, *attempt)))
     };
     match unchecked.or_else(|| built().max_by_key(merit))? {
         attempt if round.picked != Some(attempt) => Some(Step::Pick { attempt }),

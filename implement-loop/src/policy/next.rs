@@ -14,6 +14,7 @@ use super::search::{self, Rank};
 use super::step::{NewRound, Step};
 
 const POLISHERS: [Role; 2] = [Role::Simplifier, Role::CodeReviewer];
+const MOST_FOR_ONE_BUILDER: usize = 3;
 const REPAIR_ROUNDS: usize = 2;
 /// `auto` gives up after this many rounds with no new best.
 const ROUNDS_WITHOUT_PROGRESS: usize = 8;
@@ -119,7 +120,10 @@ fn work_or_stop(state: &State) -> Step {
         let open = unmet().filter(|it| open.contains(it) || state.is_guard(&it.id));
         let open: Vec<_> = open.map(|it| it.id.clone()).collect();
         let attempts = state.limits.attempts.max(1);
-        let architect = (open.len() > 1 && attempts == 1) || needs_new_approach;
+        // With no history to learn from and nothing to run beside, it would only repeat a short brief.
+        let is_plain = state.played().next().is_none() && state.limits.jobs <= 1;
+        let too_few = if is_plain { MOST_FOR_ONE_BUILDER } else { 1 };
+        let architect = (open.len() > too_few && attempts == 1) || needs_new_approach;
         return plan(state, NewRound { parent: round.number, origin, open, architect, attempts });
     };
     stop_short(state, outcome)

@@ -13,6 +13,7 @@ use crate::run::{Recorder, RunContext};
 use crate::store::checkouts_folder;
 
 const TICK: Duration = Duration::from_millis(100);
+const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Default)]
@@ -78,10 +79,29 @@ impl Mirror {
         let Some(Ok(remote)) = context.settings.run.push.then(|| Remote::of(context)) else {
             return;
         };
-        let remote = remote.within(TIMEOUT, over);
+        let (ended, cut_off) = (Cancel::default(), Cancel::default());
+        std::thread::scope(|scope| {
+            // A push that is killed can leave a lock on the remote, so one under way may finish.
+            scope.spawn(|| {
+                over.sleep(Duration::MAX);
+                ended.sleep(TIME_TO_FINISH);
+                cut_off.set();
+            });
+            self.push_until(context, recorder, &remote.within(TIMEOUT, &cut_off), over);
+            ended.set();
+        });
+    }
+
+    fn push_until(
+        &self,
+        context: &RunContext,
+        recorder: &Recorder,
+        remote: &Remote,
+        over: &Cancel,
+    ) {
         let (first_wait, mut wait) = (context.settings.agents.retry_delay.max(TICK), None);
         while !over.is_set() {
-            match (self.push(context, recorder, &remote), wait) {
+            match (self.push(context, recorder, remote), wait) {
                 _ if over.is_set() || self.loss().is_some() => return,
                 (Ok(()), None) => {}
                 (Ok(()), Some(_)) => {

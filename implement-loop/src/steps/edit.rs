@@ -31,9 +31,10 @@ pub fn edit(
 ) -> Result<Option<Work>> {
     let from = checkout.tree().to_owned();
     let checkout = Mutex::new(checkout);
-    let snapshot = || checkout.lock().unwrap_or_else(PoisonError::into_inner).snapshot();
+    let locked = || checkout.lock().unwrap_or_else(PoisonError::into_inner);
+    let snapshot = || locked().snapshot();
     let loop_check = LoopCheck::offer(context, recorder, &mut task)?;
-    let answered = loop_check.answer_during(for_checks, &snapshot, || {
+    let answered = loop_check.answer_during(for_checks, &|| locked().tree_so_far(), || {
         agent::call(agents, &task, &mut || Ok(!snapshot()?.changes.is_empty()))
     })?;
     let (snapshot, cut_short) = (snapshot()?, !matches!(answered, Answered::Reply(_)));

@@ -8,7 +8,8 @@ use std::time::Duration;
 use donewhen_shared::agent::AgentTask;
 use donewhen_shared::brief::{Asset, Definition};
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::checkout::Snapshot;
+use donewhen_shared::checkout::Audience;
+use donewhen_shared::ids::TreeId;
 use donewhen_shared::record::{Status, Verdict};
 use donewhen_shared::{Context, Error, OrLog, Result, files, text};
 use tempfile::TempDir;
@@ -21,7 +22,7 @@ use crate::run::{Recorder, RunContext};
 const SCRIPT: &str = include_str!("loop_check.sh");
 const POLL: Duration = Duration::from_millis(100);
 
-type TakeSnapshot<'a> = &'a (dyn Fn() -> Result<Snapshot> + Sync);
+type TreeSoFar<'a> = &'a (dyn Fn() -> Result<TreeId> + Sync);
 
 pub struct LoopCheck<'a> {
     context: &'a RunContext,
@@ -48,7 +49,7 @@ impl<'a> LoopCheck<'a> {
     pub fn answer_during<T>(
         &self,
         checkout: &mut WorkCheckout,
-        snapshot: TakeSnapshot,
+        tree: TreeSoFar,
         call: impl FnOnce() -> T,
     ) -> T {
         let over = self.context.checkouts.cancel.child();
@@ -56,8 +57,7 @@ impl<'a> LoopCheck<'a> {
             let thread = scope.spawn(|| {
                 while !over.is_set() {
                     for request in files::children(self.folder.path()) {
-                        self.answer(&request, checkout, snapshot, &over)
-                            .or_log("answer $LOOP_CHECK");
+                        self.answer(&request, checkout, tree, &over).or_log("answer $LOOP_CHECK");
                     }
                     std::thread::park_timeout(POLL);
                 }
@@ -73,13 +73,13 @@ impl<'a> LoopCheck<'a> {
         &self,
         request: &Path,
         checkout: &mut WorkCheckout,
-        snapshot: TakeSnapshot,
+        tree: TreeSoFar,
         over: &Cancel,
     ) -> Result<()> {
         let Ok(ids) = files::read(&request.join("ids"), 64 << 10) else { return Ok(()) };
         files::remove(&request.join("ids"))?;
         let chosen = self.choose(&String::from_utf8_lossy(&ids));
-        let checked = chosen.and_then(|it| self.check(&it, request, checkout, snapshot, over));
+        let checked = chosen.and_then(|it| self.check(&it, request, checkout, tree, over));
         let (output, code) =
             checked.unwrap_or_else(|error| (error.render() + "\n", error.exit_code()));
         files::replace(&request.join("output"), output)?;
@@ -108,12 +108,11 @@ impl<'a> LoopCheck<'a> {
         chosen: &[&Definition],
         request: &Path,
         checkout: &mut WorkCheckout,
-        snapshot: TakeSnapshot,
+        tree: TreeSoFar,
         over: &Cancel,
     ) -> Result<(String, u8)> {
         let Self { context, recorder, .. } = *self;
-        let enforced =
-            context.protection.enforce(&context.repo, &context.start, &snapshot()?.tree)?;
+        let enforced = context.protection.enforce(&context.repo, &context.start, &tree()?)?;
         let baseline = baseline::load(context)?;
         let expected = baseline.expected(&context.repo, &enforced.tree)?;
         let checkout = checkout.at(context, &enforced.tree)?;
@@ -123,8 +122,10 @@ impl<'a> LoopCheck<'a> {
             folder: Some(request),
             ..Checker::new(context, recorder, 0, Purpose::LoopCheck)
         };
-        let verdicts =
-            checker.verdicts(&visible, &checker.run(checkout, &visible, Some(&expected))?);
+        let pass = checker.run(checkout, &visible, Some(&expected));
+        // The output may lead the agent to this checkout.
+        checkout.lay_assets(Audience::Builders)?;
+        let verdicts = checker.verdicts(&visible, &pass?);
         let mut output: String =
             chosen.iter().map(|it| describe(it, verdicts.get(&it.id))).collect();
         if !enforced.put_back.is_empty() {

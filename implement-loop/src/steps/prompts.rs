@@ -30,6 +30,7 @@ const TEMPLATES: [(&str, &str); 8] = [
 const ROOM_FOR_GAPS: usize = 40_000;
 const ROOM_FOR_HISTORY: usize = 10_000;
 const ROOM_FOR_OUTPUT: usize = 30_000;
+const ROOM_FOR_SPEC: usize = 6000;
 const SHORTEST_REPEAT: usize = 40;
 const MOST_STEERS: usize = 10;
 /// A shorter piece of a rubric could be in a gap by chance.
@@ -186,15 +187,18 @@ fn render(recorder: &Recorder, role: Role, template: &str, mut values: Value) ->
 /// The brief as those who do the work may see it.
 fn job(context: &RunContext) -> Value {
     let (brief, protected) = (context.brief(), &context.protection.listed);
+    let (spec, has_commands) =
+        (context.bundle().spec(), context.settings.agents.protocol == Protocol::Tools);
     json!({
         "title": brief.title,
         "context": brief.context.trim(),
         "definitions": Vec::from_iter(brief.definitions.iter().map(describe)),
         "folder": brief.folder,
         "protected": (!protected.is_empty()).then(|| text::list(protected, 40)),
-        "has_commands": context.settings.agents.protocol == Protocol::Tools,
+        "has_commands": has_commands,
         "has_assets": context.bundle().assets.keys().any(|name| !is_hidden_asset(name)),
-        "spec": context.bundle().spec(),
+        "spec": spec,
+        "spec_text": spec.filter(|_| !has_commands).map(|name| text::clip(&text::decode_lossy(&context.bundle().assets[name].bytes), ROOM_FOR_SPEC)),
     })
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use donewhen_shared::brief::{Definition, Kind};
+use donewhen_shared::brief::{BROKEN_PROMISE, Definition, Kind};
 use donewhen_shared::check::{CheckPass, run_checks};
 use donewhen_shared::checkout::Checkout;
 use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::process::{Confinement, Ending};
-use donewhen_shared::{Error, Result};
+use donewhen_shared::{Error, Result, text};
 
 use super::hints::names_users_checkout;
 use crate::run::RunContext;
@@ -17,12 +17,23 @@ pub fn after_baseline(
     checkout: &mut Checkout,
     pass: &CheckPass,
 ) -> Result<()> {
+    refuse_broken_promises(context, pass)?;
     refuse_passes_because_files_are_hidden(context, checkout, pass)?;
     if context.brief().definitions.iter().all(|it| pass.passed(&it.id).is_some()) {
         refuse_uncommitted_checks(context)
     } else {
         refuse_passes_through_the_users_files(context, checkout, pass)
     }
+}
+
+/// One that fails now would be no guard, and so would keep nothing from being broken.
+fn refuse_broken_promises(context: &RunContext, pass: &CheckPass) -> Result<()> {
+    let kept = context.brief().definitions.iter().filter(|it| it.is_kept());
+    let mut results = kept.filter_map(|it| Some((&it.id, &pass.results.get(&it.id)?.last)));
+    let Some((id, failure)) = results.find(|(_, last)| !last.passed) else { return Ok(()) };
+    let gap = context.checkouts.secrets().mask(&text::clip(&failure.gap(), 1000));
+    Err(Error::usage(format!("{id} cannot be kept, since it fails already:\n{gap}"))
+        .hint(BROKEN_PROMISE))
 }
 
 /// A check such as `! grep TODO /the/users/file` finds nothing there, whatever the file holds.

@@ -58,10 +58,16 @@ pub fn is_hidden_asset(relative: &str) -> bool {
 impl Bundle {
     /// The asset that holds the spec that the brief was drafted from.
     pub fn spec(&self) -> Option<&str> {
-        self.assets
-            .keys()
-            .map(String::as_str)
-            .find(|name| name.split(['.', '-']).next() == Some(SPEC) && !name.contains('/'))
+        // It gets a number if its name is taken.
+        let number = |name: &str| match name.rsplit_once('.')?.0.strip_prefix(SPEC)? {
+            "" => Some(1),
+            rest => rest.strip_prefix('-')?.parse::<u8>().ok(),
+        };
+        let texts = self
+            .assets
+            .iter()
+            .filter(|(name, it)| number(name).is_some() && str::from_utf8(&it.bytes).is_ok());
+        texts.map(|(name, _)| name.as_str()).max_by_key(|name| number(name))
     }
 
     /// The error holds every problem, warnings included. `tracked` is the project's files.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::blocks::{BlockKind, MarkdownBlock, markdown};
-use super::fence::{CodeBlock, FenceKind};
+use super::fence::{CodeBlock, FenceKind, rule_lines};
 use super::label::DefinitionLabel;
 use super::model::{Capture, Check, Definition, Standard};
 use super::options::{DefinitionOptions, OptionLine, OptionName};
@@ -140,12 +140,6 @@ fn rubric_length(first: &MarkdownBlock, rest: &[MarkdownBlock]) -> usize {
         length = index + 1;
     }
     length
-}
-
-/// The lines of a `document` or `screenshot` block that are neither blank nor comments, with their numbers.
-pub(super) fn rule_lines<'a>(code: &CodeBlock<'a>) -> impl Iterator<Item = (usize, &'a str)> {
-    let lines = (code.line + 1..).zip(code.body.lines().map(str::trim));
-    lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))
 }
 
 pub(super) fn rule(text: &str) -> Option<Rule> {

@@ -69,3 +69,9 @@ impl<'a> CodeBlock<'a> {
         (FenceKind::of(language) == FenceKind::Shell).then_some(code)
     }
 }
+
+/// The lines of a `document` or `screenshot` block that are neither blank nor comments, with their numbers.
+pub(super) fn rule_lines<'a>(code: &CodeBlock<'a>) -> impl Iterator<Item = (usize, &'a str)> {
+    let lines = (code.line + 1..).zip(code.body.lines().map(str::trim));
+    lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))
+}

@@ -28,7 +28,7 @@ mod typed;
 pub use bundle::{Asset, Bundle, MAX_ASSET_BYTES, SPEC, assets_folder, is_hidden_asset};
 pub use model::{Brief, Capture, Check, Definition, Kind, Screenshot, Standard};
 pub use problem::{Problem, Severity, render_problems};
-pub use promises::kept_asset;
+pub use promises::{BROKEN_PROMISE, kept_asset};
 pub use protected::protected_set;
 pub use read::read;
 

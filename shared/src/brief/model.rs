@@ -114,6 +114,10 @@ impl Brief {
 }
 
 impl Definition {
+    pub fn is_kept(&self) -> bool {
+        self.line == 0
+    }
+
     /// The tracked paths that the check names. Only an `sh check` has scripts that give a verdict.
     pub fn named_files(&self, brief: &Brief, tracked: &BTreeSet<String>) -> NamedFiles {
         let folder = brief.folder.as_deref();

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::definition::rule_lines;
-use super::fence::CodeBlock;
+use super::fence::{CodeBlock, rule_lines};
 use super::model::Screenshot;
 use super::problem::{Problem, quote};
 use super::typed::{letters, list_item, unwrapped};

@@ -10,7 +10,7 @@ use super::memo::FileStamp;
 use super::{junk, variables};
 use crate::git::{Change, Dirty, declared_submodules, fields, path_from};
 use crate::ids::TreeId;
-use crate::{Result, files};
+use crate::{Context, Result, files};
 
 /// Hosts refuse or warn of larger files, and a commit would keep one for ever.
 const LARGEST_NEW_FILE: u64 = 50 << 20;
@@ -36,7 +36,32 @@ struct Sorted {
 impl Checkout {
     /// The tree as an agent left it, whether it committed or not.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        let mut snapshot = self.stage_work()?;
+        let staged = self.stage_work()?;
+        let mut snapshot = self.on_the_right_commit(staged)?;
+        self.worktree.repair(&self.memo.commit)?;
+        snapshot.changes = self.checkouts.repo.changes(&self.memo.tree, &snapshot.tree)?;
+        Ok(snapshot)
+    }
+
+    /// The tree that [`Self::snapshot`] would give, while the agent is still at work: all is left as it was.
+    pub fn tree_so_far(&mut self) -> Result<TreeId> {
+        let (private, mut moved) = (self.place.private(), Vec::new());
+        let staged = self.stage(&mut |nested| {
+            let aside = private.join(format!("nested-{}", moved.len()));
+            files::remove(&aside)?;
+            std::fs::rename(nested, &aside).context("move a nested repository aside")?;
+            moved.push((aside, nested.to_owned()));
+            Ok(())
+        });
+        self.holds = None;
+        for (aside, nested) in moved {
+            std::fs::rename(aside, nested).context("put a nested repository back")?;
+        }
+        Ok(self.on_the_right_commit(staged?)?.tree)
+    }
+
+    /// Applies work that was done on an older commit as a change.
+    fn on_the_right_commit(&self, mut snapshot: Snapshot) -> Result<Snapshot> {
         if self.memo.job.is_some() {
             let fork = self.worktree.fork_point(&self.worktree.admin(), &self.memo.commit)?;
             if let Some(fork) = fork.or(self.memo.fork.clone()) {
@@ -46,13 +71,16 @@ impl Checkout {
                 snapshot.left_out.extend(dropped);
             }
         }
-        self.worktree.repair(&self.memo.commit)?;
-        snapshot.changes = self.checkouts.repo.changes(&self.memo.tree, &snapshot.tree)?;
         Ok(snapshot)
     }
 
     /// Puts the work that is in the files into our index. The result lists no changes yet.
     pub(super) fn stage_work(&mut self) -> Result<Snapshot> {
+        self.stage(&mut files::remove)
+    }
+
+    /// `take_away` gets the `.git` of each nested repository.
+    fn stage(&mut self, take_away: &mut dyn FnMut(&Path) -> Result<()>) -> Result<Snapshot> {
         self.holds = None;
         self.restore_pruned_trees()?;
         self.reset_index()?;
@@ -69,7 +97,7 @@ impl Checkout {
             if links.is_empty() {
                 break;
             }
-            links.iter().try_for_each(|link| files::remove(link))?;
+            links.iter().try_for_each(|link| take_away(link))?;
             sorted = self.sorted()?;
         }
         let is_file = |it: &Dirty| {

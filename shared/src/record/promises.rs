@@ -80,6 +80,7 @@ pub fn with_promises(repo: &Repo, mut bundle: Bundle) -> Result<Bundle> {
             bundle.assets.insert(name.clone(), Asset { bytes, executable: false });
             local.push(name);
         }
+        local.retain(|name| bundle.assets.contains_key(name));
         for name in local {
             let list = bundle
                 .assets

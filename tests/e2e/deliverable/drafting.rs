@@ -23,7 +23,7 @@ fn yes_takes_every_recommendation_after_reading_the_project() {
         has(&project.prompt("interviewer", 0), known);
     }
     has(&interview(&project), "Hello (recommended");
-    assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
+    assert_eq!(project.read("deliverable.md"), with_answers(&brief(&[GREETS])));
     assert_eq!(project.calls_of("builder"), 0);
     assert_untouched(&project);
 }
@@ -108,7 +108,7 @@ fn an_unsound_draft_goes_back_with_the_evidence_three_times_at_most() {
     set_drafts(&project, &[&format!("Here it is:\n```markdown\n{}```\n", brief(&[GREETS]))]);
     deliverable(&project, &YES).exits(0).says("Going on with");
     has(&project.prompt("drafter", 0), "frobnicate: command not found");
-    assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
+    assert_eq!(project.read("deliverable.md"), with_answers(&brief(&[GREETS])));
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn the_review_is_applied_unless_it_breaks_the_brief() {
         assert_eq!(finished.exits(0).stderr.contains("Still open"), kept == &first);
         has(&project.prompt("brief-reviewer", 0), "greet.sh: No such file");
         has(&project.prompt("drafter", 0), "D1: One name can be hard-coded.");
-        assert_eq!(&project.read("deliverable.md"), kept);
+        assert_eq!(project.read("deliverable.md"), with_answers(kept));
     }
 }
 

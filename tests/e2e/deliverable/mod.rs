@@ -33,6 +33,13 @@ fn brief(checks: &[&str]) -> String {
     format!("# Greet by name\n\n## Definitions of done\n{definitions}")
 }
 
+/// The draft as `--yes` writes it, with the two answers that it took.
+fn with_answers(draft: &str) -> String {
+    format!(
+        "{draft}\n## Assumptions\n- Which word greets? → Hello\n- And with no name? → Greet the world\n"
+    )
+}
+
 /// A project whose agent asks two questions, drafts one red check, and finds no fault with it.
 fn project() -> Project {
     with_scripted_roles(Project::new())

@@ -142,7 +142,7 @@ fn a_drafter_may_write_the_file_in_place_of_replying() {
     let project = project();
     project.role("drafter", r#"cp "$T/drafts/0" deliverable.md; echo I wrote it."#);
     deliverable(&project, &YES).exits(0);
-    assert_eq!(project.read("deliverable.md"), brief(&[GREETS]));
+    assert_eq!(project.read("deliverable.md"), with_answers(&brief(&[GREETS])));
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use strum::EnumMessage;
 
 use super::shell;
-use crate::brief::definition::{DefinitionSource, rule, rule_lines};
-use crate::brief::fence::{CodeBlock, FenceKind};
+use crate::brief::definition::{DefinitionSource, rule};
+use crate::brief::fence::{CodeBlock, FenceKind, rule_lines};
 use crate::brief::model::{Check, Kind};
 use crate::brief::options::{DefinitionOptions, GivenOption, OptionLine, OptionName};
 use crate::brief::outline::{Outline, SectionName};
