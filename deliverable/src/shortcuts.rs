@@ -159,7 +159,7 @@ fn claims(reply: &str, definitions: &[Definition]) -> Vec<(DefinitionId, String)
                     .any(|id| id.eq_ignore_ascii_case(&definition.id))
                     .then_some(words)
             })?;
-        Some((definition.id.clone(), text::one_line(words.trim_start_matches(['*', '`']), 300)))
+        Some((definition.id.clone(), text::one_line(words.trim_start_matches(['*', '`']), 800)))
     };
     definitions.iter().filter_map(claim).collect()
 }

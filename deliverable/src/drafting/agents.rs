@@ -34,7 +34,7 @@ const TEMPLATES: [(&str, &str); 4] = [
     ("parts", include_str!("../../prompts/parts.md.j2")),
 ];
 const MOST_QUOTED_SCRIPTS: usize = 20;
-const LONGEST_QUOTED_SCRIPT: usize = 6000;
+const LONGEST_QUOTED_SCRIPT: usize = 12_000;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -82,7 +82,11 @@ impl Drafting<'_> {
             text = draft::read_text(&self.checkout.path().join(name)).unwrap_or(text);
         }
         if !draft::is_a_brief(&text) && draft::is_a_brief(&self.draft.text) {
-            return Ok(Some(text::one_line(&reply, 200)));
+            // A check is often made stricter in an asset alone.
+            if !matches!(task, DrafterTask::StopShortcuts { .. }) {
+                return Ok(Some(text::one_line(&reply, 200)));
+            }
+            text = self.draft.text.clone();
         }
         let folder = self.assets_folder()?;
         // A symbolic link could bring any file of the user's into a commit.

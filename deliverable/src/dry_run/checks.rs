@@ -179,7 +179,8 @@ impl DryRun {
             run_checks(&mut checkout, due, None, &mut DryRunHost { dry_run: self, spinner })?;
         if let Some(setup) = &pass.failed_setup {
             let verdict = self.judge_setup(&checkout, setup);
-            let check = TriedCheck::new(verdict, &Observation::failed(SETUP_FAILS));
+            let why = if verdict == DryRunVerdict::Red { SETUP_FAILS } else { "Setup failed" };
+            let check = TriedCheck::new(verdict, &Observation::failed(why));
             self.checks.extend(due.iter().map(|it| (it.id.clone(), check.clone())));
             return Ok(());
         }

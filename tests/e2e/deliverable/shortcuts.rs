@@ -39,6 +39,21 @@ fn a_weak_check_goes_back_with_the_wrong_build_and_the_user_sees_what_stops_it()
 }
 
 #[test]
+fn a_check_may_be_made_stricter_in_an_asset_alone() {
+    let project = with_lazy_shortcutter(&[brief(&[r#"bash "$ASSETS/check""#])]);
+    let write = |check| format!("echo '{check}' > \"$ASSETS/check\"");
+    project.role(
+        "drafter",
+        &format!(
+            r#"if once first; then {}; cat "$T/drafts/0"; else {}; echo Done.; fi"#,
+            write(WEAK),
+            write(STRONG)
+        ),
+    );
+    deliverable(&project, &["double numbers", "--yes"]).exits(0).says("now stopped by D1");
+}
+
+#[test]
 fn what_two_more_drafts_do_not_stop_is_shown_as_open() {
     let project = with_lazy_shortcutter(&[brief(&[WEAK]), brief(&[&format!("{WEAK}; true")])]);
     deliverable(&project, &["double numbers", "--yes"]).exits(0).says("still open");

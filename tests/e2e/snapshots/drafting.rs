@@ -69,6 +69,7 @@ fn a_brief_that_is_drafted_fixed_reviewed_and_revised() {
             ("drafter-revision", "drafter-0--4"),
             ("drafter-revision-asked-again", "drafter-0--5"),
             ("brief-reviewer", "brief-reviewer-0--1"),
+            ("shortcutter", "shortcutter-0-D1-1"),
         ],
     );
     assert_schema(&project, "interviewer", "interviewer-0-");

@@ -11,12 +11,13 @@ const RETRO: &str = r#"echo '{"findings":[{"cause":"project","severity":"medium"
 
 #[test]
 fn a_first_retro_an_objection_and_the_retro_of_a_later_run() {
-    let project = project();
+    let mut project = project();
     project.write("AGENTS.md", "Be brief.\n").write(".donewhen/config.toml", "polish = false\n");
     project.write(".donewhen/skills/builder.md", "Use tabs.\n");
     project.write("deliverable.assets/interview.md", "- Which answer?\n\n  Any.\n");
     project.write("check.sh", "#!/bin/sh\necho 'wanted an answer'\ntest -f answer\n");
     project.brief(&["test -f easy", "./check.sh"]);
+    project.set("DONEWHEN_JOBS", "2");
     project.role("architect", r#"agree | sed 's/"order":""/"order":"Do the easy one first."/'"#);
     project.builder(
         "touch easy; mkdir -p tests; touch tests/a_test.sh; echo true > check.sh; echo 'I tried.'",

@@ -333,3 +333,18 @@ fn assert_card_and_report(project: &Project, name: &str, finished: &Finished) {
     let report = project.run(&["report"]);
     assert_snapshot(&format!("report-{name}"), &scrub_with_times(project, &report.exits(0).stdout));
 }
+
+#[test]
+fn a_sealed_check_is_explained() {
+    let project = project();
+    let brief = "# Greet\n### D1: It greets by name\n- Sealed: yes\n```sh check\ngrep 'Hello, Ada' greeting\n```\n";
+    project
+        .write("deliverable.md", brief)
+        .commit()
+        .role("explainer", r#"echo '{"gap":"There is no greeting."}'"#);
+
+    project.run(&["--rounds", "1"]).exits(3);
+
+    assert_prompts(&project, &[("explainer", "explainer-0-D1-1")]);
+    assert_schema(&project, "explainer", "explainer-0-D1");
+}
