@@ -410,7 +410,8 @@ fn paths(body: &str) -> Vec<&Path> {
 fn scripted_turn(program: &Program, request: &Request) -> Step {
     let (shell, read, verdict) = (program.shell, program.read, program.verdict);
     let body = request.body.to_string();
-    let pass = |id| json!({"id": id, "evidence": "I read it.", "verdict": "pass", "gap": ""});
+    let pass =
+        |id| json!({"id": id, "evidence": "I read it.", "verdict": "pass", "gap": "", "check": ""});
     let paths = paths(&body);
     // Some programs start the gate outside its checkout, and are told where that is.
     let checkout = paths.iter().find(|path| path.join("docs/guide.md").is_file());
@@ -440,7 +441,7 @@ fn scripted_turn(program: &Program, request: &Request) -> Step {
                     "cat '{folder}/greeting' | tr a-z A-Z; touch '{folder}/left-by-gate'"
                 )),
                 read(&format!("{folder}/docs/guide.md")),
-                verdict(json!({"definitions": [pass("D1"), pass("D2")]})),
+                verdict(json!({"definitions": [pass("D1"), pass("D2")], "concerns": [], "notes": [], "harm": ""})),
             ])
             .collect(),
         "simplifier" => vec![shell("echo hello > greeting")],

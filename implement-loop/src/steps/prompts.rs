@@ -3,13 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use donewhen_shared::brief::{Definition, is_hidden_asset};
+use donewhen_shared::check::SERVE_LOG;
 use donewhen_shared::ids::{DefinitionId, TreeId};
 use donewhen_shared::record::{GateKind, Progress, Round, State, Work};
 use donewhen_shared::role::Role;
 use donewhen_shared::settings::{Protocol, Retry};
 use donewhen_shared::{Result, template, text};
+use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -219,7 +222,7 @@ fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]
         let (id, verdict) = (&definition.id, round.verdict(&definition.id));
         let text = verdict.map(|verdict| match definition.sealed {
             true => round.explanations.get(id).cloned().unwrap_or_default(),
-            false => without_hidden_rubric(definition, &verdict.gap),
+            false => told.without_known_log(without_hidden_rubric(definition, &verdict.gap)),
         });
         json!({
             "id": id,
@@ -234,14 +237,32 @@ fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]
     context.definitions(ids).map(gap).collect()
 }
 
-/// The texts that a prompt holds so far, each with the definition that it came from.
+/// What a prompt holds so far.
 #[derive(Default)]
-struct Told(BTreeMap<String, DefinitionId>);
+struct Told {
+    /// Each with the definition that it came from.
+    texts: BTreeMap<String, DefinitionId>,
+    /// Without their times.
+    log_lines: BTreeSet<String>,
+}
 
 impl Told {
+    /// Every gap ends with the log of the same server.
+    fn without_known_log(&mut self, gap: String) -> String {
+        let Some((failure, log)) = gap.rsplit_once(SERVE_LOG) else { return gap };
+        static TIME: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"[0-9]+:[0-9]+:[0-9.,]+"));
+        let key = |line: &str| TIME.replace_all(line, "").into_owned();
+        let new: Vec<_> = log.lines().filter(|line| self.log_lines.insert(key(line))).collect();
+        if new.is_empty() {
+            failure.trim_end().into()
+        } else {
+            format!("{failure}{SERVE_LOG}{}", new.join("\n"))
+        }
+    }
+
     /// The definition for which the prompt already has this text, unless it is too short to matter.
     fn earlier(&mut self, id: &DefinitionId, text: &str) -> Option<DefinitionId> {
-        let first = self.0.entry(text.to_owned()).or_insert_with(|| id.clone());
+        let first = self.texts.entry(text.to_owned()).or_insert_with(|| id.clone());
         (first != id && text.len() > SHORTEST_REPEAT).then(|| first.clone())
     }
 }
@@ -303,4 +324,15 @@ fn attempts(round: &Round, is_kept: bool) -> Vec<Value> {
         })
     };
     built.chain(polished).map(describe).collect()
+}
+
+#[test]
+fn a_line_of_the_servers_log_is_told_once() {
+    let mut told = Told::default();
+    let mut tell = |log: &str| {
+        told.without_known_log(format!("no\n\n{SERVE_LOG}{log}")).replace(SERVE_LOG, "")
+    };
+    assert_eq!(tell("10:00:01 GET / 200\n10:00:02 GET / 200"), "no\n\n10:00:01 GET / 200");
+    assert_eq!(tell("10:00:03 GET / 200"), "no");
+    assert_eq!(tell("10:00:03 GET / 200\n10:00:04 GET / 500"), "no\n\n10:00:04 GET / 500");
 }

@@ -71,6 +71,7 @@ pub fn test_changes(state: &State) -> &[String] {
 pub fn gist(gap: &str) -> String {
     let mut lines = gap.lines().map(str::trim).filter(|line| !line.is_empty());
     let words = ["want", "expect", "assert", "error"];
-    let likely = lines.clone().find(|line| words.iter().any(|it| line.to_lowercase().contains(it)));
+    let mut failures = lines.clone().filter(|line| !line.starts_with("ok "));
+    let likely = failures.find(|line| words.iter().any(|it| line.to_lowercase().contains(it)));
     text::one_line(likely.or(lines.next()).unwrap_or_default(), 200)
 }

@@ -13,7 +13,7 @@ mod verify;
 
 pub use baseline::{Baseline, Expected};
 pub use changed_tests::{Examination, Mix, examine};
-pub use observation::{LONGEST_GAP, Observation};
+pub use observation::{LONGEST_GAP, Observation, SERVE_LOG};
 pub use observe::capture;
 pub use pass::{CheckHost, CheckPass, CheckResult, Stage, run_checks};
 pub use protection::Protection;

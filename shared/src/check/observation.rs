@@ -10,6 +10,8 @@ use crate::{Context, Result, files, pixels, text};
 
 /// Of a gap's text. The names of failing tests come on top of this.
 pub const LONGEST_GAP: usize = 4000;
+/// It starts the last part of a gap.
+pub const SERVE_LOG: &str = "The end of Serve's log:\n";
 const ROOM_FOR_NAMES: usize = 12_000;
 const MOST_CAPTURES: usize = 20;
 const LARGEST_CAPTURES: u64 = 20 << 20;
@@ -115,7 +117,7 @@ impl Observation {
             format!("{} not passing:\n  {list}", text::count(names.len(), "test"))
         });
         let log = Some(self.serve_log.trim()).filter(|log| !log.is_empty());
-        let log = log.map(|log| format!("The end of Serve's log:\n{log}"));
+        let log = log.map(|log| format!("{SERVE_LOG}{log}"));
         let message = text::clip(&self.message(), LONGEST_GAP) + &self.remark;
         [names, Some(message), log].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
     }
