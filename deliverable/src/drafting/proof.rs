@@ -94,7 +94,12 @@ impl Drafting<'_> {
                 drop(spinner);
                 match written {
                     Ok(build) if build.gets_through() => builds.push(build),
-                    Ok(_) => self.user.say("No wrong build got through the checks."),
+                    Ok(_) if builds.is_empty() => {
+                        self.user.say("\nNo wrong build got through the checks.")
+                    }
+                    Ok(_) => {
+                        self.user.say("\nThe new checks stop that build, and no other got through.")
+                    }
                     Err(why) => self.user.warn(&format!("No wrong build was tried ({why}).")),
                 }
             }
