@@ -8,7 +8,7 @@ use donewhen_shared::git::{Merge, Repo};
 use donewhen_shared::ids::TreeId;
 use donewhen_shared::record::{Event, Origin, Progress, State, Work};
 use donewhen_shared::role::Role;
-use donewhen_shared::{Result, files};
+use donewhen_shared::{OrLog, Result, files};
 
 use super::edit::edit;
 use super::work_checkout::Lane;
@@ -41,7 +41,12 @@ pub fn build(
                 return Ok(());
             };
             let _alone = merging.lock().unwrap_or_else(PoisonError::into_inner);
-            merge(&context.repo, recorder, index, from, work)?;
+            let tree = work.tree.clone();
+            std::thread::scope(|scope| {
+                // The checks will need this commit, and it can be made while the record is written.
+                scope.spawn(|| context.checkouts.commit_of(&tree).or_log("commit the work"));
+                merge(&context.repo, recorder, index, from, work)
+            })?;
         }
         Ok(())
     })

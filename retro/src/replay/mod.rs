@@ -158,7 +158,7 @@ impl<'a> Replayer<'a> {
             &start.reserved(),
             folder,
         )?;
-        checkouts.configure(&self.settings, &deadline);
+        checkouts.configure(&self.settings, deadline);
         let check_out = |name, bundle| checkouts.with_bundle(bundle).fresh(name, &start.base);
         let (mut old, mut new) = (check_out("old", old.into())?, check_out("new", new.into())?);
         for tree in self.rounds().take(1).chain(self.rounds().rev()).map(|it| &it.tree) {

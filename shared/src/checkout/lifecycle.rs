@@ -52,6 +52,8 @@ struct CheckoutSource {
     template: Arc<Template>,
     base_commit: CommitId,
     neighbours: Neighbours,
+    /// The last tree that was given a commit.
+    latest: Mutex<(TreeId, CommitId)>,
 }
 
 pub struct Checkout {
@@ -202,7 +204,10 @@ impl Checkouts {
         let base_commit =
             template.commits.scratch_commit(base, template.start.as_ref(), "The starting point")?;
         let (template, neighbours) = (Arc::new(template), Neighbours::of(repo, base)?);
-        Ok(source.insert(Arc::new(CheckoutSource { template, base_commit, neighbours })).clone())
+        let latest = Mutex::new((base.clone(), base_commit.clone()));
+        Ok(source
+            .insert(Arc::new(CheckoutSource { template, base_commit, neighbours, latest }))
+            .clone())
     }
 
     fn create(
@@ -266,12 +271,19 @@ impl Checkouts {
     }
 
     /// After the starting point a checkout has at most one commit: no record, and no agent's words.
-    pub(super) fn commit_of(&self, tree: &TreeId) -> Result<CommitId> {
-        let CheckoutSource { template, base_commit, .. } = &*self.source()?;
+    pub fn commit_of(&self, tree: &TreeId) -> Result<CommitId> {
+        let CheckoutSource { template, base_commit, latest, .. } = &*self.source()?;
         if *tree == self.base {
             return Ok(base_commit.clone());
         }
-        template.commits.scratch_commit(tree, Some(base_commit), "The work so far")
+        let mut latest = latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if latest.0 != *tree {
+            *latest = (
+                tree.clone(),
+                template.commits.scratch_commit(tree, Some(base_commit), "The work so far")?,
+            );
+        }
+        Ok(latest.1.clone())
     }
 }
 
