@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Write};
 use donewhen_shared::git::{Git, Repo};
 use donewhen_shared::ids::{CommitId, Stamp, TreeId};
 use donewhen_shared::record::{self, Start};
-use donewhen_shared::{Context, OrLog, Result};
+use donewhen_shared::{Context, OrLog, Result, files};
 
 use super::files::RunFiles;
 use super::in_use::is_checked_out;
@@ -63,8 +63,9 @@ impl Branch {
         let target = target(repo, stamp)?;
         let commit_on = |parent: Option<&CommitId>| {
             let head = opening(&target, subject) + &self.parent_and_code(start, code, parent)?;
-            let stream = self.stream(&head).context("write a commit to a temporary file")?;
-            fast_import(repo).stdin_file(stream).text().map(CommitId::new)
+            let file = files::lock_file(&RunFiles::of(repo, stamp).busy_lock())?;
+            let stream = self.stream(file, &head).context("write a commit to a file")?;
+            fast_import(repo).locked_stdin(stream).text().map(CommitId::new)
         };
         let made = commit_on(self.tip.as_ref()).or_else(|error| {
             match (repo.resolve(&target), &self.tip) {
@@ -118,8 +119,12 @@ impl Branch {
         Ok(format!("M 040000 {code} {whole}\nD {WORKFLOWS}\n{}", put_back.unwrap_or_default()))
     }
 
-    fn stream(&self, head: &str) -> io::Result<File> {
-        let mut out = BufWriter::new(tempfile::tempfile()?);
+    /// Writes the commit into the file whose lock `resume` waits for. Git then holds that lock for
+    /// as long as it has its input open, which spares each commit the start of a watchdog.
+    fn stream(&self, file: File, head: &str) -> io::Result<File> {
+        file.lock_shared()?;
+        file.set_len(0)?;
+        let mut out = BufWriter::new(file);
         out.write_all(head.as_bytes())?;
         for (path, (bytes, executable)) in &self.added {
             let mode = if *executable { 755 } else { 644 };

@@ -67,9 +67,9 @@ impl Git {
         self
     }
 
-    /// For input that is too large to hold in memory. It is read from its start.
-    pub fn stdin_file(mut self, file: File) -> Self {
-        self.job.stdin_file = Some(Arc::new(file));
+    /// See [`Job::locked_stdin`].
+    pub fn locked_stdin(mut self, file: File) -> Self {
+        self.job.locked_stdin = Some(Arc::new(file));
         self
     }
 

@@ -22,8 +22,9 @@ pub struct Job {
     pub folder: PathBuf,
     pub env: Env,
     pub stdin: Vec<u8>,
-    /// Takes the place of `stdin`.
-    pub stdin_file: Option<Arc<File>>,
+    /// For a job that must finish, takes the place of `stdin`. The process holds the file's lock
+    /// until it ends, so it gets no watchdog to hold one.
+    pub locked_stdin: Option<Arc<File>>,
     pub timeout: Duration,
     /// Ends the process once it has printed nothing for this long.
     pub idle_timeout: Option<Duration>,
@@ -112,7 +113,7 @@ impl Job {
             folder: folder.to_owned(),
             env,
             stdin: Vec::new(),
-            stdin_file: None,
+            locked_stdin: None,
             timeout,
             idle_timeout: None,
             keep: 64 << 10,

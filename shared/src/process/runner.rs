@@ -169,11 +169,7 @@ impl Runner {
         } else {
             (pipe(Stream::Stderr)?, 2)
         };
-        let stdin = match &job.stdin_file {
-            Some(file) => rewound(file).context("read a temporary file")?.into(),
-            None if job.stdin.is_empty() => Stdio::null(),
-            None => Stdio::piped(),
-        };
+        let stdin = if job.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
         let child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
         Ok((child.context(format_args!("start {}", job.program.display()))?, pipes))
     }
@@ -189,7 +185,7 @@ impl Runner {
             Ok(kept)
         };
         let mut run = || -> std::io::Result<Output> {
-            let stdin = match &job.stdin_file {
+            let stdin = match &job.locked_stdin {
                 Some(file) => rewound(file)?,
                 None => {
                     let mut file = tempfile()?;
@@ -230,7 +226,8 @@ impl Runner {
     }
 
     fn watchdog_for(&self, job: &Job) -> Option<&Path> {
-        self.watchdog.as_deref().filter(|_| job.supervision != Supervision::Group)
+        let needs_one = job.supervision != Supervision::Group && job.locked_stdin.is_none();
+        self.watchdog.as_deref().filter(|_| needs_one)
     }
 
     fn end(&self, job: &Job, process: Pid) {
