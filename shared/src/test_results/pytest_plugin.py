@@ -22,7 +22,8 @@ class Recorder:
     def __init__(self, folder: str, config: "Config") -> None:
         self.folder, self.texts = folder, 0
         self.tests: Dict[str, Tuple[Optional[str], str]] = {}
-        self.root = str(getattr(config, "rootpath", None) or getattr(config, "rootdir"))
+        root = getattr(config, "rootpath", None) or config.rootdir  # type: ignore[attr-defined]
+        self.root = str(root)
 
     def pytest_collectreport(self, report: "CollectReport") -> None:
         if not report.passed:
