@@ -23,7 +23,7 @@ pub fn first_limits(settings: &Settings, is_auto: bool) -> Limits {
         gate: run.gate,
         polish: run.polish,
         retry: match run.retry {
-            // A builder that cannot run anything mostly hands back the failure that it was shown.
+            // A builder that cannot run anything is most often a small model, whose repairs fix little.
             Retry::Auto if settings.agents.protocol == Protocol::Files => Retry::Fresh,
             retry => retry,
         },
