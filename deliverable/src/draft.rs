@@ -66,8 +66,12 @@ impl BriefDraft {
 
 /// Reads a text file in any encoding that editors save.
 pub fn read_text(path: &Path) -> Result<String> {
-    text::decode(&read_bytes(path, MAX_TEXT_BYTES)?).map_err(|line| {
-        Error::usage(format!("{}: line {line} is not text", path.display()))
+    decode(&read_bytes(path, MAX_TEXT_BYTES)?, &path.to_string_lossy())
+}
+
+pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    text::decode(bytes).map_err(|line| {
+        Error::usage(format!("{name}: line {line} is not text"))
             .hint("save it as plain text or Markdown, in UTF-8")
     })
 }
@@ -128,6 +132,15 @@ pub fn with_assumptions(text: String, items: &[String]) -> String {
         _ if missing.is_empty() || !is_a_brief(&text) => text,
         Some((before, after)) => format!("{before}{HEADING}{missing}{}", after.trim_start()),
         None => format!("{text}{HEADING}{missing}"),
+    }
+}
+
+/// The brief with the lines that make it wait for the brief `name`, and keep what that one promised.
+pub fn with_earlier_brief(text: String, name: &str) -> String {
+    let is_named = brief::read(text.as_bytes()).links.kept_briefs.iter().any(|it| it == name);
+    match text.split_once('\n').filter(|(title, _)| title.starts_with("# ") && !is_named) {
+        Some((title, rest)) => format!("{title}\n- After: {name}\n- Keeps: {name}\n{rest}"),
+        None => text,
     }
 }
 

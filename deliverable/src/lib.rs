@@ -23,7 +23,7 @@ mod commands;
 use std::process::ExitCode;
 
 #[doc(hidden)]
-pub use commands::{Drafted, Unattended};
+pub use commands::{Drafted, Plan, Unattended, Wishes};
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {

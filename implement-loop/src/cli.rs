@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Arg, Args, CommandFactory, Parser, Subcommand};
+use clap::{Arg, ArgGroup, Args, CommandFactory, Parser, Subcommand};
 use donewhen_shared::settings::{self, Key, Name};
 
 use crate::view::Format;
@@ -18,6 +18,8 @@ Exit codes:
 
 Each setting is also DONEWHEN_<NAME>, or a key in .donewhen/config.toml or ~/.config/donewhen/config.toml.";
 
+const COMMIT_ASSETS: &str = "Let the run branch hold the brief's files from outside the repository";
+
 const AUTO_USAGE: &str = "implement-loop auto [OPTIONS] [TIME] [GOAL]
        implement-loop auto [OPTIONS] [TIME] last | '#N'
        implement-loop auto history | status | stop [all]";
@@ -31,8 +33,7 @@ pub struct LoopCli {
     pub command: Option<LoopCommand>,
     /// The definitions of done [default: deliverable.md]
     pub brief: Option<PathBuf>,
-    /// Let the run branch hold the brief's files from outside the repository
-    #[arg(long)]
+    #[arg(long, help = COMMIT_ASSETS)]
     pub commit_assets: bool,
     #[command(flatten)]
     pub drive: DriveArgs,
@@ -43,16 +44,36 @@ pub enum LoopCommand {
     /// Draft and prove a brief from one sentence, then run it with no round cap
     #[command(override_usage = AUTO_USAGE)]
     Auto(AutoArgs),
+    /// Run several briefs, one after another, within one time and budget
+    #[command(
+        after_help = "Here --jobs is how many runs go at a time, and --time and --budget are for all of them."
+    )]
+    Queue(QueueArgs),
+    /// One turn of one of a queue's entries
+    #[command(hide = true)]
+    QueueEntry { id: String, entry: usize },
+    /// Hold the working tree against a brief, whoever did the work
+    #[command(args = flags_of(&[Name::Gate, Name::Budget, Name::Browser, Name::SetupTimeout]))]
+    #[command(args = flags_under("Agents", settings::agent_keys()))]
+    #[command(mut_arg("gate", |it| it.help("`agent` also calls the judges and the gate's agent [default: checks]")))]
+    Check(CheckArgs),
+    /// Give a run the brief as it now is, and keep the work
+    Amend {
+        #[command(flatten)]
+        run: RunArg,
+        #[arg(long, help = COMMIT_ASSETS)]
+        commit_assets: bool,
+    },
     /// Continue a run, or raise the limits of one that stopped short
     #[command(after_help = "Here --rounds, --time and --budget say how much more the run may use.")]
     Resume(ResumeArgs),
-    /// Show how a run stands, and which others are under way
+    /// Show how a run stands, and all that waits for you
     Status(RunQuery),
     /// Follow a run live until it ends
     Watch(RunArg),
     /// List the project's runs, newest first
     History(Format),
-    /// Leave a note for the next builder
+    /// Leave a note that a builder gets before the run lands
     Steer {
         text: String,
         #[command(flatten)]
@@ -122,7 +143,7 @@ pub enum LoopCommand {
     Demo(Format),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct RunArg {
     /// The run [default: the latest]
     pub stamp: Option<String>,
@@ -138,7 +159,7 @@ pub struct RunQuery {
 }
 
 /// The flags of each command that drives a run.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 #[command(args = all_setting_flags())]
 pub struct DriveArgs {
     #[command(flatten)]
@@ -152,6 +173,14 @@ pub struct DriveArgs {
 pub struct AutoArgs {
     /// A time such as 4h, 30m or 1.5h, then the goal; with none, it asks
     pub words: Vec<String>,
+    /// A spec, issue or user story to start from; - reads stdin
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    #[arg(long, help = COMMIT_ASSETS)]
+    pub commit_assets: bool,
+    /// Make one run of it, however large the goal
+    #[arg(long)]
+    pub no_split: bool,
     #[command(flatten)]
     pub drive: DriveArgs,
     /// For `auto stop`
@@ -163,9 +192,44 @@ pub struct AutoArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("work").required(true))]
+pub struct QueueArgs {
+    /// The briefs, in the order in which to run them
+    #[arg(group = "work")]
+    pub briefs: Vec<PathBuf>,
+    /// The open issues that have this label; each gets a pull request
+    #[arg(long, value_name = "LABEL", group = "work")]
+    pub issues: Option<String>,
+    /// Go on with a queue [default: the latest that has not finished]
+    #[arg(long, value_name = "ID", group = "work")]
+    pub resume: Option<Option<String>>,
+    #[arg(long, help = COMMIT_ASSETS)]
+    pub commit_assets: bool,
+    #[command(flatten)]
+    pub drive: DriveArgs,
+    /// This is the process that `--detach` started
+    #[arg(long, hide = true)]
+    pub detached: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// The definitions of done [default: deliverable.md]
+    pub brief: Option<PathBuf>,
+    /// Where the work began [default: where the branch left its upstream, or the brief's commit]
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args, Default)]
 pub struct ResumeArgs {
     #[command(flatten)]
     pub run: RunArg,
+    /// After a conflict at landing, have a builder merge the work
+    #[arg(long, conflicts_with = "all")]
+    pub merge: bool,
     #[command(flatten)]
     pub drive: DriveArgs,
     /// Every interrupted or paused run of yours
@@ -180,14 +244,20 @@ pub struct ResumeArgs {
 }
 
 pub fn command_names() -> Vec<String> {
-    LoopCli::command().get_subcommands().map(|it| it.get_name().to_owned()).collect()
+    LoopCli::command()
+        .get_subcommands()
+        .filter(|it| !it.is_hide_set())
+        .map(|it| it.get_name().to_owned())
+        .collect()
 }
 
 fn all_setting_flags() -> impl Iterator<Item = Arg> {
-    let groups = [("The run", settings::run_keys()), ("Agents", settings::agent_keys())];
-    groups.into_iter().flat_map(|(heading, keys)| {
-        keys.into_iter().flat_map(|key| key.flags()).map(move |flag| flag.help_heading(heading))
-    })
+    flags_under("The run", settings::run_keys())
+        .chain(flags_under("Agents", settings::agent_keys()))
+}
+
+fn flags_under(heading: &'static str, keys: Vec<Key>) -> impl Iterator<Item = Arg> {
+    keys.into_iter().flat_map(|key| key.flags()).map(move |flag| flag.help_heading(heading))
 }
 
 fn flags_of(names: &[Name]) -> Vec<Arg> {

@@ -8,7 +8,7 @@ use donewhen_shared::ids::Stamp;
 use donewhen_shared::record::{self, Outcome, Record};
 use serde::Serialize;
 
-use crate::facts::{Facts, WarningKind};
+use crate::facts::{CommandFacts, Facts, WarningKind, commands};
 use crate::finding::RetroFinding;
 use crate::store::StoredRetro;
 
@@ -18,6 +18,8 @@ pub struct CrossRunReport {
     pub runs: Vec<RunTotals>,
     /// The signs of two runs or more, with the most common first.
     pub recurring_signs: Vec<RecurringSign>,
+    /// The commands that agents ran in two runs or more.
+    pub commands: Vec<CommandFacts>,
     /// An error message for each run that could not be read.
     pub unreadable: Vec<String>,
 }
@@ -50,7 +52,10 @@ impl CrossRunReport {
         let (mut report, mut signs) = (Self::default(), BTreeMap::new());
         for run in record::runs(repo)? {
             let facts = match Record::open(repo, &run) {
-                Ok(record) => Facts::of(&record.entries, &record.state),
+                Ok(record) => {
+                    report.commands.extend(commands::of(&record.state));
+                    Facts::of(&record.entries, &record.state)
+                }
                 Err(error) => {
                     report.unreadable.push(error.message);
                     continue;
@@ -63,6 +68,7 @@ impl CrossRunReport {
             }
             report.runs.push(RunTotals::of(facts));
         }
+        report.commands = commands::ranked(report.commands, |it| it.runs > 1);
         report.recurring_signs = signs.into_values().filter(|it| it.runs.len() > 1).collect();
         report.recurring_signs.sort_by_key(|it| std::cmp::Reverse(it.runs.len()));
         Ok(report)

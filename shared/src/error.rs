@@ -21,6 +21,8 @@ pub enum ErrorKind {
     NotARepository,
     /// Could not go on.
     Failed,
+    /// The work does not go together with what its branch has gained.
+    Conflict,
     /// `--budget` or `--time` ran out where no run could record it.
     OutOfBudget,
     OutOfTime,
@@ -46,7 +48,10 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self.kind {
             ErrorKind::Usage | ErrorKind::NotARepository => 2,
-            ErrorKind::Failed | ErrorKind::OutOfBudget | ErrorKind::OutOfTime => 1,
+            ErrorKind::Failed
+            | ErrorKind::Conflict
+            | ErrorKind::OutOfBudget
+            | ErrorKind::OutOfTime => 1,
         }
     }
 

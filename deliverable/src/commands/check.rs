@@ -32,7 +32,7 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
             let ui = Ui::unattended(&context.env, cancel);
             let settings = Settings::load(&context.flags, &context.env, Some(&root))?;
             repo.runner.sandbox.configure(settings.agents.sandbox, &settings.agents.writable)?;
-            let scratch = ScratchCheckouts::new(&repo, Some(&path), &settings, cancel)?;
+            let scratch = ScratchCheckouts::new(&repo, "HEAD", Some(&path), &settings, cancel)?;
             scratch.uncommitted_warning()?.iter().for_each(|notice| ui.warn(notice));
             let mut dry_run = DryRun::run(&scratch, &bundle, &DryRun::default(), |it| ui.spin(it))?;
             dry_run.same_failures().iter().for_each(|line| ui.warn(line));
@@ -76,7 +76,9 @@ fn try_shortcuts(
         Caller::new(Agents::new(&settings, &context.env, &context.runner)?, &scratch.cancel);
     caller.budget_usd = settings.run.budget;
     let written =
-        WrongBuild::write(scratch, &caller, bundle, &ui.spin("Trying to fool the checks"))?;
+        WrongBuild::write(scratch, &caller, bundle, &ui.spin("Trying to fool the checks"));
+    caller.cost().add_to_drafting(&scratch.repo)?;
+    let written = written?;
     match &written {
         Ok(build) if build.gets_through() => ui.show_command(
             "A wrong build passes the checks. It starts:",

@@ -24,15 +24,21 @@ const OUT_HELP: &str = "The brief [default: deliverable.md]";
 #[command(name = "deliverable", version, after_help = AFTER_HELP, max_term_width = 100)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct DeliverableArgs {
-    /// What you want, in your own words and language
-    pub goal: Vec<String>,
-    /// A spec, issue or user story to start from
-    #[arg(long, value_name = "FILE")]
-    pub from: Option<PathBuf>,
+    #[command(flatten)]
+    pub wanted: GoalArgs,
     #[command(flatten)]
     pub drafting: DraftingArgs,
     #[command(subcommand)]
     pub command: Option<DeliverableCommand>,
+}
+
+#[derive(Args)]
+pub struct GoalArgs {
+    /// What you want, in your own words and language
+    pub goal: Vec<String>,
+    /// A spec, issue or user story to start from; - reads stdin
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -44,6 +50,14 @@ pub enum DeliverableCommand {
         /// What should change
         #[arg(required = true)]
         text: Vec<String>,
+        #[command(flatten)]
+        drafting: DraftingArgs,
+    },
+    /// Write a large goal as several briefs, for `implement-loop queue`
+    #[command(mut_arg("out", |it| it.value_name("FOLDER").help("Where they go [default: milestones]")))]
+    Split {
+        #[command(flatten)]
+        wanted: GoalArgs,
         #[command(flatten)]
         drafting: DraftingArgs,
     },

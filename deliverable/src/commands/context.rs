@@ -1,11 +1,13 @@
 //! What every command reads from its process, and how it finds and names the brief.
 
+use std::cell::Cell;
 use std::path::{Component, Path, PathBuf};
 
 use clap::ArgMatches;
 use donewhen_shared::env::Env;
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::{Interrupt, Runner};
+use donewhen_shared::record::Cost;
 use donewhen_shared::{Context, Error, Result, text};
 
 pub const DEFAULT_BRIEF: &str = "deliverable.md";
@@ -17,6 +19,8 @@ pub struct ProcessContext {
     pub folder: PathBuf,
     pub runner: Runner,
     pub interrupt: Interrupt,
+    /// One budget covers every brief that the command writes.
+    pub spent: Cell<Cost>,
 }
 
 impl ProcessContext {
@@ -28,6 +32,7 @@ impl ProcessContext {
             runner: Runner::for_this_program(&env)?,
             env,
             interrupt: Interrupt::listen()?,
+            spent: Cell::default(),
         })
     }
 

@@ -6,6 +6,8 @@ mod context;
 mod local_assets;
 mod new;
 mod publish;
+mod session;
+mod split;
 mod start;
 mod unattended;
 mod write;
@@ -15,9 +17,9 @@ use donewhen_shared::process::Interrupt;
 use donewhen_shared::text;
 
 pub use cli::DeliverableArgs;
-use cli::DeliverableCommand::{Check, New, Revise};
+use cli::DeliverableCommand::{Check, New, Revise, Split};
 use context::ProcessContext;
-pub use unattended::{Drafted, Unattended};
+pub use unattended::{Drafted, Plan, Unattended, Wishes};
 
 use crate::ui;
 
@@ -31,7 +33,8 @@ pub fn dispatch(matches: ArgMatches) -> u8 {
             Some(Check(args)) => check::check(&context, args),
             Some(New { out }) => new::new(&context, out.as_deref()),
             Some(Revise { text, drafting }) => write::revise(&context, text, drafting),
-            None => write::write(&context, &args),
+            Some(Split { wanted, drafting }) => split::split(&context, wanted, drafting),
+            None => write::write(&context, &args.wanted, &args.drafting),
         };
         for notice in context.runner.sandbox.take_notices() {
             ui::eprint(&text::printable(&format!("! {notice}")));

@@ -105,6 +105,7 @@ impl Drafting<'_> {
         if self.notes.changes.is_empty() {
             text = draft::with_assumptions(text, &self.notes.assumed());
         }
+        text = self.notes.after.iter().fold(text, |text, it| draft::with_earlier_brief(text, it));
         let given = self.draft.assets.iter().filter(|(name, _)| self.notes.given.contains(*name));
         assets.extend(given.map(|(name, asset)| (name.clone(), asset.clone())));
         self.set_draft(BriefDraft { text, assets }).map(|()| None)

@@ -44,7 +44,7 @@ impl Drafting<'_> {
         }
         self.user.show_shortcuts(&self.notes.shortcuts);
         if let Some(run) =
-            self.project.landed.first().filter(|_| self.draft.parse().keeps.is_empty())
+            self.project.landed.first().filter(|_| self.draft.parse().links.kept_runs.is_empty())
         {
             self.user.say(&format!(
                 "If this follows up \"{}\", `- Keeps: {}` under the title keeps its promises.",

@@ -1,8 +1,7 @@
 //! Takes a draft through the dry run, the review and a wrong build, and sends it back until it is sound.
 
-use donewhen_shared::brief::Bundle;
 use donewhen_shared::role::Role;
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::{Result, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -46,14 +45,6 @@ impl Drafting<'_> {
                 _ => self.prove()?,
             }
         }
-    }
-
-    /// The finished brief, as a run takes it.
-    pub fn bundle(&mut self) -> Result<Bundle> {
-        let (transcript, mut secrets) = (self.notes.transcript()?, self.secrets());
-        secrets.add_links(&transcript);
-        self.set_draft(self.draft.clone().with_interview(secrets.mask(&transcript)))?;
-        self.load()?.map_err(|_| Error::failed("the draft has changed since it was tried"))
     }
 
     /// Takes the steps that are left before the user's approval. The draft may still be unsound.

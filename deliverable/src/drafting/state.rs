@@ -78,8 +78,8 @@ impl<'a> Drafting<'a> {
     }
 
     /// The accepted draft, which has no interview.md yet, and the notes.
-    pub fn finish(self) -> (BriefDraft, Notes) {
-        (self.draft, self.notes)
+    pub fn result(&self) -> (BriefDraft, Notes) {
+        (self.draft.clone(), self.notes.clone())
     }
 
     pub fn secrets(&self) -> Secrets {
@@ -87,7 +87,7 @@ impl<'a> Drafting<'a> {
     }
 
     /// Loads the saved draft as a run would, and lints it.
-    pub(super) fn load(&self) -> Result<LoadedBrief> {
+    pub fn load(&self) -> Result<LoadedBrief> {
         let repo = &self.scratch.repo;
         let loaded = Bundle::load_draft(
             &self.store.draft_path,

@@ -31,11 +31,12 @@ pub struct ScratchCheckouts {
 impl ScratchCheckouts {
     pub fn new(
         repo: &Repo,
+        revision: &str,
         brief: Option<&Path>,
         settings: &Settings,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let start = repo.resolve("HEAD")?;
+        let start = repo.resolve(revision)?;
         let own_paths =
             brief.and_then(|it| brief_paths(repo, it)).map(Vec::from).unwrap_or_default();
         let left_out: Vec<_> =
@@ -74,7 +75,7 @@ impl ScratchCheckouts {
     pub fn as_run(&self, bundle: Bundle) -> LoadedBrief {
         let needs_browser =
             |it: &Bundle| it.brief.definitions.iter().any(|it| it.check.is_screenshot());
-        let whole = record::with_promises(&self.repo, bundle);
+        let whole = record::with_promises(&self.repo, bundle, &[]);
         let whole = whole.and_then(|it| {
             if needs_browser(&it) { self.checkouts.browser.clone().map(|_| it) } else { Ok(it) }
         });

@@ -8,7 +8,7 @@ use donewhen_shared::{Result, template, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::question::Question;
+use super::question::{Milestone, Question};
 use super::spec::Spec;
 
 const WISHES: (&str, &str) = ("wishes", include_str!("../../prompts/wishes.md.j2"));
@@ -31,6 +31,13 @@ pub struct Notes {
     /// The question that waits for an answer.
     pub pending: Option<Question>,
     pub interview_over: bool,
+    pub splitting: Splitting,
+    /// Two or more, if the goal was split.
+    pub milestones: Vec<Milestone>,
+    /// The one that this brief is for. In the notes of a whole goal, the next to be written.
+    pub milestone: usize,
+    /// The file of the milestone before it, if that one has not landed.
+    pub after: Option<String>,
     /// The interview.md of a brief that is being revised.
     pub earlier: String,
     /// What the user asked to have changed, and how many of these the draft has.
@@ -46,6 +53,16 @@ pub struct Notes {
     pub shortcuts_tried: bool,
     /// The digest of the brief and assets that the user agreed to have overwritten.
     pub overwrites: String,
+}
+
+/// Whether the goal is to be split into milestones.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Splitting {
+    #[default]
+    Never,
+    IfLarge,
+    Always,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -84,6 +101,7 @@ impl Notes {
     /// What the job is about, in a few words.
     pub fn subject(&self) -> String {
         let candidates = [
+            self.milestones.get(self.milestone).map(|it| &it.title),
             Some(&self.goal),
             self.spec.as_ref().map(|spec| &spec.name),
             self.answers.first().map(|answer| &answer.words),

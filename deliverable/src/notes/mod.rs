@@ -5,7 +5,7 @@ mod question;
 mod spec;
 mod store;
 
-pub use answers::{InterviewAnswer, Notes, Shortcut};
-pub use question::Question;
+pub use answers::{InterviewAnswer, Notes, Shortcut, Splitting};
+pub use question::{Milestone, Question};
 pub use spec::Spec;
 pub use store::DraftStore;

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MOST_OPTIONS: usize = 6;
+const MOST_MILESTONES: usize = 12;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -15,12 +16,26 @@ pub struct Question {
     /// The labels of own answer, back and enough, in the user's language.
     pub menu: Vec<String>,
     pub done: bool,
+    /// With `done`, the parts of a large goal, if the prompt asked for them.
+    pub milestones: Vec<Milestone>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Milestone {
+    pub title: String,
+    pub goal: String,
 }
 
 impl Question {
     /// Why the interviewer must be asked again, if it must.
     pub fn fault(&self) -> Option<String> {
-        let fault = if self.done {
+        let is_blank = |it: &Milestone| it.title.trim().is_empty() || it.goal.trim().is_empty();
+        let fault = if self.milestones.len() > MOST_MILESTONES {
+            "it has more than twelve milestones"
+        } else if self.milestones.len() > 1 && self.milestones.iter().any(is_blank) {
+            "a milestone lacks its title or its goal"
+        } else if self.done {
             return None;
         } else if self.question.trim().is_empty() {
             "it has no question, and `done` is not true"

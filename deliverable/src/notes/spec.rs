@@ -1,13 +1,19 @@
 //! The spec that `--from` names, and the lines in it that no unattended run can check.
 
+use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::git::Repo;
+use donewhen_shared::record::{self, WhyLocal};
+use donewhen_shared::secrets::Secrets;
+use donewhen_shared::{Context, Error, Result, text};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::draft::read_text;
+use crate::draft::{MAX_TEXT_BYTES, decode, read_text};
+
+const STDIN: &str = "stdin";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -17,13 +23,21 @@ pub struct Spec {
 
 impl Spec {
     pub fn read(path: &Path) -> Result<Self> {
-        let name = text::one_line(&path.file_name().unwrap_or_default().to_string_lossy(), 100);
-        let text = text::printable(&read_text(path)?);
+        let (name, text) = match path.to_str() {
+            Some("-") => (STDIN.into(), read_stdin()?),
+            _ => (path.file_name().unwrap_or_default().to_string_lossy(), read_text(path)?),
+        };
         if text.trim().is_empty() {
-            return Err(Error::usage(format!("{} is empty", path.display()))
+            return Err(Error::usage(format!("{name} is empty"))
                 .hint("save the spec first, or give a goal in its place"));
         }
-        Ok(Self { name, text })
+        Ok(Self { name: text::one_line(&name, 100), text: text::printable(&text) })
+    }
+
+    /// Why the spec that was read from `path` must not be committed, if it must not.
+    pub fn why_local(&self, repo: &Repo, path: &Path) -> Result<Option<WhyLocal>> {
+        let file = [(path.to_owned(), self.text.as_bytes())];
+        Ok(record::why_local(repo, &Secrets::from_env(&repo.env), &file)?[0])
     }
 
     /// The lines that seem to need a person. The drafter also looks, in any language.
@@ -60,6 +74,22 @@ impl Spec {
         lines.retain(|line| !brief.contains(&words(line)));
         lines
     }
+}
+
+fn read_stdin() -> Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin()
+        .take(MAX_TEXT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("read stdin")?;
+    if bytes.len() > MAX_TEXT_BYTES {
+        return Err(Error::usage("the spec on stdin is over 1 MiB").hint("use a shorter one"));
+    }
+    // The interview's answers then come from the terminal, if there is one.
+    if let Ok(terminal) = std::fs::File::options().read(true).write(true).open("/dev/tty") {
+        rustix::stdio::dup2_stdin(terminal).context("open the terminal")?;
+    }
+    decode(&bytes, STDIN)
 }
 
 #[test]

@@ -7,7 +7,9 @@ use donewhen_shared::record::{self, Record};
 use donewhen_shared::{Result, files};
 
 use super::context::CommandContext;
-use crate::store::{RunFiles, checkouts_folder, remove_checkouts};
+use super::inbox;
+use crate::policy::needs::Need;
+use crate::store::{QueueFiles, RunFiles, checkouts_folder, remove_checkouts};
 use crate::{policy, view};
 
 pub fn clean(context: &CommandContext) -> Result<u8> {
@@ -34,15 +36,43 @@ pub fn clean(context: &CommandContext) -> Result<u8> {
                 continue;
             }
             // A run that can be extended, or has yet to land, still needs its settings.
-            Some(Ok(state)) if !policy::landing::is_over(&state) => files.log(),
-            // The run is over, or the user has given it up by deleting its branch.
-            _ => files.folder.clone(),
+            Some(Ok(state)) => {
+                let tip = run.map(|it| it.commit.clone()).unwrap_or_default();
+                let is_settled =
+                    inbox::needs(&files, &state, &tip, false).iter().all(Need::is_advice);
+                if is_settled {
+                    files.settle(&tip)?;
+                }
+                if is_settled && policy::landing::is_over(&state) {
+                    files.folder.clone()
+                } else {
+                    files.process().log()
+                }
+            }
+            // The user has given it up by deleting its branch.
+            None => files.folder.clone(),
         };
         if leftovers.exists() || checkouts_folder(&repo, stamp)?.exists() {
             remove_checkouts(&repo, &settings, stamp)?;
             files::remove(&leftovers)?;
             view::print(&format!("cleaned {stamp}"));
             cleaned_any = true;
+        }
+    }
+    for queue in QueueFiles::all(&repo) {
+        let id = &queue.plan.id;
+        match queue.lock() {
+            Err(_) => view::print(&format!("kept    queue {id}: it is running")),
+            Ok(_) if policy::queue::is_interrupted(&queue.state(), queue.elapsed_ms()) => {
+                view::print(&format!(
+                    "kept    queue {id}: `implement-loop queue --resume` goes on"
+                ));
+            }
+            Ok(_lock) => {
+                files::remove(&queue.folder)?;
+                view::print(&format!("cleaned queue {id}"));
+                cleaned_any = true;
+            }
         }
     }
     if !cleaned_any {

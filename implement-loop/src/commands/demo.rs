@@ -16,7 +16,9 @@ use serde_json::json;
 use super::context::CommandContext;
 use super::start;
 use crate::cli::DriveArgs;
-use crate::driver::new_run::{DEFAULT_BRIEF, NewRun};
+use crate::driver::NewRun;
+use crate::driver::freeze::DEFAULT_BRIEF;
+use crate::store::saved_brief::BriefOrigin;
 use crate::view::{self, Format};
 
 const PROJECT: [(&str, &str); 3] = [
@@ -56,16 +58,17 @@ pub fn demo(mut context: CommandContext, format: Format) -> Result<u8> {
     let interrupt = Interrupt::listen()?;
     let project = text::shell_word(&temporary.keep().join("slugs").to_string_lossy());
     let new_run = NewRun {
+        branch: start::check_ready(&repo, &settings)?,
+        origin: BriefOrigin::of(&repo, &brief_path, false)?,
         repo,
         settings,
         agents,
         bundle,
-        brief_path,
+        keeps: Vec::new(),
         goal: None,
-        commit_assets: false,
         interrupt,
     };
-    let code = start::launch(DriveArgs { format, detach: false }, new_run)?;
+    let code = start::launch(DriveArgs { format, detach: false }, new_run, &|_| Ok(()))?;
     view::tell(&format!("\nThe sample project is kept. To try those: cd {project}"));
     Ok(code)
 }

@@ -1,6 +1,7 @@
 //! Drives a run, in this process or in the background, and tells the user how it ended.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -8,16 +9,23 @@ use donewhen_shared::agent::Agents;
 use donewhen_shared::record::{Event, State};
 use donewhen_shared::{Context, Error, Result, files, text};
 
+use super::inbox;
 use crate::cli::DriveArgs;
 use crate::driver::{self, Run};
 use crate::policy;
+use crate::run::RunContext;
+use crate::store::ProcessLock;
 use crate::view::{self, Format, card};
 
-pub fn drive(args: DriveArgs, run: Run, agents: &Result<Agents>, lock: File) -> Result<u8> {
+pub fn drive(args: DriveArgs, mut run: Run, agents: &Result<Agents>, lock: File) -> Result<u8> {
     if args.detach {
         return detach(args.format, &run, lock);
     }
-    let driven = run.drive(agents);
+    let mut driven = run.drive(agents);
+    while driven.is_ok() && run.is_out_of_date() {
+        run = run.brought_up_to_date()?;
+        driven = run.drive(agents);
+    }
     if let Err(error) = &driven
         && run.discard_if_refused(error)?
     {
@@ -27,6 +35,9 @@ pub fn drive(args: DriveArgs, run: Run, agents: &Result<Agents>, lock: File) -> 
     let state = run.recorder.masked_state();
     let interrupted = run.context.interrupt.exit_code().filter(|_| driven.is_err());
     let code = sent.tell(show_result(args.format, &state));
+    if let Some(tip) = run.recorder.tip() {
+        inbox::needs(&run.context.files, &state, &tip, false);
+    }
     if interrupted.is_none() {
         run.context.screen.bell();
         driver::notify(&run.context, &state);
@@ -51,27 +62,34 @@ pub fn show_result(format: Format, state: &State) -> u8 {
     policy::landing::exit_code(state)
 }
 
-/// Passes the run to a process that has no terminal, and returns once that has locked it.
 fn detach(format: Format, run: &Run, lock: File) -> Result<u8> {
-    let (stamp, run_files) = (&run.context.start.stamp, &run.context.files);
-    let log = files::lock_file(&run_files.log())?;
+    let RunContext { repo, start, files, .. } = &run.context;
+    let stamp = &start.stamp;
     run.recorder.commit("detached")?;
+    let place = hand_over(&["resume", "--detached", stamp], &repo.root, files.process(), lock)?;
+    let advice = format!(
+        "{place}\n\n  implement-loop watch {stamp}   # follow it\n  implement-loop stop {stamp}    # end it"
+    );
+    format.print_both(&run.recorder.masked_state().summary(true), &advice);
+    Ok(0)
+}
+
+/// Starts this program with no terminal, and waits until that has the lock. Returns a line that says so.
+pub fn hand_over(args: &[&str], folder: &Path, process: ProcessLock, lock: File) -> Result<String> {
+    let log = files::lock_file(&process.log())?;
     drop(lock);
     // This process must outlive ours, so it does not go through the runner, which would end it.
     let spawn = || {
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(["resume", "--detached", stamp]).current_dir(&run.context.repo.root);
+        command.args(args).current_dir(folder);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()
     };
-    let mut child = spawn().context("start the run in the background")?;
-    while !run_files.is_running() && child.try_wait().context("watch the run")?.is_none() {
+    let mut child = spawn().context("start a process in the background")?;
+    while !process.is_running() && child.try_wait().context("watch that process")?.is_none() {
         std::thread::sleep(Duration::from_millis(10));
     }
-    let advice = format!(
-        "Running in the background; its output goes to {}\n\n  \
-         implement-loop watch {stamp}   # follow it\n  implement-loop stop {stamp}    # end it",
-        text::printable(&run_files.log().display().to_string())
-    );
-    format.print_both(&run.recorder.masked_state().summary(true), &advice);
-    Ok(0)
+    Ok(text::printable(&format!(
+        "Running in the background; its output goes to {}",
+        process.log().display()
+    )))
 }

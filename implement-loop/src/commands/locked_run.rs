@@ -4,6 +4,7 @@ use std::fs::File;
 
 use donewhen_shared::Result;
 use donewhen_shared::git::Repo;
+use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::Record;
 use donewhen_shared::settings::Settings;
 
@@ -49,6 +50,6 @@ impl LockedRun {
     }
 
     pub fn reopen(&self) -> Result<Run> {
-        Run::reopen(self.repo.clone(), &self.record, self.settings.clone())
+        Run::reopen(self.repo.clone(), &self.record, self.settings.clone(), Interrupt::listen()?)
     }
 }

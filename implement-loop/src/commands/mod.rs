@@ -1,17 +1,22 @@
 //! The commands. Each returns the exit code.
 
 mod all_projects;
+mod amend;
 mod auto;
+mod check;
 mod ci;
 mod clean;
 mod context;
 mod control;
 mod demo;
 mod doctor;
+mod drafted;
 mod drive;
+mod inbox;
 mod land;
 mod locked_run;
 mod lookup;
+mod queue;
 mod report;
 mod resume;
 mod start;
@@ -49,6 +54,10 @@ fn run_command(cli: LoopCli, context: &CommandContext) -> Result<u8> {
             Some(matches) => dispatch(matches),
             None => auto::auto(context, &args),
         },
+        LoopCommand::Queue(args) => queue::queue(context, &args),
+        LoopCommand::QueueEntry { id, entry } => queue::take_turn(context, &id, entry),
+        LoopCommand::Check(args) => check::check(context, &args),
+        LoopCommand::Amend { run, commit_assets } => amend::amend(context, &run, commit_assets),
         LoopCommand::Resume(args) if args.all => all_projects::resume(context, args.drive),
         LoopCommand::Resume(args) => resume::resume(context, &args),
         LoopCommand::Status(query) => status::status(context, &query),

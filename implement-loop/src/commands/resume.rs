@@ -1,4 +1,4 @@
-//! `resume`: continues an existing run, with higher limits if it is given any.
+//! `resume`: continues an existing run, with higher limits or a merge if it is given any.
 
 use donewhen_shared::agent::Agents;
 use donewhen_shared::record::Event;
@@ -8,7 +8,8 @@ use super::context::{CommandContext, settings_to_run_with};
 use super::locked_run::LockedRun;
 use super::{drive, land, lookup};
 use crate::cli::ResumeArgs;
-use crate::policy::resuming::{self, Resumption};
+use crate::driver::revise;
+use crate::policy::resuming::{self, Purpose, Resumption};
 use crate::store::{Request, RunFiles, remove_checkouts};
 use crate::view::{self, Format};
 
@@ -16,11 +17,29 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
     if args.detached {
         rustix::process::setsid().context("leave the terminal")?;
     }
-    let mut locked = LockedRun::take(context, &args.run)?;
+    let purpose = if args.merge { Purpose::Merge } else { Purpose::GoOn };
+    go_on(context, LockedRun::take(context, &args.run)?, args, purpose)
+}
+
+pub fn go_on(
+    context: &CommandContext,
+    mut locked: LockedRun,
+    args: &ResumeArgs,
+    mut purpose: Purpose,
+) -> Result<u8> {
     let LockedRun { repo, record, settings, .. } = &locked;
     let (state, run_files) = (&record.state, RunFiles::of(repo, &record.state.start.stamp));
     let elapsed_ms = run_files.live().elapsed_ms.max(state.elapsed_ms);
-    let (limits, extended) = match resuming::resume(state, elapsed_ms, settings) {
+    if purpose == Purpose::Merge && !resuming::can_be_merged(state) {
+        return Err(Error::usage(format!(
+            "run {} has no finished work that waits to land",
+            state.start.stamp
+        ))
+        .hint("leave out --merge"));
+    } else if purpose == Purpose::GoOn && run_files.has_news() {
+        purpose = Purpose::TakeNews;
+    }
+    let (limits, extended) = match resuming::resume(state, elapsed_ms, settings, purpose) {
         Resumption::Continue { limits, extended } => (limits, extended),
         Resumption::ShowResult => return show_ended(&locked, args.drive.format),
         Resumption::UsedUp(name) => {
@@ -57,6 +76,9 @@ pub fn resume(context: &CommandContext, args: &ResumeArgs) -> Result<u8> {
         }
         run_files.set_settings(&run.context.settings.freeze())?;
         agents.iter().flat_map(Agents::warnings).try_for_each(|it| run.recorder.notice(&it))?;
+        if purpose == Purpose::Merge {
+            revise::merge(&run.context, &run.recorder)?;
+        }
         run.recorder.record(Event::Resumed { limits, extended })?;
     }
     drive::drive(args.drive, run, &agents, locked.lock)

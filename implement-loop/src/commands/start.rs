@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::Repo;
+use donewhen_shared::ids::Stamp;
 use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::Record;
 use donewhen_shared::settings::Settings;
@@ -12,8 +13,11 @@ use donewhen_shared::{Error, Result, text};
 use super::context::{CommandContext, settings_to_run_with};
 use super::drive;
 use crate::cli::{self, DriveArgs};
-use crate::driver::new_run::{DEFAULT_BRIEF, NewRun, start_branch};
+use crate::driver::earlier_briefs;
+use crate::driver::freeze::DEFAULT_BRIEF;
+use crate::driver::new_run::{NewRun, start_branch};
 use crate::run::{RunContext, skills};
+use crate::store::saved_brief::BriefOrigin;
 use crate::{remote, view};
 
 pub fn start(
@@ -26,18 +30,29 @@ pub fn start(
     let settings = context.settings(Some(&repo))?;
     let brief_path = find_brief(brief, &repo, &context.folder)?;
     let bundle = load_brief(&brief_path, &repo, &context.folder)?;
+    let origin = BriefOrigin::of(&repo, &brief_path, commit_assets)?;
+    let keeps = earlier_briefs::kept_runs(&repo, &origin, &bundle.brief.links.kept_briefs)?;
+    for name in &bundle.brief.links.after {
+        if earlier_briefs::landed(&repo, &origin, name)?.is_none() {
+            let name = text::one_line(name, 200);
+            view::tell(&format!("! {name} has not landed done, and only a queue waits for it"));
+        }
+    }
     let settings = settings_to_run_with(settings)?;
-    check_ready(&repo, &settings)?;
+    let branch = check_ready(&repo, &settings)?;
     let (agents, interrupt) = (context.agents(&settings)?, Interrupt::listen()?);
-    launch(
-        args,
-        NewRun { repo, settings, agents, bundle, brief_path, goal: None, commit_assets, interrupt },
-    )
+    let new_run =
+        NewRun { repo, branch, settings, agents, bundle, origin, keeps, goal: None, interrupt };
+    launch(args, new_run, &|_| Ok(()))
 }
 
-pub fn launch(args: DriveArgs, new_run: NewRun) -> Result<u8> {
+pub fn launch(
+    args: DriveArgs,
+    new_run: NewRun,
+    named: &dyn Fn(&Stamp) -> Result<()>,
+) -> Result<u8> {
     let agents = Ok(new_run.agents.clone());
-    let (run, lock) = new_run.open()?;
+    let (run, lock) = new_run.open(named)?;
     let RunContext { repo, start, .. } = &run.context;
     if !run.recorder.state().start.local.is_empty()
         && let Err(missing) = Record::find(repo, Some(&start.stamp))?.require_local_files()
@@ -47,14 +62,15 @@ pub fn launch(args: DriveArgs, new_run: NewRun) -> Result<u8> {
     drive::drive(args, run, &agents, lock)
 }
 
-/// Refuses a repository, a skill or a remote that would make the run fail later.
-pub fn check_ready(repo: &Repo, settings: &Settings) -> Result<()> {
+/// Refuses a repository, a skill or a remote that would make the run fail later. Returns the branch to land on.
+pub fn check_ready(repo: &Repo, settings: &Settings) -> Result<String> {
     donewhen_shared::checkout::find_bash(&repo.env)?;
     skills::load(repo)?;
-    remote::preflight(repo, settings, &start_branch(repo)?)
+    let branch = start_branch(repo)?;
+    remote::preflight(repo, settings, &branch).map(|()| branch)
 }
 
-fn find_brief(typed: Option<PathBuf>, repo: &Repo, folder: &Path) -> Result<PathBuf> {
+pub fn find_brief(typed: Option<PathBuf>, repo: &Repo, folder: &Path) -> Result<PathBuf> {
     let folders = if typed.is_some() { vec![folder] } else { vec![folder, &repo.root] };
     let name = typed.unwrap_or(DEFAULT_BRIEF.into());
     folders.iter().map(|folder| folder.join(&name)).find(|path| path.exists()).ok_or_else(|| {

@@ -1,55 +1,94 @@
-//! `status` and `history`: how the project's runs stand. Neither changes anything.
+//! `status` and `history`: how the project's runs stand.
 
 use donewhen_shared::git::Repo;
-use donewhen_shared::record::{self, Record, RunRef, Summary};
+use donewhen_shared::record::{self, Cost, Record, RunRef, Summary};
 use donewhen_shared::{Result, text};
 
 use super::context::CommandContext;
+use super::inbox::{self, Inbox};
 use super::lookup::is_running;
 use crate::cli::RunQuery;
-use crate::remote;
-use crate::store::{RunFiles, checkouts_folder};
+use crate::store::{QueueFiles, RunFiles};
 use crate::view::{self, Format, card, run_list};
+use crate::{driver, remote};
 
-/// Shows the named run; or else the latest, and every other that has not ended.
+const NO_RUNS: &str = "No runs yet. `implement-loop` starts one.";
+
+/// Shows the named run; or else the latest, and all that waits for the user.
 pub fn status(context: &CommandContext, RunQuery { run, format }: &RunQuery) -> Result<u8> {
     let repo = context.repo()?;
-    let runs = record::runs(&repo)?;
-    if runs.is_empty() && run.stamp.is_none() {
-        return history(context, *format);
-    }
-    let record = Record::find(&repo, run.stamp.as_deref())?;
-    let summary = record.state.summary(is_running(&repo, &record));
-    let others = runs.iter().skip(1).filter(|_| run.stamp.is_none());
+    let runs = if run.stamp.is_none() { record::runs(&repo)? } else { Vec::new() };
+    let record = match (&run.stamp, runs.first()) {
+        (Some(stamp), _) => Some(Record::find(&repo, Some(stamp))?),
+        (None, latest) => latest.map(|it| Record::open(&repo, it)).transpose()?,
+    };
+    let summary = record.as_ref().map(|it| it.state.summary(is_running(&repo, it)));
     if format.json {
-        view::print_json(&[vec![summary], summaries(&repo, others)].concat());
+        view::print_json(
+            &[Vec::from_iter(summary), summaries(&repo, runs.iter().skip(1))].concat(),
+        );
         return Ok(0);
     }
-    let files = RunFiles::of(&repo, &summary.stamp);
-    card::print(*format, &record.state, &summary, files.is_running().then(|| files.live()));
-    if let Some(ago) = remote::running_elsewhere(&repo, &record).map(text::duration) {
-        view::print(&format!(
-            "\nIt runs on another machine. The last step known here was {ago} ago; \
-             `git fetch` brings later ones."
-        ));
+    match record.zip(summary) {
+        Some((record, summary)) => show_run(&repo, &record, &summary, *format),
+        None => view::print(NO_RUNS),
     }
-    // A run that has ended has no checkouts, so its record need not be read.
-    let is_unfinished = |other: &&RunRef| {
-        checkouts_folder(&repo, &other.stamp).is_ok_and(|it| it.exists())
-            || RunFiles::of(&repo, &other.stamp).is_running()
-    };
-    let others = summaries(&repo, others.filter(is_unfinished));
-    if !others.is_empty() {
-        view::print(&format!("\nOther runs that have not ended:\n{}", run_list(&others, "")));
+    if run.stamp.is_none() {
+        show_the_rest(&repo, &runs, *format);
     }
     Ok(0)
 }
 
 pub fn history(context: &CommandContext, format: Format) -> Result<u8> {
     let repo = context.repo()?;
-    let runs = summaries(&repo, &record::runs(&repo)?);
-    format.print(&runs, &run_list(&runs, "No runs yet. `implement-loop` starts one."));
+    let (runs, drafting) = (summaries(&repo, &record::runs(&repo)?), Cost::of_drafting(&repo));
+    let mut text = run_list(&runs, NO_RUNS);
+    let (landed, total) = (
+        runs.iter().filter(|it| it.commit.is_some()).count(),
+        drafting + runs.iter().map(|it| it.cost).sum(),
+    );
+    if !runs.is_empty() {
+        text += &format!("\n\n{landed} of {} landed.", text::count(runs.len(), "run"));
+    }
+    if total.usd.is_some() {
+        let part = drafting.usd.map(|_| format!(", of which {drafting} went on drafting briefs"));
+        text += &format!(" The cost is {total}{}.", part.unwrap_or_default());
+    }
+    format.print(&runs, &text);
     Ok(0)
+}
+
+fn show_run(repo: &Repo, record: &Record, summary: &Summary, format: Format) {
+    let files = RunFiles::of(repo, &summary.stamp);
+    card::print(format, &record.state, summary, files.is_running().then(|| files.live()));
+    if let Some(ago) = remote::running_elsewhere(repo, record).map(text::duration) {
+        view::print(&format!(
+            "\nIt runs on another machine. The last step known here was {ago} ago; \
+             `git fetch` brings later ones."
+        ));
+    }
+}
+
+fn show_the_rest(repo: &Repo, runs: &[RunRef], format: Format) {
+    let (width, coloured) = format.terminal();
+    for queue in QueueFiles::all(repo).filter(|it| it.process().is_running()) {
+        let card =
+            driver::queue::view(repo, &queue, &queue.state(), queue.elapsed_ms()).card(width);
+        view::print(&format!("\n{}", view::table::strip_unless(coloured, &card)));
+    }
+    let Inbox { items, running, unread } = inbox::gather(repo, runs);
+    if !running.is_empty() {
+        view::print(&format!("\nOther runs that are running:\n{}", run_list(&running, "")));
+    }
+    if !items.is_empty() {
+        view::print(&format!("\n{}", view::inbox::render(&items)));
+    }
+    if unread > 0 {
+        view::print(&format!(
+            "{} may wait too; `implement-loop history` lists every run.",
+            text::count(unread, "older run")
+        ));
+    }
 }
 
 /// A record that cannot be read is reported, and the others are still listed.

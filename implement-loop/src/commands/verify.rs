@@ -9,44 +9,16 @@ use donewhen_shared::cancel::Cancel;
 use donewhen_shared::check::{self, Protection, Verified};
 use donewhen_shared::checkout::{self, Checkouts};
 use donewhen_shared::git::Repo;
-use donewhen_shared::ids::{CommitId, DefinitionId, Stamp};
+use donewhen_shared::ids::CommitId;
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::{self, Concern, Record};
+use donewhen_shared::record::{self, Record};
 use donewhen_shared::settings::RunSettings;
-use donewhen_shared::{Error, Result, files, text};
-use serde::Serialize;
+use donewhen_shared::{Error, Result, files};
 
 use super::context::CommandContext;
 use crate::cli::RunQuery;
 use crate::view;
-
-#[derive(Serialize)]
-struct Verification {
-    stamp: Stamp,
-    commit: CommitId,
-    passed: bool,
-    definitions: Vec<VerifiedDefinition>,
-    /// Protected files that HEAD has changed. They were checked as the run had them.
-    changed_checks: Vec<String>,
-    concerns: Vec<Concern>,
-}
-
-#[derive(Serialize)]
-struct VerifiedDefinition {
-    id: DefinitionId,
-    title: String,
-    state: CheckState,
-    gap: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum CheckState {
-    Pass,
-    Fail,
-    /// It needs a judge.
-    Skipped,
-}
+use crate::view::verification::{Subject, Verification, VerifiedDefinition};
 
 /// What the verifications of one command share.
 struct Verifier<'a> {
@@ -79,8 +51,7 @@ pub fn verify(context: &CommandContext, query: &RunQuery, all: bool) -> Result<u
         return Ok(code);
     }
     let results = results?;
-    let text =
-        text::printable(&Vec::from_iter(results.iter().map(Verification::render)).join("\n\n"));
+    let text = Vec::from_iter(results.iter().map(Verification::render)).join("\n\n");
     match &results[..] {
         [one] if !all => query.format.print(one, &text),
         [] => query
@@ -141,55 +112,15 @@ impl Verifier<'_> {
         checkout::clear(repo, &folder, settings.setup_timeout)?;
         let (Verified { gaps, mut concerns, .. }, secrets) = (verified?, checkouts.secrets());
         concerns.iter_mut().for_each(|it| it.text = secrets.mask(it.text.trim_end()));
-        let describe = |Definition { id, title, .. }: &Definition| {
-            let (state, gap) = match gaps.get(id) {
-                Some(Some(gap)) => (CheckState::Fail, Some(secrets.mask(gap.trim_end()))),
-                Some(None) => (CheckState::Pass, None),
-                None => (CheckState::Skipped, None),
-            };
-            VerifiedDefinition { id: id.clone(), title: title.clone(), state, gap }
+        let describe = |it: &Definition| {
+            VerifiedDefinition::new(
+                it,
+                gaps.get(&it.id).map(|gap| gap.as_ref().map(|gap| secrets.mask(gap))),
+            )
         };
-        Ok(Verification {
-            stamp: start.stamp.clone(),
-            commit: commit.clone(),
-            passed: !gaps.is_empty() && gaps.values().all(Option::is_none),
-            definitions: bundle.brief.definitions.iter().map(describe).collect(),
-            changed_checks: enforced
-                .put_back
-                .into_iter()
-                .filter(|it| !it.starts_with(".donewhen/"))
-                .collect(),
-            concerns,
-        })
-    }
-}
-
-impl Verification {
-    fn render(&self) -> String {
-        let mut lines = Vec::new();
-        for VerifiedDefinition { id, title, state, gap } in &self.definitions {
-            let (mark, note) = match *state {
-                CheckState::Pass => ("✓", ""),
-                CheckState::Fail => ("✗", ""),
-                CheckState::Skipped => ("·", " (needs a judge; not checked)"),
-            };
-            lines.push(format!("{mark} {id} {}{note}", text::one_line(title, 200)));
-            lines.extend(gap.iter().flat_map(|gap| gap.lines()).map(|line| format!("    {line}")));
-        }
-        if !self.changed_checks.is_empty() {
-            let files = text::one_line(&text::list(&self.changed_checks, 8), 700);
-            lines.push(format!(
-                "! protected files have changed, and were checked as the run had them: {files}"
-            ));
-        }
-        lines.extend(self.concerns.iter().map(|concern| format!("! concern: {concern}")));
-        let count = |state| self.definitions.iter().filter(|it| it.state == state).count();
-        let passing = count(CheckState::Pass);
-        let (stamp, commit) = (text::one_line(&self.stamp, 40), &self.commit);
-        lines.push(match passing + count(CheckState::Fail) {
-            0 => format!("\nNothing was verified: run {stamp} has no hard check."),
-            all => format!("\nHard checks of run {stamp} on {commit:.7}: {passing} of {all} pass."),
-        });
-        lines.join("\n")
+        let subject = Subject::Run { stamp: start.stamp.clone(), commit: commit.clone() };
+        let changed = enforced.put_back.into_iter().filter(|it| !it.starts_with(".donewhen/"));
+        let definitions = bundle.brief.definitions.iter().map(describe).collect();
+        Ok(Verification::new(subject, definitions, changed.collect(), concerns))
     }
 }

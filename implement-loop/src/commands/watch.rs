@@ -6,7 +6,7 @@ use donewhen_shared::Result;
 use donewhen_shared::record::{self, Record, State};
 
 use super::context::CommandContext;
-use super::{drive, lookup};
+use super::{drive, lookup, queue};
 use crate::cli::RunArg;
 use crate::driver::Sent;
 use crate::store::RunFiles;
@@ -17,6 +17,9 @@ const FRAMES_PER_READ: u64 = 5;
 
 pub fn watch(context: &CommandContext, run: &RunArg) -> Result<u8> {
     let repo = context.repo()?;
+    if let Some(queue) = lookup::running_queue(&repo, run)? {
+        return queue::watch(&repo, &queue);
+    }
     let mut record = lookup::named_or_running(&repo, run)?;
     lookup::refuse_if_elsewhere(&repo, &record)?;
     let stamp = record.state.start.stamp.clone();

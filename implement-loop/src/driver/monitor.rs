@@ -16,8 +16,7 @@ pub fn watch(context: &RunContext, recorder: &Recorder, stop: &StopControl, over
     while !over.is_set() {
         // What fails here fails again, and is reported, before the next step.
         stop.poll(recorder).or_log("act on the inbox");
-        let live =
-            LiveStatus { elapsed_ms: recorder.elapsed_ms(), activities: screen.activities() };
+        let live = LiveStatus::of(&recorder.state(), recorder.elapsed_ms(), screen.activities());
         if screen.is_live() {
             screen.draw(&table::live(&recorder.masked_state(), &live, screen.size()));
         }

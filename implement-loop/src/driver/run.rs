@@ -5,11 +5,11 @@ use donewhen_shared::agent::Agents;
 use donewhen_shared::cancel::Cancel;
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::{self, Event, Record};
+use donewhen_shared::record::{self, Event, Record, RunRef};
 use donewhen_shared::settings::{LandMode, Settings};
 use donewhen_shared::{Error, OrLog, Result, files};
 
-use super::{awake, monitor};
+use super::{awake, monitor, notify, revise};
 use crate::policy::halting::Phase::{Gate, Work};
 use crate::policy::{self, Step};
 use crate::remote::Mirror;
@@ -36,22 +36,41 @@ impl Run {
     }
 
     /// The caller holds the run's lock.
-    pub fn reopen(repo: Repo, record: &Record, settings: Settings) -> Result<Self> {
+    pub fn reopen(
+        repo: Repo,
+        record: &Record,
+        settings: Settings,
+        interrupt: Interrupt,
+    ) -> Result<Self> {
         let start = record.state.start.clone();
         // A power cut can leave these behind, and nobody else writes these refs.
         for prefix in [&format!("refs/heads/{}", record::BRANCH_PREFIX), record::PENDING_REFS] {
             files::remove(&repo.common.join(format!("{prefix}{}.lock", start.stamp)))?;
         }
         record.restore_trees()?;
-        let context =
-            RunContext::new(repo, start, settings, record.bundle()?, Interrupt::listen()?)?;
+        let context = RunContext::new(repo, start, settings, record.bundle()?, interrupt)?;
         let RunContext { repo, start, settings, checkouts, files, .. } = &context;
         let masking = Masking::new(checkouts.secrets(), start, context.bundle(), settings);
         let journal = Journal::open(repo, masking, record, files.live().elapsed_ms)?;
         Ok(Self::new(context, journal))
     }
 
-    /// Goes on until the run ends, pauses or is interrupted. An error is why it paused. An error in
+    /// Whether an amendment or a merge has come since it was opened.
+    pub fn is_out_of_date(&self) -> bool {
+        self.recorder.state().start.revision != self.context.start.revision
+    }
+
+    pub fn brought_up_to_date(self) -> Result<Self> {
+        let RunContext { repo, start, settings, interrupt, .. } = self.context;
+        self.recorder.commit("go on")?;
+        let record = Record::open(
+            &repo,
+            &RunRef { stamp: start.stamp.clone(), commit: self.recorder.tip().unwrap_or_default() },
+        )?;
+        Ok(Self { mirror: self.mirror, ..Self::reopen(repo, &record, settings, interrupt)? })
+    }
+
+    /// Goes on until the run is out of date, ends, pauses or is interrupted. An error is why it paused. An error in
     /// `agents` matters only to a step that needs one.
     pub fn drive(&self, agents: &Result<Agents>) -> Result<()> {
         let (Self { context, recorder, mirror, .. }, over) = (self, Cancel::default());
@@ -116,10 +135,10 @@ impl Run {
             Ok(RunAgents::new(context, recorder, stop, agents, phase))
         };
         let mut lanes = Lane::for_jobs(context.settings.run.jobs);
-        loop {
+        while !self.is_out_of_date() {
             stop.poll(recorder)?;
             self.tell_of_lost_work()?;
-            let step = policy::next(&recorder.state());
+            let (step, told) = (policy::next(&recorder.state()), recorder.state().questions.len());
             tracing::debug!(?step);
             match step {
                 Step::End => {
@@ -127,6 +146,12 @@ impl Run {
                     return Ok(());
                 }
                 _ if context.check_interrupt().is_err() => context.check_interrupt(),
+                _ if policy::amending::may_amend(&recorder.state(), &step)
+                    && !context.files.amendments().is_empty() =>
+                {
+                    lanes = Lane::for_jobs(context.settings.run.jobs);
+                    revise::amend(context, recorder)
+                }
                 Step::Plan(round) => plan::plan(context, recorder, &agents(Work)?, &round),
                 Step::Explain { round, ids } => {
                     explain::explain(context, recorder, &agents(Work)?, round, &ids)
@@ -149,17 +174,23 @@ impl Run {
                     &agents(if at_gate { Gate } else { Work })?,
                     round,
                 ),
-                Step::GateChecks { round } => gate::check(context, recorder, &agents(Gate)?, round),
+                Step::GateChecks { round } => {
+                    gate::check(context, recorder, Some(&agents(Gate)?), round)
+                }
                 Step::GateRuling { round, by } => {
-                    review::rule(context, recorder, &agents(Gate)?, round, by)
+                    review::rule(context, recorder, Some(&agents(Gate)?), round, by)
                 }
                 Step::Polish(role) => {
                     polish::polish(context, recorder, &agents(Work)?, &mut lanes[0], role)
                 }
-                Step::Conclude(conclusion) => recorder.record(Event::Concluded(conclusion)),
+                Step::Conclude(conclusion) => stop.conclude(recorder, conclusion),
                 Step::Land => self.land(Some(context.settings.run.land)),
             }?;
+            if recorder.state().questions.len() > told {
+                notify::notify_of_questions(context, &recorder.masked_state(), told);
+            }
         }
+        Ok(())
     }
 }
 

@@ -19,7 +19,9 @@ pub fn gate_ruling(state: &State, round: &Round) -> Option<GateKind> {
 /// Why a round that has been through the gate must not land by itself.
 pub fn withheld(state: &State, round: &Round) -> Option<Withheld> {
     let has_harm = round.gate.as_ref().is_some_and(|gate| gate.harm.is_some());
-    if !state.vetoes(round).is_empty() {
+    if state.has_unread_steer() {
+        Some(Withheld::Steer)
+    } else if !state.vetoes(round).is_empty() {
         Some(Withheld::Veto)
     } else if state.limits.gate == GateKind::Agent && round.ruled_by() != Some(GateKind::Agent) {
         Some(Withheld::Unread)
@@ -30,5 +32,10 @@ pub fn withheld(state: &State, round: &Round) -> Option<Withheld> {
 
 /// Whether the run may be called done on this round's tree.
 pub fn is_proven(state: &State, round: &Round) -> bool {
-    round.ruled_by().is_some() && state.all_pass(round) && withheld(state, round).is_none()
+    round.ruled_by().is_some() && is_finished(state, round) && withheld(state, round).is_none()
+}
+
+/// Whether builders have nothing left to do on this round's tree.
+pub fn is_finished(state: &State, round: &Round) -> bool {
+    state.all_pass(round) && state.follows_steers(round)
 }

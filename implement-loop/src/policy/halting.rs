@@ -88,6 +88,7 @@ pub fn is_refusal(state: &State, settings: &RunSettings, error: ErrorKind) -> bo
     error == ErrorKind::Usage
         && state.baseline().checks.is_none()
         && state.calls.is_empty()
+        && state.revisions.is_empty()
         && !settings.push
 }
 

@@ -30,6 +30,7 @@ pub fn reason_to_skip(state: &State, mode: Option<LandMode>) -> Option<String> {
             Withheld::Unread => {
                 "no call was left for the gate, so no agent has read the work".into()
             }
+            Withheld::Steer => "no builder has had your last steer".into(),
             Withheld::Veto => {
                 let ids: Vec<_> = state.vetoes(result).into_keys().map(|id| id.as_str()).collect();
                 format!("the best tree holds work that the gate vetoed ({})", ids.join(", "))

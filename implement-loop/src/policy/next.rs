@@ -8,7 +8,7 @@ use donewhen_shared::record::{
 use donewhen_shared::role::Role;
 
 use super::attempts;
-use super::gating::{gate_ruling, is_proven, withheld};
+use super::gating::{gate_ruling, is_finished, is_proven, withheld};
 use super::halting::halted_at_once;
 use super::search::{self, Rank};
 use super::step::{NewRound, Step};
@@ -32,10 +32,15 @@ pub fn next(state: &State) -> Step {
     if let Some(step) = judge(state).or_else(|| finish_round(state)) {
         return step;
     }
-    match state.each_round().find(|round| is_proven(state, round)) {
+    match state.current_rounds().find(|round| is_proven(state, round)) {
         Some(passed) => polish(state, passed),
         None => work_or_stop(state),
     }
+}
+
+/// For work that no run made, which goes through the gate and no further.
+pub fn next_at_gate(state: &State) -> Option<Step> {
+    judge(state).or_else(|| gate(state, state.latest()))
 }
 
 fn judge(state: &State) -> Option<Step> {
@@ -55,7 +60,7 @@ fn finish_round(state: &State) -> Option<Step> {
     if round.kind == RoundKind::Polish || round.checks.is_some() {
         return None;
     }
-    if halted_at_once(state) {
+    if halted_at_once(state) && round.kind != RoundKind::Carried {
         return round.work().next().map(|_| Step::Check);
     }
     let tasks = |wanted: fn(&Progress) -> bool| -> Vec<usize> {
@@ -96,23 +101,48 @@ fn plan(state: &State, new: NewRound) -> Step {
 
 fn work_or_stop(state: &State) -> Step {
     let (last, standings) = (state.last_checked(), state.standings());
-    if let Some(step) = gate(state, last).filter(|_| state.all_pass(last)) {
+    if let Some(step) = gate(state, last).filter(|_| is_finished(state, last)) {
         return step;
     }
     let (round, origin) = search::start(state);
     let unmet = || state.start.definitions.iter().filter(|it| !round.passes(&it.id));
     let open: Vec<_> = unmet().filter(|it| standings[&it.id].aside.is_none()).collect();
+    let is_out_of_rounds =
+        state.limits.rounds.is_some_and(|most| state.played().count() >= most as usize);
+    let ends_polish = state.polish().is_some();
     let outcome = if let Some(halt) = state.halt {
         halt.outcome
+    } else if state.has_unread_steer() && (open.is_empty() || is_out_of_rounds) {
+        // The user has asked for this round, so no other rule stops it.
+        let open = if state.all_pass(round) {
+            state.ids().collect()
+        } else {
+            Vec::from_iter(unmet().map(|it| &it.id))
+        };
+        let open = open.into_iter().cloned().collect();
+        return plan(
+            state,
+            NewRound {
+                parent: round.number,
+                origin,
+                open,
+                architect: false,
+                attempts: 1,
+                ends_polish,
+            },
+        );
     } else if open.is_empty() {
         match unmet().filter_map(|it| standings[&it.id].aside).min() {
             Some(SetAside::Impossible) => Outcome::Impossible,
             Some(SetAside::Unverified) => Outcome::Unverified,
             _ => Outcome::Stuck,
         }
-    } else if state.limits.rounds.is_some_and(|most| state.played().count() >= most as usize) {
+    } else if is_out_of_rounds {
         Outcome::RoundLimit
-    } else if state.start.goal.is_some() && rounds_since_best(state) >= ROUNDS_WITHOUT_PROGRESS {
+    } else if state.start.goal.is_some()
+        && !state.has_unread_steer()
+        && rounds_since_best(state) >= ROUNDS_WITHOUT_PROGRESS
+    {
         Outcome::Stuck
     } else {
         let needs_new_approach = open.iter().any(|it| standings[&it.id].same_gap >= it.patience);
@@ -124,23 +154,26 @@ fn work_or_stop(state: &State) -> Step {
         let is_plain = state.played().next().is_none() && state.limits.jobs <= 1;
         let too_few = if is_plain { MOST_FOR_ONE_BUILDER } else { 1 };
         let architect = (open.len() > too_few && attempts == 1) || needs_new_approach;
-        return plan(state, NewRound { parent: round.number, origin, open, architect, attempts });
+        return plan(
+            state,
+            NewRound { parent: round.number, origin, open, architect, attempts, ends_polish },
+        );
     };
     stop_short(state, outcome)
 }
 
 fn stop_short(state: &State, outcome: Outcome) -> Step {
-    let landed = state.landings.last().and_then(|landing| state.round(landing.round));
+    let landed = state.landed_round();
     let to_beat = state.passing(landed.unwrap_or(state.baseline()));
     // A gate may lower the best tree below one that it has not seen. That one gets a look too,
     // but no third: each costs a call to the strongest model.
     let is_candidate = |round: &Round| {
         let seen = |other: &Round| other.tree == round.tree && other.ruled_by().is_some();
-        let unseen = !state.looked_back && !state.played().any(seen);
+        let unseen = !state.looked_back && !state.candidates().any(seen);
         round.ruled_by().is_some() || round.number as usize == state.focus || unseen
     };
     let may_land = |round: &Round| gate(state, round).is_some() || withheld(state, round).is_none();
-    let best = (state.played())
+    let best = (state.candidates())
         .filter(|round| score(state, round) > to_beat && is_candidate(round))
         .max_by_key(|round| (may_land(round), Rank::of(state, round.verdicts())));
     match best {
@@ -151,7 +184,11 @@ fn stop_short(state: &State, outcome: Outcome) -> Step {
             polish: Polish::Skipped,
             withheld: withheld(state, best),
         })),
-        None => conclude(outcome, landed.unwrap_or(state.last_checked()), false, Polish::Skipped),
+        None => {
+            let shown =
+                landed.filter(|it| state.current_rounds().any(|round| round.number == it.number));
+            conclude(outcome, shown.unwrap_or(state.last_checked()), false, Polish::Skipped)
+        }
     }
 }
 
@@ -163,7 +200,7 @@ fn score(state: &State, round: &Round) -> usize {
 
 fn rounds_since_best(state: &State) -> usize {
     let (mut best, mut since) = (state.passing(state.baseline()), 0);
-    for round in state.played() {
+    for round in state.candidates() {
         since = if score(state, round) > best { 0 } else { since + 1 };
         best = best.max(score(state, round));
         if round.number as usize + 1 == state.fresh_from {
@@ -177,9 +214,9 @@ fn rounds_since_best(state: &State) -> usize {
 fn polish(state: &State, passed: &Round) -> Step {
     let done = |round, polish| conclude(Outcome::Done, round, true, polish);
     let finished = state.polish().map_or(0, |round| round.polishers.len());
-    if let Some(role) =
-        POLISHERS.get(finished).filter(|_| state.limits.polish && state.halt.is_none())
-    {
+    // Work that was merged has been polished already.
+    let is_wanted = state.limits.polish && state.halt.is_none() && state.last_merge().is_none();
+    if let Some(role) = POLISHERS.get(finished).filter(|_| is_wanted) {
         return Step::Polish(*role);
     }
     let Some(polished) = state.polish() else { return done(passed, Polish::Skipped) };
@@ -205,7 +242,14 @@ fn polish(state: &State, passed: &Round) -> Step {
     let open = state.ids().filter(|id| !last.passes(id)).cloned().collect();
     plan(
         state,
-        NewRound { parent: last.number, origin: Origin::Last, open, architect: false, attempts: 1 },
+        NewRound {
+            parent: last.number,
+            origin: Origin::Last,
+            open,
+            architect: false,
+            attempts: 1,
+            ends_polish: false,
+        },
     )
 }
 

@@ -1,6 +1,6 @@
 //! Which tree is the best, and which one the next round starts from.
 
-use donewhen_shared::record::{Origin, Retry, Round, Source, State, Verdict, Verdicts};
+use donewhen_shared::record::{Origin, Retry, Round, RoundKind, Source, State, Verdict, Verdicts};
 
 /// How good a tree is. The fields count in their order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ impl Rank {
         }
     }
 
-    fn is_below(self, other: Self) -> bool {
+    pub fn is_below(self, other: Self) -> bool {
         Self { closeness: other.closeness, ..self } < other
     }
 }
@@ -39,20 +39,24 @@ impl Rank {
 pub fn best(state: &State) -> &Round {
     let rank = |round: &Round| Rank::of(state, round.verdicts());
     let better = |best, round| if rank(round) > rank(best) { round } else { best };
-    state.played().fold(state.baseline(), better)
+    state.candidates().fold(state.baseline(), better)
 }
 
 /// The round whose tree the next builders start from, and why.
 pub fn start(state: &State) -> (&Round, Origin) {
     let (last, best) = (state.last_checked(), best(state));
     let parent = state.parent_of(last);
-    let was_repair = last.parent > 0 && !last.goes_back();
+    let was_repair = last.kind == RoundKind::Build && last.parent > 0 && !last.goes_back();
     let is_below = |round: &Round| {
         Rank::of(state, round.verdicts()).is_below(Rank::of(state, best.verdicts()))
     };
     match state.limits.retry {
         Retry::Repair => (last, Origin::Last),
-        _ if best.number == last.number => (last, Origin::Last),
+        _ if best.number == last.number || last.kind == RoundKind::Carried => (last, Origin::Last),
+        // The best tree is done but for a steer, and only the last one can say what is still wrong.
+        _ if state.all_pass(best) => (last, Origin::Last),
+        // Going back to the baseline would drop the finished work that is being merged.
+        _ if best.number == 0 && state.last_merge().is_some() => (last, Origin::Last),
         Retry::Fresh => (best, Origin::Fresh),
         Retry::Auto if last.work().any(|work| work.cut_short) => (last, Origin::CutShort),
         Retry::Auto if was_repair && !has_moved(state, parent, last) => (best, Origin::NoProgress),

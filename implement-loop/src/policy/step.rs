@@ -52,4 +52,5 @@ pub struct NewRound {
     pub open: Vec<DefinitionId>,
     pub architect: bool,
     pub attempts: usize,
+    pub ends_polish: bool,
 }

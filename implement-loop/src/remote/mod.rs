@@ -2,6 +2,7 @@
 //! what decides between two machines.
 
 mod git;
+pub mod issues;
 mod mirror;
 mod other_machine;
 pub mod pull_request;

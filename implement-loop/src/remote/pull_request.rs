@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use donewhen_shared::cancel::Cancel;
 use donewhen_shared::git::Repo;
 use donewhen_shared::process::Job;
 use donewhen_shared::record::{Event, Proposal, State};
@@ -13,6 +14,7 @@ use crate::run::{Recorder, RunContext};
 use crate::view::report;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
+const LONGEST_REPLY: usize = 64 << 20;
 /// GitHub takes 65,536 characters in a body, and 256 in a title.
 const LONGEST_BODY: usize = 60_000;
 const LONGEST_TITLE: usize = 250;
@@ -35,7 +37,10 @@ pub fn open(context: &RunContext, recorder: &Recorder, remote: &Remote) -> Resul
     let subject = text::one_line(&context.repo.git(&subject).text()?, LONGEST_TITLE);
     let (title, head) = (format!("--title={subject}"), format!("--head={branch}"));
     let (body, done) = (body(&state), state.outcome(false).is_success());
-    let gh = |args: &[&str], stdin: &str| gh(context, remote, args, stdin);
+    let gh = |args: &[&str], stdin: &str| {
+        let replied = gh(&context.repo, remote, args, stdin, &context.interrupt.cancel);
+        replied.map_err(|error| Error::failed(format!("the branch is pushed, but {error}")))
+    };
 
     let listed = gh(&["pr", "list", &head, "--state=open", "--json=url"], "")?;
     let listed: serde_json::Value = serde_json::from_str(&listed).unwrap_or_default();
@@ -60,24 +65,28 @@ pub fn open(context: &RunContext, recorder: &Recorder, remote: &Remote) -> Resul
     recorder.record(Event::Proposed(Proposal { branch: branch.clone(), url }))
 }
 
-fn gh(context: &RunContext, remote: &Remote, args: &[&str], stdin: &str) -> Result<String> {
-    let repo = &context.repo;
+/// Returns what it printed.
+pub fn gh(
+    repo: &Repo,
+    remote: &Remote,
+    args: &[&str],
+    stdin: &str,
+    cancel: &Cancel,
+) -> Result<String> {
     let mut env = repo.env.clone().with("GH_PROMPT_DISABLED", "1");
     // Among several remotes, `gh` may choose one that does not have the branch.
     if repo.git(&["remote"]).text()?.lines().count() > 1 && env.get("GH_REPO").is_none() {
         env = env.with("GH_REPO", repo.git(&["remote", "get-url", "--", &remote.name]).text()?);
     }
     let mut job = Job::new(find_gh(repo)?, &repo.root, env, TIMEOUT).unconfined().args(args);
-    (job.stdin, job.cancel) = (stdin.into(), context.interrupt.cancel.clone());
+    (job.stdin, job.cancel, job.keep) = (stdin.into(), cancel.clone(), LONGEST_REPLY);
     let output = repo.runner.run(job)?;
-    if output.success() {
-        return Ok(output.stdout.text());
-    }
-    Err(Error::failed(format!(
-        "the branch is pushed, but `gh {}` failed: {}",
-        args[..2].join(" "),
-        text::clip(output.stderr.text().trim(), 1500)
-    )))
+    let why = match output.success() {
+        true if output.stdout.is_whole() => return Ok(output.stdout.text()),
+        true => "its reply is over 64 MiB".into(),
+        false => text::clip(output.stderr.text().trim(), 1500),
+    };
+    Err(Error::failed(format!("`gh {}` failed: {why}", args[..2].join(" "))))
 }
 
 fn body(state: &State) -> String {
@@ -86,7 +95,10 @@ fn body(state: &State) -> String {
     // people or closing issues.
     let live = text::pattern(r"(?i)\\[@#]|\bgh-|\b(clos|fix|resolv)\w*:? +http");
     let report = report::markdown(state, false);
-    cut(&live.replace_all(&report, "${0}\u{2060}"), &state.start.stamp)
+    let closed = state.start.closes.iter().filter(|_| state.outcome(false).is_success());
+    let closed: String =
+        closed.map(|issue| format!("Closes {}\n\n", text::one_line(issue, 200))).collect();
+    closed + &cut(&live.replace_all(&report, "${0}\u{2060}"), &state.start.stamp)
 }
 
 /// Only the end is cut: a cut in the middle could take away a fence and leave its text as markup.

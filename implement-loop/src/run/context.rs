@@ -38,11 +38,11 @@ impl RunContext {
         interrupt: Interrupt,
     ) -> Result<Self> {
         let files = RunFiles::of(&repo, &start.stamp);
-        repo.runner = repo.runner.with_busy_lock(files.busy_lock());
+        repo.runner = repo.runner.with_busy_lock(files.process().busy());
         let folder = store::checkouts_folder(&repo, &start.stamp)?;
         files::write(&folder.join(PROJECT_POINTER), repo.root.as_os_str().as_encoded_bytes())?;
         let protection = Protection::new(&repo, &start, &bundle.brief)?;
-        let start_commit = start.start_commit.as_ref();
+        let start_commit = start.base_commit();
         let mut checkouts = Checkouts::new(
             &repo,
             Arc::new(bundle),

@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use donewhen_shared::cancel::Cancel;
-use donewhen_shared::record::{Event, Halt, Outcome};
+use donewhen_shared::record::{Conclusion, Event, Halt, Outcome};
 use donewhen_shared::{Result, files};
 
 use super::context::RunContext;
 use super::recorder::{Recorder, Writer};
 use crate::policy::halting::{self, Phase};
+use crate::policy::{self, Step};
 use crate::store::{Request, RunFiles};
 
 #[derive(Clone)]
@@ -50,11 +51,25 @@ impl StopControl {
         recorder.with(move |writer| control.apply(writer, halt))
     }
 
+    /// Records the conclusion, unless the user has just said something that changes it.
+    pub fn conclude(&self, recorder: &Recorder, conclusion: Conclusion) -> Result<()> {
+        let control = self.clone();
+        recorder.with(move |writer| {
+            control.empty_inbox(writer)?;
+            let stands = policy::next(&writer.journal.state) == Step::Conclude(conclusion)
+                && control.files.amendments().is_empty();
+            if stands { writer.record(Event::Concluded(conclusion)) } else { Ok(()) }
+        })
+    }
+
     fn empty_inbox(&self, writer: &mut Writer) -> Result<()> {
         let stop = |at_once| Halt { outcome: Outcome::Stopped, at_once };
         for (file, request) in self.files.inbox() {
             match request {
+                // No builder is to come, so it stays for a `resume`.
+                Request::Steer(_) if writer.journal.state.conclusion.is_some() => continue,
                 Request::Steer(text) => writer.record(Event::Steered { text })?,
+                Request::Ping => {}
                 Request::Skip => {
                     [Phase::Work, Phase::Gate].into_iter().for_each(|it| self.end_agents(it))
                 }

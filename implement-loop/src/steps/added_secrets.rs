@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use donewhen_shared::git::{Change, TreeEntry};
 use donewhen_shared::ids::TreeId;
-use donewhen_shared::record::{State, Status, Verdict, Verdicts};
+use donewhen_shared::record::State;
 use donewhen_shared::role::Role;
 use donewhen_shared::secrets::map_text;
 use donewhen_shared::{Result, text};
@@ -63,30 +63,18 @@ pub fn remove(
     repo.edit_tree(&tree, &edits)
 }
 
-/// If the latest tree has a mark, fails all that the run set out to meet, so that it cannot land.
-pub fn fail_if_marked(context: &RunContext, state: &State, verdicts: &mut Verdicts) -> Result<()> {
+/// What is wrong with the latest tree, if it has a mark.
+pub fn gap(context: &RunContext, state: &State) -> Result<Option<String>> {
     let (end, mut names) = (mark_end(context), Vec::new());
     for (change, entry) in written_files(context, &state.start.base, &state.latest().tree)? {
         let is_marked = String::from_utf8_lossy(&context.repo.blob(&entry.id)?).contains(&end);
         names.extend(is_marked.then(|| change.name()));
     }
-    if names.is_empty() {
-        return Ok(());
-    }
-    let gap = format!(
+    Ok((!names.is_empty()).then(|| format!(
         "A secret was written into {}, and none may be committed. It now reads `[NAME{end}`. Replace \
          that: read the value from the environment, or use a placeholder that is shaped like no key.",
         text::list(&names, 20)
-    );
-    for (_, verdict) in verdicts.iter_mut().filter(|(id, _)| !state.is_guard(id)) {
-        if verdict.status == Status::Fail {
-            verdict.gap = format!("{gap}\n\n{}", verdict.gap);
-        } else {
-            let fingerprint = text::digest(gap.as_bytes());
-            *verdict = Verdict { gap: gap.clone(), fingerprint, ..Verdict::default() };
-        }
-    }
-    Ok(())
+    )))
 }
 
 /// The stamp keeps a project's own text from being taken for a mark.
@@ -111,7 +99,7 @@ fn in_starting_tree(context: &RunContext, values: &BTreeSet<String>) -> Result<S
     let lines = values.iter().flat_map(|value| value.lines()).filter(|line| !line.is_empty());
     // On stdin, where no list of processes shows them.
     let patterns: String = lines.map(|line| format!("{line}\n")).collect();
-    let commit = start.start_commit.as_deref().unwrap_or(&start.base);
+    let commit = start.base_commit().map_or(start.base.as_str(), |it| it.as_str());
     let grep = context.repo.git(&["grep", "--no-color", "-ahoF", "-f", "-", commit, "--"]);
     Ok(grep.stdin(patterns).supervised().optional()?.unwrap_or_default())
 }

@@ -1,24 +1,26 @@
 //! The baseline's results by test. They hold names that the record would have to mask, so they stay
 //! on this machine, and are measured again on any other.
 
+use std::path::PathBuf;
+
+use donewhen_shared::Result;
 use donewhen_shared::brief::Check;
 use donewhen_shared::check::{Baseline, run_checks};
-use donewhen_shared::{Context, Result, files};
 
 use crate::run::RunContext;
+use crate::store::{read_json, write_json};
 
-const FILE: &str = "baseline.json";
+/// Another machine may have amended the run since this one measured it.
+fn path(context: &RunContext) -> PathBuf {
+    context.files.folder.join(format!("baseline-{}.json", context.start.revision))
+}
 
 pub fn save(context: &RunContext, baseline: &Baseline) -> Result<()> {
-    files::replace(
-        &context.files.folder.join(FILE),
-        serde_json::to_vec(baseline).context("write the baseline")?,
-    )
+    write_json(&path(context), baseline)
 }
 
 pub fn load(context: &RunContext) -> Result<Baseline> {
-    let stored = std::fs::read(context.files.folder.join(FILE)).ok();
-    if let Some(baseline) = stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+    if let Some(baseline) = read_json(&path(context)) {
         return Ok(baseline);
     }
     let _activity = context.screen.begin(&[], "checking the starting tree again");

@@ -11,7 +11,7 @@ use donewhen_shared::role::Role;
 use donewhen_shared::{OrLog, Result, files};
 
 use super::edit::edit;
-use super::work_checkout::Lane;
+use super::work_checkout::{Lane, WorkCheckout};
 use super::{parallel, pictures, prompts};
 use crate::run::{Recorder, RunAgents, RunContext};
 
@@ -35,8 +35,15 @@ pub fn build(
             let salvaged = salvage(&context.repo, &tree, progress)?;
             let (checkout, resumed) = lane.work.for_job(context, &salvaged, &job)?;
             let from = if redo { tree } else { checkout.tree().clone() };
-            let task = builder_task(context, recorder, index, checkout, resumed)?;
-            let Some(work) = edit(context, recorder, agents, checkout, &mut lane.checks, task)?
+            let Some(work) = call_builder(
+                context,
+                recorder,
+                agents,
+                index,
+                checkout,
+                &mut lane.checks,
+                resumed,
+            )?
             else {
                 return Ok(());
             };
@@ -67,8 +74,9 @@ pub fn attempt(
         for &attempt in attempts.iter().filter(|attempt| *attempt % jobs == number) {
             let job = format!("round {round} attempt {attempt}");
             let (checkout, resumed) = lane.work.for_job(context, &from, &job)?;
-            let task = builder_task(context, recorder, 0, checkout, resumed)?;
-            if let Some(work) = edit(context, recorder, agents, checkout, &mut lane.checks, task)? {
+            if let Some(work) =
+                call_builder(context, recorder, agents, 0, checkout, &mut lane.checks, resumed)?
+            {
                 let size = context.repo.patch(&from, &work.tree)?.len();
                 recorder.record(Event::Attempted { round, attempt, work, size })?;
             }
@@ -83,14 +91,14 @@ fn salvage(repo: &Repo, tree: &TreeId, progress: &Progress) -> Result<TreeId> {
     let Progress::Conflicted { from, work } = progress else { return Ok(tree.to_owned()) };
     let clashes = match repo.merge_trees(from, tree, &work.tree)? {
         Merge::Clean(merged) => return Ok(merged),
-        Merge::Conflicts(paths) => paths,
+        Merge::Conflicts(_, paths) => paths,
     };
     let changes = repo.changes(from, &work.tree)?.into_iter();
     let undone: Vec<_> =
         changes.filter(|it| clashes.contains(&it.name())).map(|it| (it.path, it.before)).collect();
     Ok(match repo.merge_trees(from, tree, &repo.edit_tree(&work.tree, &undone)?)? {
         Merge::Clean(merged) => merged,
-        Merge::Conflicts(_) => tree.to_owned(),
+        Merge::Conflicts(..) => tree.to_owned(),
     })
 }
 
@@ -99,17 +107,19 @@ fn merge(repo: &Repo, recorder: &Recorder, task: usize, from: TreeId, work: Work
     let round = state.latest().number;
     recorder.record(match repo.merge_trees(&from, &state.latest().tree, &work.tree)? {
         Merge::Clean(tree) => Event::Built { round, task, work: Work { tree, ..work } },
-        Merge::Conflicts(_) => Event::Conflicted { round, task, from, work },
+        Merge::Conflicts(..) => Event::Conflicted { round, task, from, work },
     })
 }
 
-fn builder_task(
+fn call_builder(
     context: &RunContext,
     recorder: &Recorder,
+    agents: &RunAgents,
     index: usize,
-    checkout: &Checkout,
+    checkout: &mut Checkout,
+    for_checks: &mut WorkCheckout,
     resumed: bool,
-) -> Result<AgentTask> {
+) -> Result<Option<Work>> {
     let state = recorder.state();
     let (round, standings) = (state.latest(), state.standings());
     let definitions = round.tasks[index].0.definitions.clone();
@@ -118,13 +128,15 @@ fn builder_task(
     let attachments = pictures::lay(recorder, checkout, verdicts)?;
     let dropped = lay_dropped_work(context, &state, checkout)?;
     let prompt = prompts::builder(context, recorder, index, &attachments, dropped, resumed)?;
-    Ok(AgentTask {
+    let task = AgentTask {
         round: round.number,
         failures: definitions.iter().map(|id| standings[id].failures).max().unwrap_or(0),
         definitions,
         attachments,
         ..AgentTask::new(Role::Builder, checkout.path(), checkout.env(), prompt)
-    })
+    };
+    let work = edit(context, recorder, agents, checkout, for_checks, task)?;
+    Ok(work.map(|work| Work { steers: state.steers.len(), ..work }))
 }
 
 /// Where `auto` has gone back, leaves what it dropped as a patch, and returns the path in the checkout.

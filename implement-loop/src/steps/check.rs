@@ -6,12 +6,12 @@ use donewhen_shared::brief::Definition;
 use donewhen_shared::check::Expected;
 use donewhen_shared::check::noise::Noise;
 use donewhen_shared::checkout::Checkout;
-use donewhen_shared::record::{Event, Verdict, Verdicts};
-use donewhen_shared::{Error, Result};
+use donewhen_shared::record::{Event, State, Status, Verdict, Verdicts};
+use donewhen_shared::{Error, Result, text};
 
 use super::checker::{Checker, Purpose, setup_gap};
 use super::work_checkout::WorkCheckout;
-use super::{added_secrets, baseline, hints, refusals};
+use super::{added_secrets, baseline, conflicts, hints, refusals};
 use crate::policy;
 use crate::run::{Recorder, RunAgents, RunContext};
 
@@ -25,23 +25,51 @@ pub fn check(
     lane: &mut WorkCheckout,
 ) -> Result<()> {
     let state = recorder.state();
-    let (round, tree) = (state.latest().number, state.latest().tree.clone());
+    let (round, tree) = (state.unchecked().number, state.unchecked().tree.clone());
     let checkout = lane.at(context, &tree)?;
     let checker = Checker {
-        earlier: Some(state.parent_of(state.latest())),
+        earlier: Some(state.parent_of(state.unchecked())),
         agents: Some(agents),
         ..Checker::new(context, recorder, round, Purpose::Check)
     };
     let definitions = context.brief().definitions.iter();
     let due: Vec<_> =
         definitions.filter(|it| policy::checks::is_due(round, it.check.kind())).collect();
-    let mut verdicts = if round == 0 {
-        check_start(&checker, checkout, &due)?
+    let verdicts = if round == 0 {
+        let verdicts = check_start(&checker, checkout, &due)?;
+        if verdicts.len() == context.brief().definitions.len()
+            && verdicts.values().all(Verdict::passes)
+        {
+            refusals::refuse_uncommitted_checks(context)?;
+        }
+        verdicts
     } else {
-        check_work(&checker, checkout, &due)?
+        let mut verdicts = check_work(&checker, checkout, &due)?;
+        let gaps = [added_secrets::gap(context, &state)?, conflicts::gap(context, &state)?];
+        gaps.iter().flatten().for_each(|gap| fail_the_job(&state, &mut verdicts, gap));
+        verdicts
     };
-    added_secrets::fail_if_marked(context, &state, &mut verdicts)?;
     recorder.record(Event::Checked { round, tree, verdicts })
+}
+
+/// The baseline for work that exists already.
+pub fn measure_base(context: &RunContext, recorder: &Recorder) -> Result<Verdicts> {
+    let definitions = context.brief().definitions.iter();
+    let due: Vec<_> = definitions.filter(|it| policy::checks::is_due(0, it.check.kind())).collect();
+    let mut checkout = context.checkouts.fresh("base", &context.start.base)?;
+    check_start(&Checker::new(context, recorder, 0, Purpose::Base), &mut checkout, &due)
+}
+
+/// Fails all that the run set out to meet, so that the tree cannot land.
+fn fail_the_job(state: &State, verdicts: &mut Verdicts, gap: &str) {
+    for (_, verdict) in verdicts.iter_mut().filter(|(id, _)| !state.is_guard(id)) {
+        if verdict.status == Status::Fail {
+            verdict.gap = format!("{gap}\n\n{}", verdict.gap);
+        } else {
+            let fingerprint = text::digest(gap.as_bytes());
+            *verdict = Verdict { gap: gap.into(), fingerprint, ..Verdict::default() };
+        }
+    }
 }
 
 fn check_start(
@@ -56,7 +84,7 @@ fn check_start(
     if !context.checkouts.project_is_empty() {
         let failed_setup =
             if due.is_empty() { checkout.prepare()? } else { pass.failed_setup.clone() };
-        let hint = "fix the machine and resume, or fix `Setup` and start a new run";
+        let hint = "fix the machine and resume, or fix `Setup` and amend the run";
         failed_setup.map_or(Ok(()), |setup| Err(Error::failed(setup_gap(&setup)).hint(hint)))?;
     }
     refusals::after_baseline(context, checkout, &pass)?;

@@ -25,6 +25,7 @@ use crate::view::ActivityGuard;
 #[strum(serialize_all = "kebab-case")]
 pub enum Purpose {
     Check,
+    Base,
     Gate,
     OldTests,
     Control,

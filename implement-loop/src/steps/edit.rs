@@ -17,6 +17,7 @@ use crate::run::{Recorder, RunAgents, RunContext};
 use crate::store::notes;
 
 const MOST_PATHS: usize = 50;
+const MOST_LINES: usize = 10;
 const WRONG_CHECKOUT: &str = "(It changed nothing, and tried to write to the user's own checkout, \
     which is not allowed. Work only in the folder that you are started in.)\n";
 
@@ -51,7 +52,10 @@ pub fn edit(
     } else {
         context.repo.changes(&from, &tree)?
     };
-    let (notes, impossible) = read_marked_lines(&reply, &task.definitions);
+    let MarkedLines { notes, impossible, questions } = read_marked_lines(&reply, &task.definitions);
+    for (definition, text) in questions {
+        recorder.add(Event::Asked { definition, text })?;
+    }
     let first = |paths: Vec<String>| paths.into_iter().take(MOST_PATHS).collect();
     let missed = changes.is_empty() && task.tried_users_checkout();
     let work = Work {
@@ -65,6 +69,7 @@ pub fn edit(
         left_out: first(snapshot.left_out),
         notes,
         impossible,
+        steers: 0,
     };
     if !work.left_out.is_empty() {
         recorder.notice(&format!("left out of every commit: {}", text::list(&work.left_out, 8)))?;
@@ -79,24 +84,34 @@ pub fn edit(
     Ok(Some(work))
 }
 
-/// A reply's `NOTE:` lines, and its `IMPOSSIBLE D3:` lines on the builder's own definitions.
-fn read_marked_lines(
-    reply: &str,
-    own: &[DefinitionId],
-) -> (Vec<String>, BTreeMap<DefinitionId, String>) {
-    let (mut notes, mut impossible) = (Vec::new(), BTreeMap::new());
+#[derive(Debug, Default, PartialEq)]
+struct MarkedLines {
+    notes: Vec<String>,
+    impossible: BTreeMap<DefinitionId, String>,
+    questions: Vec<(Option<DefinitionId>, String)>,
+}
+
+/// A reply's `NOTE:` and `QUESTION D3:` lines, and its `IMPOSSIBLE D3:` lines on its `own` definitions.
+fn read_marked_lines(reply: &str, own: &[DefinitionId]) -> MarkedLines {
+    let mut lines = MarkedLines::default();
     for (mark, words) in reply.lines().filter_map(|line| line.split_once(':')) {
         let mark = mark.trim_matches([' ', '\t', '-', '*', '`']);
         let words = text::one_line(words.trim_start_matches(['*', '`']), 400);
-        if mark == "NOTE" && !words.is_empty() && notes.len() < 10 {
-            notes.push(words);
-        } else if let Some(ids) = mark.strip_prefix("IMPOSSIBLE ") {
-            let named =
-                own.iter().filter(|id| ids.split([' ', ',']).any(|it| it.eq_ignore_ascii_case(id)));
-            impossible.extend(named.map(|id| (id.clone(), words.clone())));
+        let (mark, ids) = mark.split_once(' ').unwrap_or((mark, ""));
+        let is_named =
+            |id: &&DefinitionId| ids.split([' ', ',']).any(|it| it.eq_ignore_ascii_case(id));
+        let mut named = own.iter().filter(is_named).cloned();
+        match mark {
+            "IMPOSSIBLE" => lines.impossible.extend(named.map(|id| (id, words.clone()))),
+            _ if words.is_empty() => {}
+            "NOTE" if ids.is_empty() && lines.notes.len() < MOST_LINES => lines.notes.push(words),
+            "QUESTION" if lines.questions.len() < MOST_LINES => {
+                lines.questions.push((named.next(), words))
+            }
+            _ => {}
         }
     }
-    (notes, impossible)
+    lines
 }
 
 #[cfg(test)]
@@ -106,8 +121,10 @@ mod tests {
     #[test]
     fn marked_lines_are_read_as_models_write_them() {
         let reply = "Done.\n- **NOTE:** tests need make\nNote: chatter\n**IMPOSSIBLE D1**: no key\n\
-                     IMPOSSIBLE D9: not mine\nIt is not IMPOSSIBLE D2: at all";
-        let (notes, impossible) = read_marked_lines(reply, &["D1", "D2"].map(DefinitionId::new));
+                     IMPOSSIBLE D9: not mine\nIt is not IMPOSSIBLE D2: at all\n- `QUESTION D2:` UTC?";
+        let MarkedLines { notes, impossible, questions } =
+            read_marked_lines(reply, &["D1", "D2"].map(DefinitionId::new));
+        assert_eq!(questions, [(Some(DefinitionId::new("D2")), "UTC?".into())]);
         assert_eq!(notes, ["tests need make"]);
         assert_eq!(impossible, [(DefinitionId::new("D1"), "no key".into())].into());
     }

@@ -12,14 +12,13 @@ use crate::run::{Recorder, RunAgents, RunContext};
 pub fn check(
     context: &RunContext,
     recorder: &Recorder,
-    agents: &RunAgents,
+    agents: Option<&RunAgents>,
     round: u32,
 ) -> Result<()> {
     let (repo, tree) = (&context.repo, recorder.state().rounds[round as usize].tree.clone());
     let (baseline, definitions) =
         (baseline::load(context)?, Vec::from_iter(&context.brief().definitions));
-    let checker =
-        Checker { agents: Some(agents), ..Checker::new(context, recorder, round, Purpose::Gate) };
+    let checker = Checker { agents, ..Checker::new(context, recorder, round, Purpose::Gate) };
     let pass = checker.run_clean(&tree, &definitions, &baseline.expected(repo, &tree)?)?;
     let mut verdicts = checker.verdicts(&definitions, &pass);
     path_leak::fail_dependents(context, recorder, round, &tree, &mut verdicts)?;

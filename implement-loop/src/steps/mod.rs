@@ -2,11 +2,12 @@
 //! take again if the process dies before that.
 
 mod added_secrets;
-mod baseline;
+pub mod baseline;
 pub mod build;
 mod capturer;
 pub mod check;
 mod checker;
+mod conflicts;
 mod edit;
 pub mod explain;
 pub mod gate;

@@ -32,7 +32,7 @@ pub fn plan(
     agents: &RunAgents,
     new: &NewRound,
 ) -> Result<()> {
-    let NewRound { parent, origin, ref open, architect, attempts } = *new;
+    let NewRound { parent, origin, ref open, architect, attempts, ends_polish } = *new;
     let round = recorder.state().rounds.len() as u32;
     let event = |planned| {
         let mut tasks = tasks_from(planned, open);
@@ -40,7 +40,7 @@ pub fn plan(
             let order = Vec::from_iter(tasks.iter().map(|it| it.order.as_str())).join("\n\n");
             tasks = vec![Task { definitions: open.clone(), order: order.trim().into() }];
         }
-        Event::Planned { round, parent: Some(parent), origin, tasks, attempts }
+        Event::Planned { round, parent: Some(parent), origin, tasks, attempts, ends_polish }
     };
     // Nothing was paid for, so the event can wait for the builder's commit.
     if !architect {

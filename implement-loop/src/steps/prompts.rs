@@ -166,13 +166,16 @@ pub fn gate(
         }))
     };
     let concerns = round.gate.iter().flat_map(|gate| &gate.concerns);
-    let last_read =
-        state.lineage(round).into_iter().rfind(|it| it.ruled_by() == Some(GateKind::Agent));
+    // A diff across a merge would show other people's work as this job's.
+    let merged_at = state.last_merge().map_or(0, |merge| merge.round);
+    let is_read = |it: &&Round| it.ruled_by() == Some(GateKind::Agent) && it.number >= merged_at;
+    let last_read = state.lineage(round).into_iter().rfind(is_read);
     let since_last_gate =
         last_read.map(|it| gate_diff::between(repo, &it.tree, &round.tree, 20_000));
     let values = json!({
         "job": job(context),
         "results": definitions.iter().map(result).collect::<Result<Vec<_>>>()?,
+        "steers": steers(&state),
         "pictures": pictures,
         "test_files": round.gate.as_ref().map(|gate| &gate.test_files),
         "concerns": Vec::from_iter(concerns.filter(|it| it.needs_ruling()).map(ToString::to_string)),
@@ -234,7 +237,7 @@ fn gaps(context: &RunContext, state: &State, round: &Round, ids: &[DefinitionId]
             "text": text.map(|text| text::clip(&text, ROOM_FOR_GAPS / ids.len())),
         })
     };
-    context.definitions(ids).map(gap).collect()
+    context.definitions(ids).filter(|it| !round.passes(&it.id)).map(gap).collect()
 }
 
 /// What a prompt holds so far.
@@ -298,8 +301,14 @@ fn memory(context: &RunContext, recorder: &Recorder, state: &State, on: &Round) 
     json!({
         "attempts": attempts,
         "notes": notes::with(&context.repo, &recorder.secrets, own_notes),
-        "steers": state.steers[state.steers.len().saturating_sub(MOST_STEERS)..],
+        "steers": steers(state),
     })
+}
+
+/// The last few, and all that no builder has had.
+fn steers(state: &State) -> &[(u32, String)] {
+    let read = state.each_round().flat_map(Round::work).map(|it| it.steers).max().unwrap_or(0);
+    &state.steers[state.steers.len().saturating_sub(MOST_STEERS).min(read)..]
 }
 
 fn attempts(round: &Round, is_kept: bool) -> Vec<Value> {

@@ -19,11 +19,7 @@ pub fn after_baseline(
 ) -> Result<()> {
     refuse_broken_promises(context, pass)?;
     refuse_passes_because_files_are_hidden(context, checkout, pass)?;
-    if context.brief().definitions.iter().all(|it| pass.passed(&it.id).is_some()) {
-        refuse_uncommitted_checks(context)
-    } else {
-        refuse_passes_through_the_users_files(context, checkout, pass)
-    }
+    refuse_passes_through_the_users_files(context, checkout, pass)
 }
 
 /// One that fails now would be no guard, and so would keep nothing from being broken.
@@ -105,7 +101,7 @@ fn refuse_passes_through_the_users_files(
 }
 
 /// The checks pass as they are committed, but the user may have just written the one that fails.
-fn refuse_uncommitted_checks(context: &RunContext) -> Result<()> {
+pub fn refuse_uncommitted_checks(context: &RunContext) -> Result<()> {
     let (repo, start, brief) = (&context.repo, &context.start, context.brief());
     let committed_since =
         repo.changes(&start.base, &repo.tree_of(repo.resolve("HEAD")?.as_ref())?)?;

@@ -58,13 +58,15 @@ struct RepliedConcern {
 pub fn rule(
     context: &RunContext,
     recorder: &Recorder,
-    agents: &RunAgents,
+    agents: Option<&RunAgents>,
     round: u32,
     by: GateKind,
 ) -> Result<()> {
     let state = recorder.state();
     let gated = &state.rounds[round as usize];
-    let reply = if by == GateKind::Agent { ask(context, recorder, agents, gated)? } else { None };
+    let reply = agents
+        .filter(|_| by == GateKind::Agent)
+        .map_or(Ok(None), |it| ask(context, recorder, it, gated))?;
     let (by, (mut rulings, review)) = match reply {
         Some(reply) => {
             (GateKind::Agent, (rulings(&state, gated, &reply), review(&state, gated, &reply)))

@@ -31,11 +31,20 @@ pub struct Branch {
     pending: bool,
     /// The files for the next commit, with whether each is executable. They stay if it fails.
     added: BTreeMap<String, (Vec<u8>, bool)>,
+    /// The files and folders that the next commit drops, before it adds any.
+    pub removed: Vec<String>,
 }
 
 impl Branch {
     pub fn new(repo: &Repo, tip: Option<CommitId>) -> Self {
-        Self { repo: repo.clone(), pending: tip.is_some(), tip, code: None, added: BTreeMap::new() }
+        Self {
+            repo: repo.clone(),
+            pending: tip.is_some(),
+            tip,
+            code: None,
+            added: BTreeMap::new(),
+            removed: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, path: &str, bytes: Vec<u8>, executable: bool) {
@@ -50,10 +59,17 @@ impl Branch {
         }
     }
 
-    /// The committed files of one of the record's folders.
+    /// The files of one of the record's folders.
     pub fn read_folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-        let Some(tip) = &self.tip else { return Ok(BTreeMap::new()) };
-        record::read_folder(&self.repo, tip, path)
+        let committed = self.tip.as_ref().map(|tip| record::read_folder(&self.repo, tip, path));
+        let (mut files, folder) =
+            (committed.transpose()?.unwrap_or_default(), format!("{}/{path}/", record::FOLDER));
+        files.extend(
+            self.added
+                .iter()
+                .filter_map(|(path, it)| Some((path.strip_prefix(&folder)?.into(), it.0.clone()))),
+        );
+        Ok(files)
     }
 
     /// Commits what was added, beside the tree `code`. The ref is never forced, since the user may
@@ -63,7 +79,7 @@ impl Branch {
         let target = target(repo, stamp)?;
         let commit_on = |parent: Option<&CommitId>| {
             let head = opening(&target, subject) + &self.parent_and_code(start, code, parent)?;
-            let file = files::lock_file(&RunFiles::of(repo, stamp).busy_lock())?;
+            let file = files::lock_file(&RunFiles::of(repo, stamp).process().busy())?;
             let stream = self.stream(file, &head).context("write a commit to a file")?;
             fast_import(repo).locked_stdin(stream).text().map(CommitId::new)
         };
@@ -82,6 +98,7 @@ impl Branch {
         self.pending = pending;
         (self.tip, self.code) = (Some(made), Some(code.clone()));
         self.added.clear();
+        self.removed.clear();
         Ok(())
     }
 
@@ -126,6 +143,7 @@ impl Branch {
         file.set_len(0)?;
         let mut out = BufWriter::new(file);
         out.write_all(head.as_bytes())?;
+        self.removed.iter().try_for_each(|path| writeln!(out, "D {}", quoted(path)))?;
         for (path, (bytes, executable)) in &self.added {
             let mode = if *executable { 755 } else { 644 };
             write!(out, "M {mode} inline {}\ndata {}\n", quoted(path), bytes.len())?;

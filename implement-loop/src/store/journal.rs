@@ -33,6 +33,8 @@ pub struct Journal {
     local: BTreeMap<String, Option<Asset>>,
     log: Log,
     pub clock: Clock,
+    /// False for work that is only checked, whose record is never committed.
+    pub is_kept: bool,
 }
 
 /// How long the run has been going, over all its resumes.
@@ -64,6 +66,7 @@ impl Journal {
             local: BTreeMap::new(),
             log: Log::default(),
             clock: Clock::after(0),
+            is_kept: true,
         }
     }
 
@@ -139,6 +142,12 @@ impl Journal {
         self.local.insert(path.to_owned(), Some(file));
     }
 
+    /// Takes a file or a folder out of the next commit, and off this machine.
+    pub fn remove(&mut self, path: &str) {
+        self.branch.removed.push(path.to_owned());
+        self.local.insert(path.to_owned(), None);
+    }
+
     /// Adds a file to the next commit just as it is.
     pub fn freeze(&mut self, path: &str, bytes: Vec<u8>, executable: bool) {
         self.branch.add(path, bytes, executable);
@@ -155,7 +164,7 @@ impl Journal {
         Ok(bytes.map(|bytes| self.unmask(&bytes)))
     }
 
-    /// The committed files of one of the record's folders.
+    /// The files of one of the record's folders.
     pub fn read_folder(&self, path: &str) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut files = self.branch.read_folder(path)?;
         files.extend(record::read_local_folder(&self.local_folder, path));
@@ -164,6 +173,9 @@ impl Journal {
 
     /// Commits all that was added, beside the run's code, or beside `code` if given.
     pub fn commit(&mut self, subject: &str, code: Option<&TreeId>) -> Result<()> {
+        if !self.is_kept {
+            return Ok(());
+        }
         self.attach(record::REPORT, report::markdown(&self.masked_state, true).as_bytes());
         for (path, file) in &self.local {
             let path = self.local_folder.join(path);

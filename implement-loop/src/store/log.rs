@@ -3,7 +3,7 @@
 use donewhen_shared::text;
 use serde_json::Value;
 
-/// Past this size, the log takes events without their long texts.
+/// Past this size, the log takes events without their long texts and their tool calls.
 const ROOM: usize = 256 << 10;
 const LONG_TEXT: usize = 200;
 
@@ -33,7 +33,8 @@ fn without_long_texts(json: &Value) -> Value {
         Value::String(text) if text.len() > LONG_TEXT => "".into(),
         Value::Array(items) => items.iter().map(without_long_texts).collect(),
         Value::Object(fields) => {
-            fields.iter().map(|(name, value)| (name, without_long_texts(value))).collect()
+            let kept = fields.iter().filter(|(name, _)| *name != "tools");
+            kept.map(|(name, value)| (name, without_long_texts(value))).collect()
         }
         other => other.clone(),
     }

@@ -10,13 +10,16 @@ use serde_json::Value;
 
 /// The fields in which the program itself names a time, a git object, a branch or a file of the
 /// record. Every other string is masked, so a new field is safe from the start.
-const REFERENCES: [&str; 21] = [
+const REFERENCES: [&str; 24] = [
     "at",
     "resets_at",
     "event",
     "stamp",
     "start_branch",
     "start_commit",
+    "merged_commit",
+    "brief_commit",
+    "conflict",
     "base",
     "tree",
     "from",

@@ -1,6 +1,6 @@
 //! The closing card: what happened, why, and what to type next.
 
-use console::{Style, Term, colors_enabled, colors_enabled_stderr};
+use console::Style;
 use donewhen_shared::record::{
     GateKind, LandingResult, Outcome, Polish, Source, State, Summary, Withheld,
 };
@@ -16,10 +16,8 @@ const MOST_WARNINGS: usize = 12;
 
 /// `live` is the status of a run that is running on this machine.
 pub fn print(format: Format, state: &State, summary: &Summary, live: Option<LiveStatus>) {
-    let terminal = if format.json { Term::stderr() } else { Term::stdout() };
-    let coloured = if format.json { colors_enabled_stderr() } else { colors_enabled() };
-    let width = terminal.size_checked().map_or(120, |(_, width)| width.into());
-    let live = live.unwrap_or(LiveStatus { elapsed_ms: state.elapsed_ms, activities: Vec::new() });
+    let (width, coloured) = format.terminal();
+    let live = live.unwrap_or(LiveStatus::of(state, state.elapsed_ms, Vec::new()));
     let refused = matches!(state.landing_result, Some(LandingResult::Refused(_)));
     let (green, yellow) = (Style::new().green(), Style::new().yellow());
     let colour = if summary.outcome.is_success() && !refused { green } else { yellow.clone() };
@@ -66,6 +64,7 @@ pub fn story(state: &State, summary: &Summary) -> Vec<String> {
     if state.result().ruled_by() == Some(GateKind::Checks) && !is_told {
         lines.push("The gate ran the checks alone: no agent read the diff.".into());
     }
+    lines.extend(state.revisions.iter().map(|it| it.sentence.clone()));
     match summary.polish {
         Polish::Reverted => lines.push("Polish did not pass the gate, so it was left out.".into()),
         Polish::Repaired => lines.push("Polish broke a check, which was then repaired.".into()),
@@ -114,7 +113,11 @@ fn next_commands(state: &State, summary: &Summary) -> Vec<String> {
             let undo = (format!("git revert {commit:.7}"), "undo it");
             commands.extend(state.proposal.is_none().then_some(undo));
         }
-        (Some(LandingResult::Refused(_)), _) => commands.push((on_run("land"), "try again")),
+        (Some(LandingResult::Refused(_)), _) => {
+            let merge = (format!("{} --merge", on_run("resume")), "have a builder merge it");
+            commands.extend(state.conflict.as_ref().map(|_| merge));
+            commands.push((on_run("land"), "try again"));
+        }
         (Some(_), _) if state.conclusion.is_some_and(|it| it.worth_landing) => {
             let withheld = state.conclusion.is_some_and(|it| it.withheld.is_some());
             commands

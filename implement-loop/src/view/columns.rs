@@ -20,13 +20,25 @@ pub fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> S
 
 /// One line for each run, or `if_empty`.
 pub fn run_list(runs: &[Summary], if_empty: &str) -> String {
-    let line = |run: &Summary| {
-        let passing = run.definitions.iter().filter(|it| it.state == DefinitionState::Pass).count();
+    let row = |run: &Summary| {
+        let landed = if run.commit.is_some() { "landed" } else { "not landed" };
+        let cost = run.cost_usd.map_or("-".into(), |_| run.cost.to_string());
         let (stamp, title) = (text::one_line(&run.stamp, 24), text::one_line(&run.title, 60));
-        let score = format!("{passing}/{}", run.definitions.len());
-        let (outcome, took) = (run.outcome, time(run.seconds * 1000));
-        let cost = run.cost_usd.map_or("-".into(), text::dollars);
-        format!("{stamp:18} {outcome:13} {score:>5} {took:>6} {cost:>7}  {title}")
+        [
+            stamp,
+            run.outcome.to_string(),
+            score(run),
+            landed.into(),
+            time(run.seconds * 1000),
+            cost,
+            title,
+        ]
     };
-    runs.iter().map(line).reduce(|list, line| list + "\n" + &line).unwrap_or(if_empty.into())
+    if runs.is_empty() { if_empty.into() } else { columns(runs.iter().map(row)) }
+}
+
+/// Such as `2/3`.
+pub fn score(run: &Summary) -> String {
+    let passing = run.definitions.iter().filter(|it| it.state == DefinitionState::Pass).count();
+    format!("{passing}/{}", run.definitions.len())
 }

@@ -2,12 +2,15 @@
 
 pub mod card;
 mod columns;
+pub mod inbox;
 mod narrate;
 mod output;
 pub mod page;
+pub mod queue;
 pub mod report;
 mod screen;
 pub mod table;
+pub mod verification;
 mod wording;
 
 pub use columns::{columns, run_list};

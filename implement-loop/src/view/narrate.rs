@@ -38,7 +38,7 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
             return checked(state, &format!("gate's verdict{how}"), round(number).verdicts());
         }
         Event::Started(start) => format!("start: {}", start.title),
-        Event::Resumed { extended: true, .. } => "resumed, with higher limits".into(),
+        Event::Resumed { extended: true, .. } => "resumed, to do more".into(),
         Event::Resumed { .. } => "resumed".into(),
         Event::Planned { round: number, tasks, .. } => {
             let tasks: Vec<_> = tasks.iter().map(|task| task.definitions.join(" ")).collect();
@@ -57,6 +57,10 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
             format!("waiting {} after a failed call: {}", time(*ms), failure.message)
         }
         Event::Steered { text } => format!("steered: {text}"),
+        Event::Asked { text, .. } => format!("! question: {text}"),
+        Event::Amended { .. } | Event::Merged { .. } => {
+            state.revisions.last().map(|it| it.sentence.clone()).unwrap_or_default()
+        }
         Event::Halted(halt) if halt.at_once => format!("stopping: {}", halt.outcome),
         Event::Halted(_) => "stopping after this round".into(),
         Event::Noticed { text } => format!("! {text}"),

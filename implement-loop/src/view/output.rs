@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use console::{Term, colors_enabled, colors_enabled_stderr};
 use donewhen_shared::OrLog;
 use serde::Serialize;
 
@@ -18,7 +19,7 @@ pub fn print_json(value: &impl Serialize) {
 }
 
 /// Whether a command's result is printed for a person or for a program.
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, Default, clap::Args)]
 pub struct Format {
     /// Print the result as JSON
     #[arg(long)]
@@ -28,6 +29,13 @@ pub struct Format {
 impl Format {
     pub fn print(self, value: &impl Serialize, text: &str) {
         if self.json { print_json(value) } else { print(text) }
+    }
+
+    /// The width of the place that text goes to, and whether it takes colours.
+    pub fn terminal(self) -> (usize, bool) {
+        let terminal = if self.json { Term::stderr() } else { Term::stdout() };
+        let coloured = if self.json { colors_enabled_stderr() } else { colors_enabled() };
+        (terminal.size_checked().map_or(120, |(_, width)| width.into()), coloured)
     }
 
     /// Like [`Self::print`], but `--json` moves the text to stderr instead of dropping it.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use donewhen_shared::record::{DefinitionSummary, Round, State, Summary, Work};
+use donewhen_shared::record::{Cost, DefinitionSummary, Round, State, Summary, Work};
 use donewhen_shared::text::{self, markdown_line};
 
-use super::wording::{concern_lines, cost, headline, test_changes, time, warnings};
+use super::wording::{concern_lines, headline, steer_lines, test_changes, time, warnings};
 use super::{card, table};
 
 pub fn markdown(state: &State, running: bool) -> String {
@@ -18,6 +18,7 @@ pub fn markdown(state: &State, running: bool) -> String {
         definitions(state, &summary),
         gaps(&summary),
         list("Concerns", concern_lines(state)),
+        list("Your steers", steer_lines(state)),
         list("Worth a look", warnings(state, &state.notices)),
         list("Changes to tests and runner settings", test_changes(state).to_vec()),
         list("What the gate saw", evidence(state.result())),
@@ -75,12 +76,12 @@ fn calls(state: &State, summary: &Summary) -> String {
         "## Time and cost\n\n| Role | Calls | Time | Cost |\n|---|---|---|---|\n".to_owned();
     for role in state.calls.iter().map(|call| call.role).collect::<BTreeSet<_>>() {
         let calls = state.calls.iter().filter(|call| call.role == role);
-        let spent = cost(calls.clone().filter_map(|it| it.usage.cost_usd).reduce(|a, b| a + b));
+        let spent = Cost::of(calls.clone().map(|it| &**it));
         let took = time(calls.clone().map(|it| it.took_ms).sum());
         section += &format!("| {role} | {} | {took} | {spent} |\n", calls.count());
     }
     let (calls, took) = (summary.agent_calls, time(state.elapsed_ms));
-    format!("{section}| the whole run | {calls} | {took} | {} |\n", cost(summary.cost_usd))
+    format!("{section}| the whole run | {calls} | {took} | {} |\n", summary.cost)
 }
 
 fn list(title: &str, items: Vec<String>) -> String {

@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use console::Term;
 use donewhen_shared::env::Env;
 use donewhen_shared::ids::DefinitionId;
+use donewhen_shared::record::{Cost, State};
 use donewhen_shared::role::Role;
 use donewhen_shared::{OrLog, text};
 use serde::{Deserialize, Serialize};
@@ -24,14 +25,28 @@ pub struct Activity {
 
 /// What a running loop tells other terminals.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct LiveStatus {
     pub elapsed_ms: u64,
     pub activities: Vec<Activity>,
+    /// Such as `round 2, 1/3`.
+    pub progress: String,
+    pub cost: Cost,
+}
+
+impl LiveStatus {
+    pub fn of(state: &State, elapsed_ms: u64, activities: Vec<Activity>) -> Self {
+        let (passing, all) = (state.passing(state.result()), state.start.definitions.len());
+        let progress = format!("{}, {passing}/{all}", state.latest().name());
+        Self { elapsed_ms, activities, progress, cost: state.cost() }
+    }
 }
 
 #[derive(Default)]
 pub struct Screen {
     live: bool,
+    /// Each activity gets a line as it begins, and events get none.
+    tells_activities: bool,
     /// The width of each line of the table that is on the screen.
     drawn: Mutex<Vec<usize>>,
     activities: Mutex<BTreeMap<u64, Activity>>,
@@ -47,6 +62,10 @@ impl Screen {
     pub fn on_stderr(env: &Env) -> Self {
         let capable = env.get("TERM") != Some("dumb") && env.get("CI").is_none();
         Self { live: capable && Term::stderr().is_term(), ..Self::default() }
+    }
+
+    pub fn of_activities() -> Self {
+        Self { tells_activities: true, ..Self::default() }
     }
 
     pub fn is_live(&self) -> bool {
@@ -69,6 +88,9 @@ impl Screen {
         ids: &[DefinitionId],
         label: &str,
     ) -> ActivityGuard<'_> {
+        if self.tells_activities {
+            self.say(format!("{label} {}", ids.join(" ")).trim_end());
+        }
         let mut activities = lock(&self.activities);
         let key = activities.last_key_value().map_or(0, |(last, _)| last + 1);
         let (definitions, label) = (ids.into(), label.into());
@@ -110,7 +132,7 @@ impl Screen {
 
     pub fn log_at(&self, at: jiff::Timestamp, lines: &[String]) {
         let at = at.to_zoned_datetime(jiff::tz::TimeZone::system());
-        for line in lines.iter().filter(|_| !self.live) {
+        for line in lines.iter().filter(|_| !self.live && !self.tells_activities) {
             self.say(&format!("{} {line}", at.strftime("%H:%M:%S")));
         }
     }

@@ -15,6 +15,10 @@ pub fn paint(text: &str, style: Style) -> String {
     style.force_styling(true).apply_to(text).to_string()
 }
 
+pub fn spinner(elapsed_ms: u64) -> String {
+    paint(SPINNER[(elapsed_ms / 100) as usize % SPINNER.len()], Style::new().cyan())
+}
+
 pub fn strip_unless(colour: bool, text: &str) -> String {
     if colour { text.into() } else { console::strip_ansi_codes(text).into() }
 }
@@ -58,7 +62,7 @@ pub fn column_name(round: &Round) -> String {
     match round.kind {
         RoundKind::Polish => "p".into(),
         RoundKind::Repair => "r".into(),
-        RoundKind::Baseline | RoundKind::Build => round.number.to_string(),
+        RoundKind::Baseline | RoundKind::Build | RoundKind::Carried => round.number.to_string(),
     }
 }
 
@@ -68,7 +72,7 @@ pub fn shown_rounds(state: &State) -> Vec<&Round> {
     state.each_round().filter(shown).collect()
 }
 
-fn describe(Activity { label, detail, .. }: &Activity) -> String {
+pub fn describe(Activity { label, detail, .. }: &Activity) -> String {
     let separator = if detail.is_empty() { "" } else { ": " };
     text::one_line(&format!("{label}{separator}{detail}"), 300)
 }
@@ -92,7 +96,7 @@ impl<'a> RoundTable<'a> {
     }
 
     fn spinner(&self) -> String {
-        paint(SPINNER[(self.live.elapsed_ms / 100) as usize % SPINNER.len()], Style::new().cyan())
+        spinner(self.live.elapsed_ms)
     }
 
     /// The gate's work and a polisher's concern every definition, so they get a line of their own.
@@ -163,7 +167,7 @@ impl<'a> RoundTable<'a> {
         };
         let (elapsed, time_limit) = (clock(self.live.elapsed_ms), of(limits.time_ms.map(clock)));
         let budget = of(limits.budget_usd.map(dollars));
-        let cost = state.cost_usd().map(|it| format!("   {}{budget}", dollars(it)));
+        let cost = state.cost_usd().map(|_| format!("   {}{budget}", state.cost()));
         format!("{stage}   {elapsed}{time_limit}{}", cost.unwrap_or_default())
     }
 

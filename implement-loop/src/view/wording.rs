@@ -52,6 +52,10 @@ pub fn warnings(state: &State, notices: &[(u32, String)]) -> Vec<String> {
     warnings
 }
 
+pub fn steer_lines(state: &State) -> Vec<String> {
+    state.steers.iter().map(|(round, text)| format!("After round {round}: {text}")).collect()
+}
+
 pub fn concern_lines(state: &State) -> Vec<String> {
     state.concerns().iter().map(ToString::to_string).collect()
 }

@@ -61,7 +61,7 @@ impl AnalyseCommand {
         let path = patch.and_then(|patch| or_warn(self.store.save_patch(stamp, &patch)));
         let result = json!({
             "facts": run.facts, "findings": findings, "dropped": dropped.len(),
-            "patch": path.map(|it| it.display().to_string()), "cost_usd": analyst.caller.cost_usd(),
+            "patch": path.map(|it| it.display().to_string()), "cost_usd": analyst.caller.cost().usd,
         });
         print(&result.to_string());
         Ok(())
@@ -101,7 +101,7 @@ impl AnalyseCommand {
                 review.show(finding, &format!("{number} of {total}"))?;
             }
         }
-        if let Some(cost) = review.analyst.caller.cost_usd() {
+        if let Some(cost) = review.analyst.caller.cost().usd {
             summary += &format!(" This retro cost {}.", text::dollars(cost));
         }
         self.print_how_to_apply(summary, &self.patch(&edits)?)

@@ -1,5 +1,6 @@
 //! What code can tell about a run from its events alone, with no I/O and no agent.
 
+pub mod commands;
 mod gap_migration;
 mod repeated_errors;
 mod rounds;
@@ -17,6 +18,7 @@ use donewhen_shared::role::Role;
 use donewhen_shared::text;
 use serde::Serialize;
 
+pub use commands::CommandFacts;
 pub use rounds::name_rounds;
 pub use signs::{WarningKind, WarningSign};
 pub use spending::{Spending, format_seconds};
@@ -38,6 +40,8 @@ pub struct Facts {
     pub definitions: Vec<DefinitionFacts>,
     pub roles: Vec<RoleFacts>,
     pub signs: Vec<WarningSign>,
+    /// Those that agents repeated, or that failed.
+    pub commands: Vec<CommandFacts>,
     /// Why the run is paused.
     pub pause: Option<String>,
 }
@@ -102,6 +106,7 @@ impl Facts {
             definitions,
             roles: Role::all().map(by_role).filter(|it| it.spent.calls > 0).collect(),
             signs: signs::find(entries, state, &waits),
+            commands: commands::ranked(commands::of(state), |it| it.times > 1 || it.failed > 0),
             pause: state.pause.as_ref().map(|(message, _)| message.clone()),
         }
     }

@@ -39,6 +39,10 @@ fn facts(facts: &Facts) -> Vec<Excerpt> {
         priority: if it.passes() { MET_PENALTY } else { 1 },
         ..fact(format!("{} ({}): {}; {}", it.id, it.state, it.history(), it.spent))
     }));
+    excerpts.extend(facts.commands.iter().enumerate().map(|(priority, command)| Excerpt {
+        priority,
+        ..Excerpt::new("the agents' commands", command.to_string())
+    }));
     for signs in facts.signs.chunk_by(|a, b| a.kind == b.kind) {
         excerpts.extend(signs.iter().enumerate().map(|(priority, sign)| Excerpt {
             definitions: sign.definitions.clone(),

@@ -148,8 +148,7 @@ impl<'a> Replayer<'a> {
         (self.show_status)(&format!("Trying the edited check of {names} on the run's rounds…"));
         let scratch = self.scratch.take().map_or_else(|| ReplayScratch::of(self.run), Ok)?;
         let (scratch, start) = (&*self.scratch.insert(scratch), &self.run.record.state.start);
-        let (commit, folder) =
-            (start.start_commit.as_ref(), scratch.folder.path().join("checkouts"));
+        let (commit, folder) = (start.base_commit(), scratch.folder.path().join("checkouts"));
         let mut checkouts = Checkouts::new(
             &scratch.repo,
             Default::default(),

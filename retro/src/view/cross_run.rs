@@ -3,6 +3,7 @@
 use console::style;
 use donewhen_shared::text;
 
+use super::facts;
 use super::terminal::{bullets, format_cost, table, wrap};
 use crate::cross_run::CrossRunReport;
 use crate::facts::format_seconds;
@@ -34,6 +35,9 @@ pub fn page(report: &CrossRunReport, findings: &[RetroFinding]) -> String {
         let how_often = format!("{} of {} runs", sign.runs.len(), report.runs.len());
         lines.push(format!("{}: {how_often}", style(sign.kind).yellow()));
         lines.push(wrap("  latest: ", &sign.example));
+    }
+    if !report.commands.is_empty() {
+        lines.push(format!("\n{}", facts::commands("Commands of several runs", &report.commands)));
     }
     if !findings.is_empty() {
         let items = findings.iter().map(|it| match &it.seen_in[..] {

@@ -4,9 +4,10 @@ use console::style;
 use donewhen_shared::text;
 
 use super::terminal::{bullets, format_cost, status_symbol, table, width, wrap};
-use crate::facts::{DefinitionFacts, Facts, Spending, format_seconds};
+use crate::facts::{CommandFacts, DefinitionFacts, Facts, Spending, format_seconds};
 
 const MOST_OF_A_KIND: usize = 5;
+const MOST_COMMANDS: usize = 8;
 const MOST_STARTS: usize = 20;
 
 pub fn page(facts: &Facts) -> String {
@@ -16,8 +17,23 @@ pub fn page(facts: &Facts) -> String {
         head += &format!("\n{}", wrap("It paused: ", &text::one_line(why, 400)));
     }
     let starts = bullets(facts.starts.iter().cloned(), MOST_STARTS);
-    let parts = [head, verdicts(facts), starts, by_definition(facts), by_role(facts), signs(facts)];
+    let commands = commands("Commands that were repeated or that failed", &facts.commands);
+    let parts = [
+        head,
+        verdicts(facts),
+        starts,
+        by_definition(facts),
+        by_role(facts),
+        commands,
+        signs(facts),
+    ];
     Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join("\n\n")
+}
+
+/// Empty if there are none.
+pub fn commands(heading: &str, commands: &[CommandFacts]) -> String {
+    let list = bullets(commands.iter().map(ToString::to_string), MOST_COMMANDS);
+    if commands.is_empty() { String::new() } else { format!("{}\n{list}", style(heading).bold()) }
 }
 
 fn name(definition: &DefinitionFacts) -> String {

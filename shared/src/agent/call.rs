@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::tool_log::ToolLog;
 use crate::cancel::Cancel;
 use crate::env::Env;
 use crate::ids::DefinitionId;
@@ -96,6 +97,7 @@ pub struct Answer {
     pub usage: Usage,
     /// Tools that the agent was refused, such as `Bash (touch b.txt)`.
     pub denied: Vec<String>,
+    pub tools: ToolLog,
     /// What to tell the user once, such as a fall-back to another protocol.
     pub notices: Vec<String>,
 }
@@ -164,13 +166,4 @@ impl Call {
 /// A private folder outside the call's own, for the files that configure the agent.
 pub(super) fn scratch_folder() -> Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("donewhen-").tempdir().context("make a temporary folder")
-}
-
-/// `Bash (npm test)`: a tool and its main argument.
-pub(super) fn describe_tool(name: &str, input: &serde_json::Value) -> String {
-    let keys = ["command", "pattern", "file_path", "filePath", "path", "url", "description"];
-    match keys.iter().find_map(|key| input[key].as_str()) {
-        Some(argument) => format!("{name} ({})", text::one_line(argument, 200)),
-        None => text::one_line(name, 200),
-    }
 }

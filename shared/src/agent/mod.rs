@@ -14,6 +14,7 @@ mod lenient;
 mod prices;
 mod program;
 mod retry;
+mod tool_log;
 mod unrecorded;
 mod workspace;
 

@@ -10,7 +10,7 @@ use super::agents::{Agents, Assignment};
 use super::call::{AgentTask, Answer, Call};
 use super::calls::{self, Answered, Asked, CallHost};
 use crate::cancel::Cancel;
-use crate::record::{CallRecord, Failure};
+use crate::record::{CallRecord, Cost, Failure};
 use crate::{Error, ErrorKind, Result, text};
 
 /// What there is to show while a call lasts.
@@ -45,9 +45,9 @@ impl Caller {
         self.log.borrow().clone()
     }
 
-    /// Of all calls so far, the failed ones too. `None` if none reported a cost.
-    pub fn cost_usd(&self) -> Option<f64> {
-        self.log.borrow().iter().filter_map(|call| call.usage.cost_usd).reduce(|a, b| a + b)
+    /// Of all calls so far, the failed ones too.
+    pub fn cost(&self) -> Cost {
+        Cost::of(self.log.borrow().iter())
     }
 
     /// Calls until there is a reply. Being cancelled is an error too.
@@ -94,7 +94,7 @@ impl CallHost for UnrecordedHost<'_> {
         cancel: &Cancel,
     ) -> Result<Option<Answer>> {
         let caller = self.caller;
-        let dollars_left = caller.budget_usd.map(|it| it - caller.cost_usd().unwrap_or(0.0));
+        let dollars_left = caller.budget_usd.map(|it| it - caller.cost().known());
         if cancel.is_set() {
             return Ok(None);
         } else if dollars_left.is_some_and(|left| left <= 0.0) {
@@ -184,7 +184,7 @@ mod tests {
         let fault = |it: &CountReply| (it.n == 0).then(|| "n is zero".to_owned());
         assert_eq!(caller.ask(&request, fault, &|_| {}).unwrap(), Ok(CountReply { n: 1 }));
         assert!(agent.1.lock().unwrap()[2].contains("could not be used: n is zero"));
-        assert_eq!((caller.calls().len(), caller.cost_usd()), (3, Some(1.5)));
+        assert_eq!((caller.calls().len(), caller.cost().usd), (3, Some(1.5)));
     }
 
     #[test]

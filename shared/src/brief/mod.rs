@@ -10,8 +10,8 @@ mod definition;
 mod describe;
 mod fence;
 mod headings;
-mod keeps;
 mod label;
+mod links;
 mod model;
 mod options;
 mod outline;
@@ -26,7 +26,7 @@ mod tests;
 mod typed;
 
 pub use bundle::{Asset, Bundle, MAX_ASSET_BYTES, SPEC, assets_folder, is_hidden_asset};
-pub use model::{Brief, Capture, Check, Definition, Kind, Screenshot, Standard};
+pub use model::{Brief, Capture, Check, Definition, Kind, Links, Screenshot, Standard};
 pub use problem::{Problem, Severity, render_problems};
 pub use promises::{BROKEN_PROMISE, kept_asset};
 pub use protected::protected_set;

@@ -24,9 +24,21 @@ pub struct Brief {
     pub protected: Vec<String>,
     /// What nobody confirmed. These are no demands.
     pub assumptions: Vec<String>,
-    /// The runs whose promises this one must keep.
-    pub keeps: Vec<Stamp>,
+    pub links: Links,
     pub definitions: Vec<Definition>,
+}
+
+/// The other work that a brief names. Paths are as typed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Links {
+    /// The runs whose promises this one must keep.
+    pub kept_runs: Vec<Stamp>,
+    /// The same, for runs that are named by their briefs because they have no stamp yet.
+    pub kept_briefs: Vec<String>,
+    /// The briefs that must have landed first.
+    pub after: Vec<String>,
+    /// The issues that the finished work closes.
+    pub closes: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -6,7 +6,7 @@ use super::fence::CodeBlock;
 use super::model::Brief;
 use super::outline::{Outline, SectionName};
 use super::typed::{self, inside_project};
-use super::{assumptions, blocks, headings, keeps, protected};
+use super::{assumptions, blocks, headings, links, protected};
 use crate::text;
 
 /// What a brief says, without the rules for new briefs. This is how a stored brief is read.
@@ -32,7 +32,7 @@ pub fn read(bytes: &[u8]) -> Brief {
         serve: script(SectionName::Serve),
         protected: protected::patterns(protected).into_iter().map(|(_, it)| it).collect(),
         assumptions: assumptions::read(&outline),
-        keeps: keeps::read(&outline),
+        links: links::read(&outline),
         definitions: definitions.filter_map(|(source, _)| source.definition()).collect(),
     }
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::command::{fields, path_from};
 use super::repo::Repo;
-use crate::{Result, files};
+use crate::ids::TreeId;
+use crate::{Context, Result, files};
 
 /// A line of `git status`.
 #[derive(Debug, Clone)]
@@ -39,6 +40,19 @@ impl Repo {
     pub fn uncommitted(&self, paths: &[&str]) -> Result<Vec<Dirty>> {
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
         Ok(Dirty::parse(&self.git(&status).args(paths).supervised().bytes()?))
+    }
+
+    /// HEAD's tree with these files as the user's checkout has them. Their index is not touched.
+    pub fn tree_with(&self, paths: &[PathBuf]) -> Result<TreeId> {
+        let scratch = tempfile::tempdir().context("make a temporary folder")?;
+        let git = |args: &[&str]| {
+            let plain = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"];
+            self.git(&plain).args(args).env("GIT_INDEX_FILE", scratch.path().join("index"))
+        };
+        git(&["read-tree", &self.tree_of(self.resolve("HEAD")?.as_ref())?]).run()?;
+        let update = git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+        update.stdin_paths(paths).supervised().run()?;
+        git(&["write-tree", "--missing-ok"]).text().map(TreeId::new)
     }
 
     /// The checkout, if any, that is on `branch`.

@@ -13,7 +13,8 @@ use crate::{Context, Result};
 
 pub enum Merge {
     Clean(TreeId),
-    Conflicts(Vec<String>),
+    /// The tree has git's markers in those of the files that are text.
+    Conflicts(TreeId, Vec<String>),
 }
 
 impl Repo {
@@ -184,7 +185,9 @@ impl Repo {
         let mut names = fields(&printed).map(|it| String::from_utf8_lossy(it).into_owned());
         match (output.ending, names.next()) {
             (Ending::Exited(0), Some(tree)) => Ok(Merge::Clean(TreeId::new(tree))),
-            (Ending::Exited(1), Some(_)) => Ok(Merge::Conflicts(names.collect())),
+            (Ending::Exited(1), Some(tree)) => {
+                Ok(Merge::Conflicts(TreeId::new(tree), names.collect()))
+            }
             _ => Err(failure("merge-tree", &output).into()),
         }
     }

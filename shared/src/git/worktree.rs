@@ -217,7 +217,7 @@ impl Worktree {
         let repo = &self.template.commits;
         let (merged, dropped) = match repo.merge_trees(fork, tree, edited)? {
             Merge::Clean(merged) => (merged, Vec::new()),
-            Merge::Conflicts(paths) => {
+            Merge::Conflicts(_, paths) => {
                 let users: Vec<_> = repo.changes(fork, base)?.iter().map(Change::name).collect();
                 let (dropped, kept): (Vec<_>, Vec<_>) =
                     paths.into_iter().partition(|path| users.contains(path));
@@ -227,7 +227,7 @@ impl Worktree {
                 };
                 match repo.merge_trees(fork, &undo(tree, &kept)?, &undo(edited, &dropped)?)? {
                     Merge::Clean(merged) => (merged, dropped),
-                    Merge::Conflicts(_) => (
+                    Merge::Conflicts(..) => (
                         tree.clone(),
                         repo.changes(fork, edited)?.iter().map(Change::name).collect(),
                     ),

@@ -18,9 +18,23 @@ pub struct CallRecord {
     pub took_ms: u64,
     pub usage: Usage,
     pub failure: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolUse>,
     /// The record's files.
     pub prompt: String,
     pub reply: String,
+}
+
+/// One use of a tool, with its repeats in the same call.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolUse {
+    /// A command line, or a tool with its main argument.
+    pub what: String,
+    pub is_command: bool,
+    pub times: u32,
+    /// How many of those times are known to have failed.
+    pub failed: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -26,6 +26,8 @@ pub enum ConcernKind {
     ChangedCheck,
     /// The brief says that nobody confirmed this.
     Assumption,
+    /// A builder asked this, and no steer has followed.
+    Question,
     #[serde(other)]
     Note,
 }

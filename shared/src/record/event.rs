@@ -49,6 +49,25 @@ pub enum Event {
         /// With more than one, each builds the one task by itself.
         #[serde(default)]
         attempts: usize,
+        /// Polish had begun, and a steer sends the run back to building.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        ends_polish: bool,
+    },
+    /// The run goes on with another brief, from the work of round `parent`, which `tree` holds.
+    Amended {
+        start: Box<Start>,
+        /// The definitions that are new, different or gone.
+        changed: Vec<DefinitionId>,
+        parent: u32,
+        tree: TreeId,
+    },
+    /// The run goes on from a later `commit` of its branch, whose code is `base`. `tree` is that code
+    /// with the run's result, and with git's markers in those of the `conflicts` that are text.
+    Merged {
+        commit: CommitId,
+        base: TreeId,
+        tree: TreeId,
+        conflicts: Vec<String>,
     },
     /// `size` is the length of its patch.
     Attempted {
@@ -123,6 +142,11 @@ pub enum Event {
     Steered {
         text: String,
     },
+    /// A builder's question for the user.
+    Asked {
+        definition: Option<DefinitionId>,
+        text: String,
+    },
     Halted(Halt),
     Noticed {
         text: String,
@@ -146,6 +170,12 @@ pub enum Event {
     NotLanded {
         reason: String,
         refused: bool,
+        /// The commit that the work does not go together with, if that is the reason.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        conflict: Option<CommitId>,
+        /// The branch has all of the work already.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        needless: bool,
     },
     /// From a later release that kept the format.
     #[serde(other)]
@@ -162,6 +192,11 @@ pub struct Start {
     pub start_branch: String,
     /// `None` in a repository with no commit.
     pub start_commit: Option<CommitId>,
+    /// The later commit that the work was last merged with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_commit: Option<CommitId>,
+    /// How often the run has been amended or merged.
+    pub revision: u32,
     /// The starting tree, without the brief and its assets.
     pub base: TreeId,
     /// Where the run branch holds the brief and its assets.
@@ -169,6 +204,14 @@ pub struct Start {
     pub assets: String,
     /// Whether the brief was committed, and unchanged since.
     pub brief_committed: bool,
+    /// The commit that has that brief, if it is not `start_commit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brief_commit: Option<CommitId>,
+    /// The runs whose promises it keeps though its brief does not give their stamps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keeps: Vec<Stamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closes: Vec<String>,
     /// Targets, references and sources of dates: from the path as typed to the record's copy.
     pub inputs: BTreeMap<String, String>,
     /// The files that are kept on the starting machine, by the path that they would have on the branch.
@@ -254,6 +297,8 @@ pub struct Work {
     pub notes: Vec<String>,
     /// Reasons, by definition.
     pub impossible: BTreeMap<DefinitionId, String>,
+    /// How many of the run's steers its builder had.
+    pub steers: usize,
 }
 
 pub type Verdicts = BTreeMap<DefinitionId, Verdict>;
@@ -411,6 +456,8 @@ pub enum Withheld {
     Unread,
     Veto,
     Harm,
+    /// No builder has had the last steer.
+    Steer,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -452,6 +499,11 @@ impl Start {
     /// The paths that the run branch holds beside the code.
     pub fn reserved(&self) -> [&str; 3] {
         [&self.brief, &self.assets, FOLDER]
+    }
+
+    /// The commit that `base` is the code of.
+    pub fn base_commit(&self) -> Option<&CommitId> {
+        self.merged_commit.as_ref().or(self.start_commit.as_ref())
     }
 
     /// The argument that keeps `git rev-list` to what was committed since the run began.

@@ -1,6 +1,7 @@
 //! The runs that have landed here, and the promises that a new brief takes over from them.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::event::FOLDER;
 use super::local_files::LOCAL_LIST;
@@ -51,15 +52,29 @@ impl Record {
     }
 }
 
-/// The bundle with the promises of each run that its `Keeps` names.
-pub fn with_promises(repo: &Repo, mut bundle: Bundle) -> Result<Bundle> {
+/// The latest run that landed here, done, of the brief at this path from the project's root. `source`
+/// is what that file holds now, since people use one name for many jobs.
+pub fn landed_done(repo: &Repo, brief: &Path, source: Option<&[u8]>) -> Result<Option<Stamp>> {
+    for run in landed(repo)?.into_iter().filter_map(|(_, branch)| branch) {
+        let record = Record::open(repo, &run)?;
+        if Path::new(&record.state.start.brief) == brief && record.state.outcome(false).is_success()
+        {
+            let is_same = source.is_none() || source == Some(&record.bundle()?.source);
+            return Ok(is_same.then_some(run.stamp));
+        }
+    }
+    Ok(None)
+}
+
+/// The bundle with the promises of each run that its `Keeps` names by stamp, and of `more`.
+pub fn with_promises(repo: &Repo, mut bundle: Bundle, more: &[Stamp]) -> Result<Bundle> {
     let mut wanted = BTreeSet::new();
-    for stamp in bundle.brief.keeps.clone() {
+    for stamp in [&bundle.brief.links.kept_runs, more].concat() {
         let record = Record::find(repo, Some(&stamp)).map_err(|error| Error {
             message: format!("`Keeps` cannot be used: {}", error.message),
             ..error
         })?;
-        if record.promises().next().is_none() {
+        if record.promises().next().is_none() && !more.contains(&stamp) {
             return Err(Error::usage(format!(
                 "run {stamp} met no hard check, so it has no promise to keep"
             ))

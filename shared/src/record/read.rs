@@ -52,7 +52,7 @@ pub struct Record {
 
 /// Every run that this clone knows of, newest first, each at its furthest commit.
 pub fn runs(repo: &Repo) -> Result<Vec<RunRef>> {
-    let mut runs = by_stamp(repo)?;
+    let mut runs = runs_by_stamp(repo)?;
     // Stamps are local time, so any run from the last two dates before the highest may be the latest.
     let date = |run: &RunRef| jiff::civil::Date::strptime("%Y%m%d", run.stamp.get(..8)?).ok();
     let earliest = runs.first().and_then(|it| date(it)?.yesterday().ok()?.yesterday().ok());
@@ -81,7 +81,8 @@ fn start_times(repo: &Repo, runs: &[RunRef]) -> Result<BTreeMap<CommitId, Timest
     Ok(starts)
 }
 
-fn by_stamp(repo: &Repo) -> Result<Vec<RunRef>> {
+/// Like [`runs`], in the order of their stamps, for which no record is read.
+pub fn runs_by_stamp(repo: &Repo) -> Result<Vec<RunRef>> {
     furthest(repo, "*", Some("refs/remotes/*/implement-loop/*"))
 }
 
@@ -122,7 +123,7 @@ fn furthest(repo: &Repo, stamps: &str, remotes: Option<&str>) -> Result<Vec<RunR
 impl Record {
     /// The run of this stamp or branch name, or else the latest.
     pub fn find(repo: &Repo, wanted: Option<&str>) -> Result<Self> {
-        let runs = if wanted.is_some() { by_stamp(repo)? } else { runs(repo)? };
+        let runs = if wanted.is_some() { runs_by_stamp(repo)? } else { runs(repo)? };
         let stamp = wanted.map(|name| name.rsplit('/').next().unwrap_or(name));
         match (runs.iter().find(|run| stamp.is_none_or(|it| it == &*run.stamp)), runs.first()) {
             (Some(run), _) => Self::open(repo, run),

@@ -1,4 +1,4 @@
-//! What gates have found in a round's tree and in the trees that it grew from.
+//! What gates, builders and the user have said of a round's tree and of the trees that it grew from.
 
 use std::collections::BTreeMap;
 
@@ -75,6 +75,24 @@ impl State {
         checks
     }
 
+    /// Whether a builder of this round, or of one that it grew from, had every steer.
+    pub fn follows_steers(&self, round: &Round) -> bool {
+        let mut work = self.lineage(round).into_iter().flat_map(Round::work);
+        self.steers.is_empty() || work.any(|it| it.steers >= self.steers.len())
+    }
+
+    /// Whether there is a steer that no builder has had.
+    pub fn has_unread_steer(&self) -> bool {
+        let read = self.each_round().flat_map(Round::work).map(|it| it.steers).max();
+        read.unwrap_or(0) < self.steers.len()
+    }
+
+    /// The builders' questions that no steer has followed.
+    pub fn open_questions(&self) -> impl Iterator<Item = Concern> {
+        let open = self.questions.iter().filter(|(steers, _)| *steers == self.steers.len());
+        open.map(|(_, question)| question.clone())
+    }
+
     /// All that the user should know about the result, each thing once.
     pub fn concerns(&self) -> Vec<Concern> {
         let gates = self.lineage(self.result()).into_iter().filter_map(|it| it.gate.as_ref());
@@ -90,8 +108,12 @@ impl State {
         let mut concerns = Vec::new();
         let assumed =
             self.start.assumptions.iter().map(|it| Concern::new(None, ConcernKind::Assumption, it));
-        for concern in
-            found.chain(notes).chain(waived).chain(assumed).chain(self.general_concerns.clone())
+        for concern in found
+            .chain(notes)
+            .chain(waived)
+            .chain(assumed)
+            .chain(self.open_questions())
+            .chain(self.general_concerns.clone())
         {
             if !concerns.contains(&concern) {
                 concerns.push(concern);

@@ -36,6 +36,8 @@ pub enum RoundKind {
     Build,
     Polish,
     Repair,
+    /// The work so far, after an amendment or a merge.
+    Carried,
 }
 
 #[derive(Debug, Clone)]
@@ -73,6 +75,16 @@ impl Round {
 
     pub(super) fn verdicts_mut(&mut self) -> impl Iterator<Item = (&DefinitionId, &mut Verdict)> {
         self.gate.as_mut().map(|it| &mut it.verdicts).or(self.checks.as_mut()).into_iter().flatten()
+    }
+
+    pub(super) fn forget(&mut self, ids: &[DefinitionId]) {
+        let gate = self.gate.as_mut().map(|gate| {
+            gate.rulings.retain(|id, _| !ids.contains(id));
+            &mut gate.verdicts
+        });
+        gate.into_iter()
+            .chain(&mut self.checks)
+            .for_each(|it| it.retain(|id, _| !ids.contains(id)));
     }
 
     pub fn verdict(&self, id: &str) -> Option<&Verdict> {
@@ -119,7 +131,7 @@ impl Round {
 
     /// Whether it starts from the best tree and not from the last.
     pub fn goes_back(&self) -> bool {
-        self.parent + 1 < self.number
+        self.kind == RoundKind::Build && self.parent + 1 < self.number
     }
 
     /// Where it started and why, as `from round 2, the last tree`.
@@ -149,6 +161,7 @@ impl Round {
             RoundKind::Baseline => "baseline".into(),
             RoundKind::Build => format!("round {}", self.number),
             RoundKind::Polish => "polish".into(),
+            RoundKind::Carried => format!("round {} (the work so far)", self.number),
             RoundKind::Repair => format!("round {} (repair)", self.number),
         }
     }

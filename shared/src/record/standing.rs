@@ -45,7 +45,7 @@ impl State {
     fn standing(&self, definition: &DefinitionInfo, breakthroughs: &[u32]) -> Standing {
         let id = &definition.id;
         let (mut standing, mut previous) = (Standing::default(), self.baseline().verdict(id));
-        for round in self.played() {
+        for round in self.candidates() {
             let Some(verdict) = round.verdict(id).filter(|it| it.status != Status::Pending) else {
                 continue;
             };

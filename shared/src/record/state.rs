@@ -7,7 +7,9 @@ use jiff::Timestamp;
 
 use super::call::CallRecord;
 use super::concern::{Concern, ConcernKind};
+use super::cost::Cost;
 use super::event::*;
+use super::revision::Revision;
 use super::round::{Attempt, Gate, Progress, Round, RoundKind};
 use crate::ids::{CommitId, DefinitionId, TreeId};
 use crate::role::Role;
@@ -27,6 +29,9 @@ pub struct State {
     pub looked_back: bool,
     /// The first round since the run was last extended.
     pub fresh_from: usize,
+    /// A polish before this round is over and done with.
+    polish_from: usize,
+    pub revisions: Vec<Revision>,
     /// By capture.
     pub judgements: BTreeMap<String, Arc<Judgement>>,
     pub calls: Vec<Arc<CallRecord>>,
@@ -34,6 +39,8 @@ pub struct State {
     pub notices: Vec<(u32, String)>,
     /// Each with the last round that had been checked.
     pub steers: Vec<(u32, String)>,
+    /// Each with the number of steers before it.
+    pub questions: Vec<(usize, Concern)>,
     pub general_concerns: Vec<Concern>,
     pub halt: Option<Halt>,
     pub pause: Option<(String, Option<String>)>,
@@ -42,6 +49,10 @@ pub struct State {
     pub proposal: Option<Proposal>,
     /// How the conclusion's landing went, once it has been tried.
     pub landing_result: Option<LandingResult>,
+    /// Whether the branch that it lands on has the result, by that landing or from before it.
+    pub is_on_its_branch: bool,
+    /// The commit that kept it from landing, if one did.
+    pub conflict: Option<CommitId>,
 }
 
 #[derive(Debug, Clone)]
@@ -75,7 +86,26 @@ impl State {
                 self.start = start.into();
             }
             Event::Resumed { limits, extended } => self.resume(limits, extended),
-            Event::Planned { parent, origin, tasks, attempts, .. } => {
+            Event::Amended { start, changed, parent, tree } => {
+                let revision =
+                    Revision::amendment(&self.start, &start, &changed, self.played().count());
+                // A verdict or a veto was about the old words.
+                self.rounds.iter_mut().for_each(|round| Arc::make_mut(round).forget(&changed));
+                self.judgements.clear();
+                self.start = start.into();
+                self.revise(revision, parent, tree);
+            }
+            Event::Merged { commit, base, tree, conflicts } => {
+                let (revision, start) =
+                    (Revision::merge(&commit, conflicts), Arc::make_mut(&mut self.start));
+                (start.merged_commit, start.base) = (Some(commit), base);
+                start.revision += 1;
+                self.revise(revision, self.result().number, tree);
+            }
+            Event::Planned { parent, origin, tasks, attempts, ends_polish, .. } => {
+                if ends_polish {
+                    self.polish_from = self.rounds.len();
+                }
                 let polishing = self.polish().is_some();
                 let kind = if polishing { RoundKind::Repair } else { RoundKind::Build };
                 let round = self.open_round(kind, parent);
@@ -143,6 +173,13 @@ impl State {
             Event::Polished { role, work } => self.add_polish(role, work),
             Event::Called(call) => self.calls.push(call.into()),
             Event::Steered { text } => self.steers.push((self.last_checked().number, text)),
+            Event::Asked { definition, text } => {
+                let question = Concern::new(definition.as_ref(), ConcernKind::Question, text);
+                let asked = (self.steers.len(), question);
+                if !self.questions.contains(&asked) {
+                    self.questions.push(asked);
+                }
+            }
             Event::Halted(halt) => self.halt = Some(halt),
             Event::Noticed { text } => self.notices.push((self.latest().number, text)),
             Event::Paused { message, hint } => self.pause = Some((message, hint)),
@@ -153,13 +190,16 @@ impl State {
             Event::Proposed(proposal) => self.proposal = Some(proposal),
             Event::Landed { commit, previous } => {
                 self.landings.push(Landing { commit, previous, round: self.result().number });
+                (self.conflict, self.is_on_its_branch) = (None, true);
                 self.landing_result = Some(LandingResult::Landed);
             }
-            Event::NotLanded { reason, refused: true } => {
-                self.landing_result = Some(LandingResult::Refused(reason));
+            Event::NotLanded { reason, refused: true, conflict, .. } => {
+                (self.landing_result, self.conflict) =
+                    (Some(LandingResult::Refused(reason)), conflict);
             }
-            Event::NotLanded { reason, .. } => {
-                self.landing_result = Some(LandingResult::Skipped(reason))
+            Event::NotLanded { reason, needless, .. } => {
+                (self.conflict, self.is_on_its_branch) = (None, needless);
+                self.landing_result = Some(LandingResult::Skipped(reason));
             }
             Event::Waited { .. } | Event::Interrupted { .. } | Event::Unknown => {}
         }
@@ -185,6 +225,11 @@ impl State {
         &self.rounds[self.rounds.len() - 1]
     }
 
+    /// The round whose checks are to run next.
+    pub fn unchecked(&self) -> &Round {
+        if self.baseline().checks.is_none() { self.baseline() } else { self.latest() }
+    }
+
     /// The latest round that has verdicts.
     pub fn last_checked(&self) -> &Round {
         self.each_round().rfind(|it| it.verdicts().is_some()).unwrap_or(self.baseline())
@@ -201,12 +246,34 @@ impl State {
     }
 
     pub fn polish(&self) -> Option<&Round> {
-        self.each_round().find(|round| round.kind == RoundKind::Polish)
+        self.each_round().skip(self.polish_from).find(|round| round.kind == RoundKind::Polish)
     }
 
     /// The rounds that count toward `--rounds`.
     pub fn played(&self) -> impl Iterator<Item = &Round> + Clone {
         self.each_round().filter(|it| it.kind == RoundKind::Build && it.checks.is_some())
+    }
+
+    /// The rounds since the last revision.
+    pub fn current_rounds(&self) -> impl DoubleEndedIterator<Item = &Round> + Clone {
+        let first = self.revisions.last().map_or(1, |it| it.round as usize);
+        self.rounds[first..].iter().map(Arc::as_ref)
+    }
+
+    /// Those of them that hold builders' work, and have been checked.
+    pub fn candidates(&self) -> impl Iterator<Item = &Round> + Clone {
+        let is_built = |it: &Round| matches!(it.kind, RoundKind::Build | RoundKind::Carried);
+        self.current_rounds().filter(move |it| is_built(it) && it.checks.is_some())
+    }
+
+    pub fn last_merge(&self) -> Option<&Revision> {
+        self.revisions.iter().rfind(|it| it.conflicts.is_some())
+    }
+
+    /// The round that landed last, unless a merge has since made it part of the base.
+    pub fn landed_round(&self) -> Option<&Round> {
+        let is_merged = |round| self.last_merge().is_some_and(|merge| round < merge.round);
+        self.round(self.landings.last().filter(|it| !is_merged(it.round))?.round)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &DefinitionId> + Clone {
@@ -225,18 +292,22 @@ impl State {
         self.baseline().passes(id)
     }
 
+    pub fn cost(&self) -> Cost {
+        Cost::of(self.calls.iter().map(Arc::as_ref))
+    }
+
     /// The sum of the costs that agents reported; `None` if none did.
     pub fn cost_usd(&self) -> Option<f64> {
-        let costs = self.calls.iter().filter_map(|call| call.usage.cost_usd);
-        costs.reduce(|a, b| a + b).map(|sum| (sum * 1e6).round() / 1e6)
+        self.cost().usd.map(|sum| (sum * 1e6).round() / 1e6)
     }
 
     fn resume(&mut self, limits: Limits, extended: bool) {
-        (self.limits, self.pause) = (limits, None);
+        (self.limits, self.pause, self.conflict) = (limits, None, None);
         self.landing_result
             .take_if(|landing_result| matches!(landing_result, LandingResult::Refused(_)));
         if extended {
             (self.conclusion, self.landing_result, self.halt) = (None, None, None);
+            self.is_on_its_branch = false;
             self.fresh_from = self.last_checked().number as usize + 1;
             // Judges that failed get their tries again, before any builder is called.
             for (_, verdict) in Arc::make_mut(&mut self.rounds[self.focus]).verdicts_mut() {
@@ -247,6 +318,15 @@ impl State {
 
     fn round_mut(&mut self, number: usize) -> Option<&mut Round> {
         self.rounds.get_mut(number).map(Arc::make_mut)
+    }
+
+    fn revise(&mut self, revision: Revision, parent: u32, tree: TreeId) {
+        self.revisions.push(Revision { round: self.rounds.len() as u32, ..revision });
+        if self.rounds.len() > 1 {
+            self.open_round(RoundKind::Carried, Some(parent)).tree = tree;
+        }
+        self.rounds[0] = Round { tree: self.start.base.clone(), ..Round::default() }.into();
+        (self.focus, self.polish_from) = (0, self.rounds.len());
     }
 
     fn open_round(&mut self, kind: RoundKind, parent: Option<u32>) -> &mut Round {

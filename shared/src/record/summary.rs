@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::concern::Concern;
+use super::cost::Cost;
 use super::event::{GateKind, Outcome, Polish, Source, Status, branch};
 use super::standing::SetAside;
 use super::state::State;
@@ -20,6 +21,8 @@ pub struct Summary {
     pub polish: Polish,
     pub agent_calls: usize,
     pub cost_usd: Option<f64>,
+    #[serde(skip)]
+    pub cost: Cost,
     pub definitions: Vec<DefinitionSummary>,
     pub concerns: Vec<Concern>,
     pub start_branch: String,
@@ -96,6 +99,7 @@ impl State {
             polish: self.conclusion.map_or(Polish::Skipped, |it| it.polish),
             agent_calls: self.calls.len(),
             cost_usd: self.cost_usd(),
+            cost: self.cost(),
             definitions: definitions.collect(),
             concerns: self.concerns(),
             start_branch: self.start.start_branch.clone(),

@@ -116,3 +116,34 @@ fn the_running_command_is_shown() {
         assert!(seen.borrow().contains("echo hi > out.txt"), "{seen:?}");
     }
 }
+
+#[test]
+fn each_programs_tool_calls_are_kept_with_their_failures() {
+    for (agent, events) in [
+        (
+            "claude",
+            r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"1","name":"Bash","input":{"command":"make"}}]}}
+            {"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"1","is_error":true}]}}"#,
+        ),
+        (
+            "codex",
+            r#"{"type":"item.completed","item":{"type":"command_execution","command":"/bin/bash -lc make","exit_code":3,"status":"failed"}}"#,
+        ),
+        (
+            "opencode",
+            r#"{"type":"tool_use","part":{"tool":"bash","state":{"status":"completed","input":{"command":"make"},"metadata":{"exit":3}}}}"#,
+        ),
+        (
+            "gemini",
+            r#"{"type":"tool_use","tool_id":"1","tool_name":"run_shell_command","parameters":{"command":"make"}}
+            {"type":"tool_result","tool_id":"1","status":"error"}"#,
+        ),
+    ] {
+        let bench = Bench::new().with_program(agent, &format!("echo '{events}'"));
+        let uses = bench.ask(&[("agent", agent)], bench.call(Role::Builder)).tools.in_brief();
+        let seen = Vec::from_iter(
+            uses.iter().map(|it| (it.what.as_str(), it.is_command, it.times, it.failed)),
+        );
+        assert_eq!(seen, [("make", true, 1, 1)], "{agent}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use donewhen_deliverable::Wishes;
 use donewhen_shared::git::Repo;
 use donewhen_shared::ids::Stamp;
 use donewhen_shared::record::Record;
@@ -9,7 +10,7 @@ use donewhen_shared::{Context, Error, Result, files, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::store::RunFiles;
+use crate::store::{QueueFiles, RunFiles};
 use crate::view::Format;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,6 +18,18 @@ pub struct SavedGoal {
     pub goal: String,
     pub time: Option<String>,
     stamp: Option<Stamp>,
+    /// With the spec, if there was one.
+    #[serde(default)]
+    wishes: Option<Wishes>,
+    /// In place of a stamp, for a goal that was split.
+    #[serde(default)]
+    queue: Option<Stamp>,
+}
+
+impl SavedGoal {
+    pub fn wishes(&self) -> Wishes {
+        self.wishes.clone().unwrap_or_else(|| Wishes::default().with_goal(&self.goal))
+    }
 }
 
 /// Goals are numbered from 1, oldest first, so that a number never changes.
@@ -28,12 +41,18 @@ impl GoalHistory {
     }
 
     /// Returns the goal's number.
-    pub fn add(&self, goal: &str, time: Option<String>) -> Result<usize> {
-        self.change(|goals| goals.push(SavedGoal { goal: goal.into(), time, stamp: None }))
+    pub fn add(&self, wishes: &Wishes, time: Option<String>) -> Result<usize> {
+        let (goal, wishes) = (wishes.goal(), Some(wishes.clone()));
+        self.change(|goals| goals.push(SavedGoal { goal, time, stamp: None, wishes, queue: None }))
     }
 
     pub fn set_run(&self, number: usize, stamp: &Stamp) -> Result<()> {
         let set = |goal: &mut SavedGoal| goal.stamp = Some(stamp.clone());
+        self.change(|goals| goals.get_mut(number - 1).into_iter().for_each(set)).map(drop)
+    }
+
+    pub fn set_queue(&self, number: usize, id: &Stamp) -> Result<()> {
+        let set = |goal: &mut SavedGoal| goal.queue = Some(id.clone());
         self.change(|goals| goals.get_mut(number - 1).into_iter().for_each(set)).map(drop)
     }
 
@@ -50,7 +69,13 @@ impl GoalHistory {
 
     pub fn print(&self, repo: &Repo, format: Format) -> Result<()> {
         let (mut entries, mut lines) = (Vec::new(), Vec::new());
-        for (index, SavedGoal { goal, time, stamp }) in self.all()?.into_iter().enumerate().rev() {
+        for (index, SavedGoal { goal, time, stamp, queue, .. }) in
+            self.all()?.into_iter().enumerate().rev()
+        {
+            // The last milestone that has begun tells how the goal stands.
+            let slots =
+                queue.and_then(|id| QueueFiles::named(repo, &id).ok()).map(|it| it.state().slots);
+            let stamp = stamp.or(slots.into_iter().flatten().rev().find_map(|it| it.stamp));
             let outcome = stamp.as_ref().and_then(|stamp| {
                 let state = Record::find(repo, Some(stamp)).ok()?.state;
                 Some(state.outcome(RunFiles::of(repo, stamp).is_running()).to_string())

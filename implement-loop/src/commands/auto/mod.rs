@@ -1,23 +1,24 @@
-//! `auto`: from one sentence to a run, with a brief that only the run branch holds.
+//! `auto`: from one sentence to a run, or to a queue of milestones.
 
 mod goals;
 mod request;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::{ArgMatches, CommandFactory};
-use donewhen_deliverable::{Drafted, Unattended};
-use donewhen_shared::brief::Bundle;
-use donewhen_shared::cancel::Cancel;
+use donewhen_deliverable::{Plan, Unattended, Wishes};
+use donewhen_shared::agent::Agents;
+use donewhen_shared::git::Repo;
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::CallRecord;
-use donewhen_shared::settings::Name;
+use donewhen_shared::record::{CallRecord, Cost};
+use donewhen_shared::settings::{Name, Settings};
 use donewhen_shared::{Error, ErrorKind, Result, text};
 
 use super::context::{CommandContext, settings_to_run_with};
-use super::{drive, start};
+use super::{drafted, drive, queue, start};
 use crate::cli::{AutoArgs, LoopCli};
-use crate::driver::{NewRun, Run, new_run::DEFAULT_BRIEF};
+use crate::driver::NewRun;
+use crate::policy::queue::QueuePlan;
 use crate::view;
 use goals::GoalHistory;
 use request::AutoRequest;
@@ -33,14 +34,17 @@ pub fn as_other_command(args: &AutoArgs) -> Result<Option<ArgMatches>> {
 pub fn auto(context: &CommandContext, args: &AutoArgs) -> Result<u8> {
     let (repo, (time, request)) = (context.repo()?, request::read(&args.words)?);
     let goals = GoalHistory::of(&repo);
-    let (mut goal, earlier_time) = match request {
-        AutoRequest::Goal(goal) => (goal, None),
-        AutoRequest::Repeat(number) => goals.find(number).map(|it| (it.goal, it.time))?,
+    let (mut wishes, earlier_time) = match request {
+        AutoRequest::Goal(goal) => (Wishes::default().with_goal(&goal), None),
+        AutoRequest::Repeat(number) => goals.find(number).map(|it| (it.wishes(), it.time))?,
         // `as_other_command` has dealt with commands, so only `auto history` is left.
         _ => return goals.print(&repo, args.drive.format).map(|()| 0),
     };
     if args.now || args.all {
         return Err(Error::usage("--now and --all go with `auto stop`"));
+    }
+    if let Some(path) = &args.from {
+        wishes = wishes.with_spec(&repo, path, args.commit_assets)?;
     }
     let mut settings = settings_to_run_with(context.settings(Some(&repo))?)?;
     let time = time.or(earlier_time.filter(|_| !settings.is_flag(Name::Time)));
@@ -50,79 +54,95 @@ pub fn auto(context: &CommandContext, args: &AutoArgs) -> Result<u8> {
         }
         settings = settings.with(Name::Time, time)?;
     }
-    start::check_ready(&repo, &settings)?;
+    let branch = start::check_ready(&repo, &settings)?;
     let (mut agents, interrupt) = (context.agents(&settings)?, Interrupt::listen()?);
     agents.take_warnings().iter().for_each(|it| view::tell(&text::printable(&format!("! {it}"))));
-    let drafter =
-        Unattended { repo: &repo, settings: &settings, agents: &agents, folder: &context.folder };
-    let fail = |error| {
-        let code = interrupt.exit_code().ok_or(error)?;
-        view::tell("\nInterrupted before the run began.");
-        Ok(code)
-    };
-
-    let mut calls = Vec::new();
-    if goal.is_empty() {
-        match drafter.ask_for_goal(&interrupt.cancel) {
-            Ok(asked) => (goal, calls) = (asked.made, asked.calls),
-            Err(error) => return fail(error.hint("give the goal: implement-loop auto \"GOAL\"")),
+    let mut auto =
+        Auto { context, args, repo, branch, settings, agents, interrupt, calls: Vec::new() };
+    let result = auto.draft_and_run(wishes, time);
+    // A run has taken its calls, so these are in no record.
+    Cost::of(&auto.calls).add_to_drafting(&auto.repo)?;
+    result.or_else(|error| match (auto.interrupt.exit_code(), error.kind) {
+        (Some(code), _) => {
+            view::tell("\nInterrupted before the run began.");
+            Ok(code)
         }
-    }
-    let number = goals.add(&goal, time)?;
-    view::tell(&format!("Goal #{number}: {}", text::one_line(&goal, 300)));
-    let started = Instant::now();
-    let drafted = match draft_in_time(&drafter, &goal, &interrupt.cancel) {
-        Ok(drafted) => drafted,
-        Err(why) if matches!(why.kind, ErrorKind::OutOfTime | ErrorKind::OutOfBudget) => {
-            view::tell(&format!("Stopped short, {why}: the brief was not ready, so no run began."));
-            return Ok(3);
+        (_, ErrorKind::OutOfTime | ErrorKind::OutOfBudget) => {
+            view::tell(&format!(
+                "Stopped short, {error}: the brief was not ready, so no run began."
+            ));
+            Ok(3)
         }
-        Err(mut error) => {
-            error.hint.get_or_insert("`implement-loop auto last` tries again".into());
-            return fail(error);
-        }
-    };
-    calls.extend(drafted.calls);
-
-    // A path outside the project keeps the brief on the run branch alone.
-    let brief_path = repo.private_folder().join(DEFAULT_BRIEF);
-    let (bundle, goal, run_agents) = (drafted.made, Some(goal), Ok(agents.clone()));
-    let (run, lock) = NewRun {
-        repo,
-        settings,
-        agents,
-        bundle,
-        brief_path,
-        goal,
-        commit_assets: false,
-        interrupt,
-    }
-    .open()?;
-    record_drafting(&run, calls, started.elapsed())?;
-    goals.set_run(number, &run.context.start.stamp)?;
-    drive::drive(args.drive, run, &run_agents, lock)
-}
-
-fn draft_in_time(drafter: &Unattended, goal: &str, cancel: &Cancel) -> Result<Drafted<Bundle>> {
-    let (time, stop) = (drafter.settings.run.time.unwrap_or(Duration::MAX), cancel.child());
-    let (timer, started) = (stop.clone(), Instant::now());
-    std::thread::spawn(move || {
-        timer.sleep(time);
-        timer.set();
-    });
-    let drafted = drafter.draft(goal, &stop);
-    stop.set();
-    if drafted.is_err() && started.elapsed() >= time && !cancel.is_set() {
-        return Err(Error::failed("out of time").with_kind(ErrorKind::OutOfTime));
-    }
-    drafted
-}
-
-/// Makes the time and the cost of drafting count against the run's limits.
-fn record_drafting(run: &Run, calls: Vec<CallRecord>, took: Duration) -> Result<()> {
-    run.recorder.with(move |writer| {
-        writer.journal.clock.before += took;
-        calls.into_iter().try_for_each(|call| writer.journal.add_call(call))?;
-        writer.journal.commit("the calls that drafted the brief", None)
+        _ => Err(error),
     })
+}
+
+struct Auto<'a> {
+    context: &'a CommandContext,
+    args: &'a AutoArgs,
+    repo: Repo,
+    branch: String,
+    settings: Settings,
+    agents: Agents,
+    interrupt: Interrupt,
+    calls: Vec<CallRecord>,
+}
+
+impl Auto<'_> {
+    fn draft_and_run(&mut self, mut wishes: Wishes, time: Option<String>) -> Result<u8> {
+        let Self { context, args, repo, branch, settings, agents, interrupt, calls } = self;
+        let (goals, revision) = (GoalHistory::of(repo), &format!("refs/heads/{branch}"));
+        let drafter = Unattended { repo, revision, settings, agents, folder: &context.folder };
+        if !wishes.has_goal() {
+            let asked = drafter.ask_for_goal(&interrupt.cancel);
+            calls.extend(asked.calls);
+            let goal =
+                asked.made.map_err(|it| it.hint("give the goal: implement-loop auto \"GOAL\""))?;
+            wishes = wishes.with_goal(&goal);
+        }
+        let (number, goal, started) = (goals.add(&wishes, time)?, wishes.goal(), Instant::now());
+        view::tell(&format!("Goal #{number}: {}", text::one_line(&goal, 300)));
+        let drafted = drafted::draft_in_time(
+            &drafter,
+            &wishes.split_if_large(!args.no_split),
+            &interrupt.cancel,
+        );
+        calls.extend(drafted.calls);
+        let plan = drafted.made.map_err(|mut error| {
+            error.hint.get_or_insert("`implement-loop auto last` tries again".into());
+            error
+        });
+        let bundle = match plan? {
+            Plan::Brief(bundle) => *bundle,
+            Plan::Milestones(milestones) => {
+                let entries = queue::of_milestones(milestones);
+                let plan = QueuePlan {
+                    branch: branch.clone(),
+                    entries,
+                    cost: Cost::of(&*calls),
+                    ..<_>::default()
+                };
+                Cost::of(&std::mem::take(calls)).add_to_drafting(repo)?;
+                let queue = queue::create(repo, settings, plan, |it| {
+                    it.set_elapsed_ms(started.elapsed().as_millis() as u64)
+                })?;
+                goals.set_queue(number, &queue.plan.id)?;
+                return queue::start(repo, &queue, args.drive, interrupt);
+            }
+        };
+        let new_run = NewRun {
+            repo: repo.clone(),
+            branch: branch.clone(),
+            settings: settings.clone(),
+            agents: agents.clone(),
+            bundle,
+            origin: drafted::origin(repo),
+            keeps: Vec::new(),
+            goal: Some(goal),
+            interrupt: interrupt.clone(),
+        };
+        let (run, lock) =
+            drafted::open(new_run, calls, started.elapsed(), &|it| goals.set_run(number, it))?;
+        drive::drive(args.drive, run, &Ok(agents.clone()), lock)
+    }
 }

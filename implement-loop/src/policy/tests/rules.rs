@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::policy::halting::{self, Admission, Phase};
 use crate::policy::landing::{self, LandCommand};
-use crate::policy::resuming::{self, Resumption};
+use crate::policy::resuming::{self, Purpose, Resumption};
 
 const LIMITS: Limits = Limits {
     rounds: Some(8),
@@ -51,7 +51,7 @@ fn concluded(outcome: Outcome, worth_landing: bool) -> Event {
 }
 
 fn not_landed(refused: bool) -> Event {
-    Event::NotLanded { reason: String::new(), refused }
+    Event::NotLanded { reason: String::new(), refused, conflict: None, needless: false }
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn resume_extends_only_a_run_that_stopped_short_and_is_given_more() {
     ] {
         let settings = Settings::from_pairs(flags).unwrap();
         assert_eq!(
-            resuming::resume(&state(&events), 500, &settings),
+            resuming::resume(&state(&events), 500, &settings, Purpose::GoOn),
             wanted,
             "{events:?} {flags:?}"
         );
@@ -172,6 +172,7 @@ fn a_round_starts_from_the_tree_of_its_parent() {
         origin: Origin::Last,
         tasks: vec![Task::default()],
         attempts: 1,
+        ends_polish: false,
     };
     let work = Work { tree: TreeId::new("built"), ..Work::default() };
     for (parent, wanted) in [(Some(0), (0, "base")), (Some(1), (1, "built")), (None, (1, "built"))]

@@ -8,7 +8,7 @@ use donewhen_shared::record::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::policy::{NewRound, Step, next};
+use crate::policy::{NewRound, Step, amending, next};
 
 /// Far more than any run of these sizes needs.
 const MOST_STEPS: usize = 2000;
@@ -76,10 +76,17 @@ fn take(state: &State, step: Step, world: &mut impl World) -> Vec<Event> {
         state.ids().map(|id| (id.to_owned(), world.verdict(round, id, at_gate))).collect()
     };
     vec![match step {
-        Step::Plan(NewRound { parent, origin, open, attempts, .. }) => {
+        Step::Plan(NewRound { parent, origin, open, attempts, ends_polish, .. }) => {
             let task = |ids: &[DefinitionId]| Task { definitions: ids.into(), ..Task::default() };
             let tasks = open.chunks(if attempts > 1 { open.len() } else { 1 }).map(task).collect();
-            Event::Planned { round: latest + 1, parent: Some(parent), origin, tasks, attempts }
+            Event::Planned {
+                round: latest + 1,
+                parent: Some(parent),
+                origin,
+                tasks,
+                attempts,
+                ends_polish,
+            }
         }
         Step::Attempt { attempts } => {
             let work = world.work(state, &state.latest().tasks[0].0.definitions);
@@ -96,7 +103,8 @@ fn take(state: &State, step: Step, world: &mut impl World) -> Vec<Event> {
             Event::Built { round: latest, task: tasks[0], work }
         }
         Step::Check => {
-            Event::Checked { round: latest, tree: tree(latest), verdicts: verdicts(latest, false) }
+            let round = state.unchecked().number;
+            Event::Checked { round, tree: tree(round), verdicts: verdicts(round, false) }
         }
         Step::Judge { round, .. } => {
             let all = state.rounds[round as usize].verdicts().unwrap().iter();
@@ -301,6 +309,8 @@ fn a_run_for_a_goal_ends_after_eight_rounds_with_no_new_best() {
 struct Dice {
     throws: Vec<u8>,
     thrown: usize,
+    /// Whether the user steers, amends and merges.
+    has_user: bool,
 }
 
 impl Dice {
@@ -323,10 +333,15 @@ impl World for Dice {
         (!state.all_pass(&state.rounds[round as usize]) && self.roll(8) == 0).then(String::new)
     }
 
-    fn work(&mut self, _: &State, definitions: &[DefinitionId]) -> Work {
+    fn work(&mut self, state: &State, definitions: &[DefinitionId]) -> Work {
         let given_up = definitions.iter().filter(|_| self.roll(8) == 0);
         let impossible = given_up.map(|id| (id.clone(), String::new())).collect();
-        Work { tree: TreeId::new(format!("tree {}", self.roll(5))), impossible, ..Work::default() }
+        Work {
+            tree: TreeId::new(format!("tree {}", self.roll(5))),
+            impossible,
+            steers: state.steers.len(),
+            ..Work::default()
+        }
     }
 
     fn verdict(&mut self, round: u32, id: &str, at_gate: bool) -> Verdict {
@@ -381,16 +396,35 @@ impl World for Dice {
                 let rounds = state.limits.rounds.map(|most| most + 2);
                 Event::Resumed { limits: Limits { rounds, ..state.limits }, extended: true }
             }
-            _ => return None,
+            (_, Step::Land) | (0..48, _) => return None,
+            _ if !self.has_user => return None,
+            (48..54, _) => Event::Steered { text: String::new() },
+            (_, step) if !amending::may_amend(state, step) => return None,
+            (54..58, _) => {
+                let parent = amending::round_to_carry(state);
+                let (start, changed) =
+                    ((*state.start).clone().into(), state.ids().take(1).cloned().collect());
+                Event::Amended { start, changed, parent: parent.number, tree: parent.tree.clone() }
+            }
+            _ => Event::Merged {
+                commit: CommitId::new("theirs"),
+                base: state.start.base.clone(),
+                tree,
+                conflicts: Vec::new(),
+            },
         })
     }
 }
 
 fn any_run() -> impl Strategy<Value = (State, Vec<LogEntry>)> {
+    any_run_with(false)
+}
+
+fn any_run_with(has_user: bool) -> impl Strategy<Value = (State, Vec<LogEntry>)> {
     let throws = prop::collection::vec(any::<u8>(), 1..300);
     let retry = prop::sample::select(&[Retry::Auto, Retry::Repair, Retry::Fresh]);
     (throws, 1..5_usize, 0..9_u32, any::<[bool; 2]>(), retry, 0..5_usize, 1..4_usize).prop_map(
-        |(throws, definitions, rounds, [polish, by_agent], retry, attempts, jobs)| {
+        move |(throws, definitions, rounds, [polish, by_agent], retry, attempts, jobs)| {
             let gate = if by_agent { GateKind::Agent } else { GateKind::Checks };
             let limits = Limits {
                 rounds: (rounds > 0).then_some(rounds),
@@ -402,7 +436,7 @@ fn any_run() -> impl Strategy<Value = (State, Vec<LogEntry>)> {
                 ..Limits::default()
             };
             let goal = (rounds == 0).then(String::new);
-            play(start(definitions, limits, goal), &mut Dice { throws, thrown: 0 })
+            play(start(definitions, limits, goal), &mut Dice { throws, thrown: 0, has_user })
         },
     )
 }
@@ -441,6 +475,23 @@ proptest! {
     fn done_means_that_the_gate_passed_everything_on_that_very_tree((state, log) in any_run()) {
         let done = state.conclusion.unwrap().outcome == Outcome::Done;
         prop_assert!(!done || state.ids().all(|id| proven(&log, state.result(), id)));
+    }
+
+    #[test]
+    fn what_lands_was_gated_after_the_last_amendment_and_built_after_the_last_steer((state, log) in any_run_with(true)) {
+        let conclusion = state.conclusion.unwrap();
+        let since = |is_it: fn(&Event) -> bool| &log[log.iter().rposition(|it| is_it(&it.event)).unwrap_or(0)..];
+        if conclusion.worth_landing {
+            let revised = since(|it| matches!(it, Event::Amended { .. } | Event::Merged { .. }));
+            let is_gated = |it: &LogEntry| matches!(it.event, Event::GateRuled { round, .. } if round == conclusion.round);
+            prop_assert!(revised.iter().any(is_gated));
+        }
+        if conclusion.worth_landing && conclusion.withheld.is_none() {
+            let is_built = |it: &LogEntry| matches!(it.event, Event::Built { .. } | Event::Attempted { .. });
+            let steered = since(|it| matches!(it, Event::Steered { .. }));
+            prop_assert!(steered.iter().any(is_built) || state.steers.is_empty());
+        }
+        prop_assert!(conclusion.outcome != Outcome::Done || state.ids().all(|id| proven(&log, state.result(), id)));
     }
 
     #[test]

@@ -118,10 +118,24 @@ pub(super) fn message(context: &RunContext, state: &State, committer: &Committer
     let lines: Vec<_> = summary.definitions.iter().map(line).collect();
     let gate =
         if summary.gate == GateKind::Checks { "Gated by checks alone, with no agent." } else { "" };
-    let mut trailers = vec![trailer(&context.start.stamp)];
+    let closed = state
+        .start
+        .closes
+        .iter()
+        .filter(|_| state.conclusion.is_some_and(|it| it.outcome.is_success()));
+    let mut trailers =
+        Vec::from_iter(closed.map(|issue| format!("Closes: {}", text::one_line(issue, 200))));
+    trailers.push(trailer(&context.start.stamp));
+    let amendments = state.revisions.iter().filter(|it| it.conflicts.is_none());
+    let amendments =
+        Vec::from_iter(amendments.map(|it| text::one_line(&it.sentence, 600))).join("\n");
     trailers.extend(context.settings.run.signoff.then(|| committer.sign_off()));
     let concerns: String = summary.concerns.iter().map(|it| format!("\n- {it}")).collect();
     let concerns = if concerns.is_empty() { concerns } else { format!("Concerns:{concerns}") };
-    let paragraphs = [&lines.join("\n"), gate, &concerns];
+    // A model's question or a gate's note must not close an issue.
+    let closing =
+        text::pattern(r"(?i)\b((?:clos|fix|resolv)\w*:?) +(\S*#[0-9]|gh-[0-9]|https?://)");
+    let concerns = closing.replace_all(&concerns, "$1 issue $2");
+    let paragraphs = [&lines.join("\n"), &amendments, gate, &concerns];
     layout::message(&format!("{subject}{score}"), body, &paragraphs, &trailers)
 }

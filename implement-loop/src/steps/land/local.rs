@@ -10,7 +10,7 @@ use donewhen_shared::git::{Merge, Repo};
 use donewhen_shared::ids::{CommitId, TreeId};
 use donewhen_shared::process::Ending;
 use donewhen_shared::record::State;
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::{Error, ErrorKind, Result, text};
 
 use super::backup::{Backup, FastForward};
 use super::commit::{self, Committer};
@@ -29,6 +29,19 @@ pub struct LocalBranch<'a> {
     pub state: Arc<State>,
     /// The branch of a pull request, which takes the place of the start branch.
     pub proposal: Option<String>,
+}
+
+/// A branch's tree with the run's changes, or those since it last landed.
+pub fn merge_result(repo: &Repo, state: &State, tip_tree: &TreeId) -> Result<Merge> {
+    let mut from = &state.start.base;
+    if let Some(landed) = state.landed_round().map(|round| &round.tree) {
+        // After a revert or a reset, undoing it changes nothing, and all of the work is due.
+        let undone = repo.merge_trees(landed, tip_tree, from)?;
+        if !matches!(undone, Merge::Clean(tree) if tree == *tip_tree) {
+            from = landed;
+        }
+    }
+    repo.merge_trees(from, tip_tree, &state.result().tree)
 }
 
 impl<'a> LocalBranch<'a> {
@@ -78,24 +91,14 @@ impl<'a> LocalBranch<'a> {
         }))
     }
 
-    /// The branch's tree with the run's changes, or those since it last landed.
     fn merged(&self, tip_tree: &TreeId) -> Result<TreeId> {
-        let mut from = &self.context.start.base;
-        if let Some(landing) = self.state.landings.last() {
-            let landed = &self.state.rounds[landing.round as usize].tree;
-            // After a revert or a reset, undoing it changes nothing, and all of the work is due.
-            let undone = self.repo.merge_trees(landed, tip_tree, from)?;
-            if !matches!(undone, Merge::Clean(tree) if tree == *tip_tree) {
-                from = landed;
-            }
-        }
-        match self.repo.merge_trees(from, tip_tree, &self.state.result().tree)? {
+        match merge_result(self.repo, &self.state, tip_tree)? {
             Merge::Clean(tree) => Ok(tree),
-            Merge::Conflicts(paths) => Err(Error::failed(format!(
-                "{} has moved, and conflicts with the run in {}",
-                self.name(),
-                text::list(&paths, 8)
-            ))),
+            Merge::Conflicts(_, paths) => {
+                let (name, paths) = (self.name(), text::list(&paths, 8));
+                let why = format!("{name} has moved, and conflicts with the run in {paths}");
+                Err(Error::failed(why).with_kind(ErrorKind::Conflict))
+            }
         }
     }
 
@@ -103,14 +106,15 @@ impl<'a> LocalBranch<'a> {
     fn without_brief(&self, tree: &TreeId) -> Result<TreeId> {
         let start = &self.context.start;
         let removable = policy::landing::removes_brief(&self.state, &self.context.settings.run);
-        let Some(start_commit) = start.start_commit.as_ref().filter(|_| removable) else {
+        let with_brief = start.brief_commit.as_ref().or(start.start_commit.as_ref());
+        let Some(with_brief) = with_brief.filter(|_| removable) else {
             return Ok(tree.to_owned());
         };
         let (edited, mut removals) =
             (self.uncommitted(&[&start.brief, &start.assets])?, Vec::new());
         for path in [&start.brief, &start.assets] {
             let now = self.repo.files(tree, Some(Path::new(path)))?;
-            let then = self.repo.files(start_commit, Some(Path::new(path)))?.into_iter();
+            let then = self.repo.files(with_brief, Some(Path::new(path)))?.into_iter();
             let untouched =
                 then.filter(|(path, entry)| now.get(path) == Some(entry) && !edited.contains(path));
             removals.extend(untouched.map(|(path, _)| (path, None)));
@@ -168,7 +172,8 @@ impl<'a> LocalBranch<'a> {
             Some((id, verdict)) => Err(Error::failed(format!(
                 "{id} fails on the tree as it would land, after the merge and your hooks:\n{}",
                 text::clip(&verdict.gap, 1500)
-            ))),
+            ))
+            .with_kind(ErrorKind::Conflict)),
         }
     }
 

@@ -9,13 +9,15 @@ mod layout;
 mod local;
 mod upstream;
 
+use donewhen_shared::ids::CommitId;
 use donewhen_shared::record::{self, Event, Proposal};
 use donewhen_shared::settings::LandMode;
-use donewhen_shared::{Error, Result, text};
+use donewhen_shared::{Error, ErrorKind, Result, text};
 
 use backup::Backup;
 pub use commit::Committer;
 use local::LocalBranch;
+pub use local::merge_result;
 pub use upstream::{Published, publish};
 use upstream::{RACES, Upstream};
 
@@ -33,14 +35,20 @@ pub fn land(
 ) -> Result<()> {
     mention_users_commits(context, recorder)?;
     if let Some(reason) = policy::landing::reason_to_skip(&recorder.state(), mode) {
-        return recorder.record(Event::NotLanded { reason, refused: false });
+        return recorder.record(Event::NotLanded {
+            reason,
+            refused: false,
+            conflict: None,
+            needless: false,
+        });
     }
     let lock = context.repo.private_folder().join("landing.lock");
     let _alone = context.wait_for_lock(&lock, "waiting for another run to land")?;
     let _activity = context.screen.begin(&[], "landing");
+    let mut parent = None;
     let landed = committer.as_ref().map_err(Clone::clone).and_then(|committer| {
         let branch = LocalBranch::new(context, recorder, committer);
-        let event = commit_and_deliver(&branch, mirror)?;
+        let event = commit_and_deliver(&branch, mirror, &mut parent)?;
         if let (Some(branch), Event::Landed { .. }) = (branch.proposal, &event) {
             recorder.add(Event::Proposed(Proposal { branch, url: None }))?;
         }
@@ -48,19 +56,31 @@ pub fn land(
     });
     recorder.record(landed.or_else(|error| {
         let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
-        context
-            .check_interrupt()
-            .map(|()| Event::NotLanded { reason: error.message + &hint, refused: true })
+        let has_moved = |it: &CommitId| Some(it) != context.start.base_commit();
+        let conflict = parent.filter(|it| error.kind == ErrorKind::Conflict && has_moved(it));
+        let event = Event::NotLanded {
+            reason: error.message + &hint,
+            refused: true,
+            conflict,
+            needless: false,
+        };
+        context.check_interrupt().map(|()| event)
     })?)
 }
 
-fn commit_and_deliver(branch: &LocalBranch, mirror: &Mirror) -> Result<Event> {
+/// `tried_on` gets the commit that the landing was to go on.
+fn commit_and_deliver(
+    branch: &LocalBranch,
+    mirror: &Mirror,
+    tried_on: &mut Option<CommitId>,
+) -> Result<Event> {
     let (context, name, upstream) = (branch.context, branch.name(), Upstream(branch));
     Backup::recover(context)?;
     for _ in 0..RACES {
         let tip = branch.tip()?;
         let base = upstream.base(tip.as_ref(), mirror)?;
         let (tip, parent) = (tip.as_ref(), base.commit.as_ref());
+        tried_on.clone_from(&base.commit);
         if let (None, Some(start)) = (parent, &context.start.start_commit) {
             let hint =
                 format!("`git branch {} {start:.12}` makes it again", text::shell_word(name));
@@ -72,7 +92,7 @@ fn commit_and_deliver(branch: &LocalBranch, mirror: &Mirror) -> Result<Event> {
         }
         let Some(tree) = branch.tree_to_land(parent, tip)? else {
             let reason = format!("{name} already has all of it");
-            return Ok(Event::NotLanded { reason, refused: false });
+            return Ok(Event::NotLanded { reason, refused: false, conflict: None, needless: true });
         };
         let message = commit::message(context, &branch.recorder.masked_state(), branch.committer);
         let commit = branch

@@ -174,7 +174,7 @@ impl Upstream<'_> {
                 &[ours, theirs],
                 format!("Merge {other}\n").into(),
             ),
-            Merge::Conflicts(paths) => Err(Error::failed(format!(
+            Merge::Conflicts(_, paths) => Err(Error::failed(format!(
                 "{branch} conflicts with {other} in {}",
                 text::list(&paths, 8)
             ))

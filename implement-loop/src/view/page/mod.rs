@@ -14,7 +14,7 @@ use donewhen_shared::record::{
 use donewhen_shared::{Result, text};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::wording::{cost, gist, headline, test_changes, time, warnings};
+use super::wording::{gist, headline, steer_lines, test_changes, time, warnings};
 use super::{card, table};
 use cells::{line, tone};
 pub use diff::FileDiff;
@@ -62,7 +62,7 @@ fn outcome(state: &State, summary: &Summary) -> Markup {
     };
     let facts = [
         ("Time", time(state.elapsed_ms)),
-        ("Cost", cost(summary.cost_usd)),
+        ("Cost", summary.cost.to_string()),
         ("Agent calls", summary.agent_calls.to_string()),
         ("Agent", line(&state.start.agent)),
         ("Polish", summary.polish.to_string()),
@@ -145,6 +145,10 @@ fn rounds(state: &State, summary: &Summary) -> Markup {
             p .quiet {
                 "0 is the baseline, p the polish, r a repair. "
                 "– is a capture as before, ? is unverified, · was not checked."
+            }
+            @if !state.steers.is_empty() {
+                h3 { "Your steers" }
+                ul { @for steer in steer_lines(state) { li { (line(&steer)) } } }
             }
             ul .quiet { @for sentence in columns.iter().filter_map(|it| it.describe()) { li { (sentence) } } }
         }

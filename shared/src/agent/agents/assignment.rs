@@ -48,6 +48,7 @@ impl Assignment {
             took_ms: started.elapsed().as_millis() as u64,
             usage: answer.usage,
             failure: answer.failure.clone(),
+            tools: answer.tools.in_brief(),
             prompt: call.task.prompt.clone(),
             reply: answer.reply.clone(),
         };

@@ -82,6 +82,13 @@ impl Agent for BuiltinAgent {
         let usage = model.usage();
         model.denied.dedup();
         all_limits().insert(call.model.clone(), model.limits);
-        Answer { reply, failure, usage, denied: model.denied, notices: model.notices }
+        Answer {
+            reply,
+            failure,
+            usage,
+            denied: model.denied,
+            tools: model.tools,
+            notices: model.notices,
+        }
     }
 }

@@ -13,6 +13,7 @@ use super::server::ApiServer;
 use crate::agent::call::Call;
 use crate::agent::lenient::{self, lenient_structs};
 use crate::agent::prices::{Prices, Tokens};
+use crate::agent::tool_log::ToolLog;
 use crate::record::FailureKind::{Limit, Rejected, Transient};
 use crate::record::{Failure, Usage};
 use crate::role::Effort;
@@ -74,6 +75,7 @@ pub struct Model<'a> {
     pub limits: ModelLimits,
     pub notices: Vec<String>,
     pub denied: Vec<String>,
+    pub tools: ToolLog,
     connection: Connection<'a>,
     tokens: Tokens,
     reported_cost: Option<f64>,
@@ -94,6 +96,7 @@ impl<'a> Model<'a> {
             limits,
             notices: Vec::new(),
             denied: Vec::new(),
+            tools: ToolLog::default(),
             connection: Connection::new(&config.server, call)?,
             tokens: Tokens::default(),
             reported_cost: None,

@@ -154,6 +154,8 @@ impl<'a> ToolLoop<'a> {
             (model.activity)(&step);
             let (result, well_formed) = self.toolbox.run(call, room, model.time_left());
             model.denied.append(&mut self.toolbox.denied);
+            let input = serde_json::from_str(&call.arguments).unwrap_or_default();
+            model.tools.add(&call.name, &input, result.failed);
             // A command may go better the next time.
             let is_mistake = result.failed && call.name != "bash";
             let mistake = is_mistake.then(|| format!("{} {}", call.name, call.arguments));

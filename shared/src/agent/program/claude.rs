@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::{Probe, ProgramSpec};
 use crate::Result;
-use crate::agent::call::{Answer, Call, describe_tool};
+use crate::agent::call::{Answer, Call};
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::Tokens;
+use crate::agent::tool_log::describe_tool;
 use crate::process::Job;
 use crate::record::Failure;
 use crate::record::FailureKind::*;
@@ -138,6 +139,7 @@ lenient_enum! {
         System(SystemEvent),
         RateLimitEvent { rate_limit_info: RateLimit },
         Assistant { message: ClaudeMessage, parent_tool_use_id: Option<String>, error: String },
+        User { message: ClaudeMessage },
         Result(ClaudeResult),
     }
 }
@@ -157,7 +159,10 @@ lenient_structs! {
     #[serde(rename_all = "camelCase")]
     struct RateLimit { status: String, is_using_overage: bool, resets_at: Option<i64> }
     struct ClaudeMessage { content: Vec<ClaudeBlock> }
-    struct ClaudeBlock { text: String, name: Option<String>, input: Value }
+    struct ClaudeBlock {
+        text: String, id: String, name: Option<String>, input: Value,
+        tool_use_id: String, is_error: bool,
+    }
     struct ClaudeResult {
         subtype: String, is_error: bool, errors: Vec<String>, terminal_reason: String,
         result: Option<String>, structured_output: Option<Value>, num_turns: Option<u32>,
@@ -205,14 +210,22 @@ impl ClaudeReader {
                     });
                 state.answer.failure = self.limit.clone();
             }
-            Assistant { mut message, parent_tool_use_id, error } => {
+            Assistant { message, parent_tool_use_id, error } => {
                 if parent_tool_use_id.is_none() {
                     self.error = error;
                 }
-                state.activity = message.content.pop().map(|block| match block.name {
-                    Some(tool) => describe_tool(&tool, &block.input),
-                    None => block.text,
-                });
+                for block in message.content {
+                    state.activity = Some(match block.name {
+                        Some(tool) => state.answer.tools.begin(&block.id, &tool, &block.input),
+                        None => block.text,
+                    });
+                }
+            }
+            User { message } => {
+                message
+                    .content
+                    .iter()
+                    .for_each(|it| state.answer.tools.end(&it.tool_use_id, it.is_error));
             }
             Result(result) => {
                 state.finished = true;

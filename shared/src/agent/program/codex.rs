@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::{Probe, ProgramSpec};
 use crate::Result;
-use crate::agent::call::{Answer, describe_tool};
+use crate::agent::call::Answer;
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::{Price, Tokens};
@@ -105,8 +105,8 @@ lenient_enum! {
     #[serde(tag = "type", rename_all = "snake_case")]
     enum CodexItem {
         AgentMessage { text: String },
-        CommandExecution { command: String, status: String },
-        FileChange { changes: Vec<CodexChange> },
+        CommandExecution { command: String, status: String, exit_code: i64 },
+        FileChange { changes: Vec<CodexChange>, status: String },
     }
 }
 
@@ -123,18 +123,22 @@ fn read(event: CodexEvent, state: &mut StreamState, price: Option<Price>) {
     use {CodexEvent::*, CodexItem::*};
     match event {
         Started { item: Some(CommandExecution { command, .. }) } => {
-            let words = shlex::split(&command).filter(|it| it.len() == 3 && it[1] == "-lc");
-            state.activity = Some(words.map_or(command, |words| words[2].clone()));
+            state.activity = Some(without_shell(command));
         }
-        Started { item: Some(FileChange { changes }) } => {
-            let paths: Vec<_> = changes.into_iter().map(|change| change.path).collect();
-            state.activity = Some(format!("edit ({})", paths.join(", ")));
+        Started { item: Some(FileChange { changes, .. }) } => {
+            state.activity = Some(format!("edit ({})", paths(changes)));
         }
         Completed { item: Some(AgentMessage { text }) } => {
             (state.activity, state.answer.reply) = (Some(text.clone()), text);
         }
-        Completed { item: Some(CommandExecution { command, status }) } if status == "declined" => {
-            state.answer.denied.push(describe_tool("shell", &json!({"command": command})));
+        Completed { item: Some(CommandExecution { command, status, exit_code }) } => {
+            let input = json!({"command": without_shell(command)});
+            let tool =
+                state.answer.tools.add("shell", &input, exit_code != 0 || status != "completed");
+            state.answer.denied.extend((status == "declined").then_some(tool));
+        }
+        Completed { item: Some(FileChange { changes, status }) } => {
+            state.answer.tools.add("edit", &json!({"path": paths(changes)}), status == "failed");
         }
         Started { .. } | Completed { .. } => {}
         // This is not yet a failure: Codex also reports a request that it goes on to retry.
@@ -151,4 +155,13 @@ fn read(event: CodexEvent, state: &mut StreamState, price: Option<Price>) {
             state.finished = true;
         }
     }
+}
+
+fn without_shell(command: String) -> String {
+    let words = shlex::split(&command).filter(|it| it.len() == 3 && it[1] == "-lc");
+    words.map_or(command, |words| words[2].clone())
+}
+
+fn paths(changes: Vec<CodexChange>) -> String {
+    Vec::from_iter(changes.into_iter().map(|change| change.path)).join(", ")
 }

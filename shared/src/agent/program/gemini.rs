@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::{Probe, ProgramSpec};
-use crate::agent::call::{Answer, Call, describe_tool};
+use crate::agent::call::{Answer, Call};
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::{Prices, Tokens};
@@ -119,7 +119,8 @@ lenient_enum! {
     #[serde(tag = "type", rename_all = "snake_case")]
     enum GeminiEvent {
         Message { role: String, content: String },
-        ToolUse { tool_name: String, parameters: Value },
+        ToolUse { tool_id: String, tool_name: String, parameters: Value },
+        ToolResult { tool_id: String, status: String },
         Result { status: String, error: GeminiError, stats: GeminiStats },
     }
 }
@@ -137,9 +138,13 @@ fn read(event: GeminiEvent, state: &mut StreamState, prices: &Prices, requested:
     match event {
         GeminiEvent::Message { role, content } if role == "assistant" => answer.reply += &content,
         GeminiEvent::Message { .. } => {}
-        GeminiEvent::ToolUse { tool_name, parameters } => {
+        GeminiEvent::ToolUse { tool_id, tool_name, parameters } => {
             answer.reply.clear();
-            state.activity = Some(describe_tool(&tool_name, &parameters));
+            state.activity = Some(answer.tools.begin(&tool_id, &tool_name, &parameters));
+        }
+        // A command is a success here, whatever its exit code.
+        GeminiEvent::ToolResult { tool_id, status } => {
+            answer.tools.end(&tool_id, status == "error")
         }
         GeminiEvent::Result { status, error, stats } => {
             state.finished = true;

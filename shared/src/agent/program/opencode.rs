@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::ProgramSpec;
-use crate::agent::call::{Answer, Call, describe_tool};
+use crate::agent::call::{Answer, Call};
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::Tokens;
@@ -113,7 +113,8 @@ lenient_enum! {
 lenient_structs! {
     struct TextPart { text: String }
     struct ToolPart { tool: String, state: ToolState }
-    struct ToolState { input: Value, error: String }
+    struct ToolState { input: Value, error: String, metadata: ToolMetadata }
+    struct ToolMetadata { exit: i64 }
     struct StepPart { reason: String, cost: f64, tokens: StepTokens }
     struct StepTokens { input: u32, output: u32, reasoning: u32, cache: StepCache }
     struct StepCache { read: u32, write: u32 }
@@ -144,7 +145,8 @@ impl OpenCodeReader {
                 (state.activity, state.answer.reply) = (Some(part.text.clone()), part.text);
             }
             OpenCodeEvent::ToolUse { part } => {
-                let tool = describe_tool(&part.tool, &part.state.input);
+                let has_failed = !part.state.error.is_empty() || part.state.metadata.exit != 0;
+                let tool = state.answer.tools.add(&part.tool, &part.state.input, has_failed);
                 // OpenCode stops at a refused tool, with exit 0.
                 if part.state.error.contains("rejected permission") {
                     let message = format!("stopped when it was refused {tool}");

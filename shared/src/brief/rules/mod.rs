@@ -10,7 +10,7 @@ pub(super) use near_misses::near_misses;
 
 use super::outline::Outline;
 use super::problem::Problem;
-use super::{assumptions, blocks, headings, keeps};
+use super::{assumptions, blocks, headings, links};
 use crate::text;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -35,7 +35,7 @@ pub(super) fn problems(bytes: &[u8]) -> Vec<Problem> {
     problems.extend(definitions::problems(&outline));
     problems.extend(sections::problems(&outline));
     problems.extend(assumptions::problems(&outline));
-    problems.extend(keeps::problems(&outline));
+    problems.extend(links::problems(&outline));
     problems.extend(layout::problems(&outline, &blocks));
     problems.sort_by_key(|problem| problem.line);
     problems

@@ -247,7 +247,11 @@ fn keeps_assumptions_and_screenshots_read_the_same_however_they_are_typed() {
     let read = |keeps: &str, assumptions: &str, shot: &str| {
         let parsed = with_screenshot(&format!("{keeps}\n\n{assumptions}"), shot);
         assert_eq!(parsed.problems, [], "{keeps} {assumptions} {shot}");
-        (parsed.brief.keeps, parsed.brief.assumptions, parsed.brief.definitions[0].check.clone())
+        (
+            parsed.brief.links.kept_runs,
+            parsed.brief.assumptions,
+            parsed.brief.definitions[0].check.clone(),
+        )
     };
     let clean = read(keeps, assumptions, shot);
     assert_eq!((clean.0.len(), &clean.1), (2, &vec!["One thing.".to_owned(), "Two.".into()]));
@@ -305,4 +309,31 @@ fn a_stored_example_marked_screenshot_does_not_displace_the_check() {
         b"# Job\n### D1: Neat\n```screenshot\n[ OK ]\n```\n```sh check\nls\n```\n",
     );
     assert_eq!(brief.definitions[0].check.script(), Some("ls"));
+}
+
+#[test]
+fn links_are_read_as_people_type_them() {
+    let read = |line: &str| crate::brief::read(format!("# Job\n{line}\n").as_bytes()).links;
+    for (line, after) in [
+        ("- After: a.md", "a.md"),
+        ("**After:** `my job.md`, ../b.md.", "my job.md|../b.md"),
+        ("- **After**: [the API](a.md) and b.MD (both first)", "a.md|b.MD"),
+        ("* after a.md b.md", "a.md|b.md"),
+        ("- `After: a.md`", "a.md"),
+        ("After this, README.md", ""),
+        ("- After: see README.md", ""),
+    ] {
+        assert_eq!(read(line).after.join("|"), after, "{line}");
+    }
+    for (line, closes) in [
+        ("- Closes: #42", "#42"),
+        ("Closes \\#4, 5 and GH-6.", "#4|#5|#6"),
+        ("- Closes: `a/b#7`", "a/b#7"),
+        ("- Closes: [#8](https://example.com/a/b/issues/8)", "https://example.com/a/b/issues/8"),
+        ("- Closes the dialog after 5", ""),
+    ] {
+        assert_eq!(read(line).closes.join("|"), closes, "{line}");
+    }
+    let kept = read("- Keeps: 20260101-120000, a.md");
+    assert_eq!((kept.kept_runs.len(), kept.kept_briefs), (1, vec!["a.md".to_owned()]));
 }

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::dialect::turn::{Tool, ToolCall, ToolResult};
 use super::server::PRESETS;
-use crate::agent::call::{Call, describe_tool};
+use crate::agent::call::Call;
 use crate::agent::inline_image::InlineImage;
+use crate::agent::tool_log::describe_tool;
 use crate::agent::workspace::Workspace;
 use crate::process::{self, Confinement, Ending, Flow, Job, Mechanism};
 use crate::record::Failure;
