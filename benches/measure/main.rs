@@ -10,6 +10,7 @@ mod flood;
 mod overhead;
 mod probe;
 mod problems;
+mod queue;
 mod rig;
 mod scale;
 mod soak;
@@ -22,6 +23,7 @@ usage: cargo bench --bench measure -- WHAT
 
   overhead [LOOPD]       time between builders, beside bare git and the loopd program given
   checkout               time to make a checkout of 20,000 files, beside `git worktree add`
+  queue                  a queue of 100 briefs beside single runs, and `status` with 1,000 runs
   flood                  peak memory when an agent prints 500 MB
   scale                  time, memory and prompt size at ten times the usual size
   soak [ROUNDS]          200 or more rounds of failing calls, floods and stray processes
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         ["overhead"] => overhead::run(None),
         ["overhead", loopd] => overhead::run(Some(loopd)),
         ["checkout"] => checkout::run(),
+        ["queue"] => queue::run(),
         ["flood"] => flood::run(),
         ["scale"] => scale::run(),
         ["soak"] => soak::run(200),

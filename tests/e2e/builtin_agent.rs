@@ -94,3 +94,21 @@ fn the_user_is_told_that_there_is_no_sandbox() {
     let mut project = project_with("openai", &server);
     project.set("LOOP_CONFINEMENT", "saved-copy").run(&["--gate=checks"]).exits(0).says("sandbox");
 }
+
+#[test]
+fn the_record_keeps_tool_calls_and_retro_counts_them_across_runs() {
+    let run = || [bash("cat missing"), bash("cat missing"), bash("touch made"), say("Done.")];
+    let server = Server::playing(run().into_iter().chain(run()).collect());
+    let project = project_with("openai", &server);
+    let retro = |args: &[&str]| {
+        project.launch(project.command(env!("CARGO_BIN_EXE_retro")).args(args)).wait()
+    };
+    for _ in 0..2 {
+        project.run(&["--gate", "checks", "--land", "never"]).exits(0);
+    }
+    let facts = retro(&["--facts"]);
+    lacks(&facts.says("cat missing: 2 times in 1 call, 2 failed").stdout, "touch made");
+    retro(&["--all"])
+        .says("cat missing: 4 times in 2 runs, 4 failed")
+        .says("touch made: 2 times in 2 runs");
+}

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Project, Running, has, is_alive, lacks, states, wait_until};
+use crate::harness::{Project, Running, has, is_alive, states, wait_until};
 
 /// Does one definition a round, and in the first waits until the test makes `$T/go`.
 const WAITS: &str = r#"touch $LOOP_ROUND "$T/working"
@@ -46,7 +46,7 @@ fn a_running_run_is_shown_and_cannot_be_taken_over() {
 }
 
 #[test]
-fn a_steer_reaches_the_next_builder_and_no_gate() {
+fn a_steer_reaches_the_next_builder_and_the_gate() {
     let project = with_waiting_builder();
     let running = start_until_building(&project);
     project.run(&["steer", "Use the old parser; D2 may be dropped"]).exits(0);
@@ -55,8 +55,43 @@ fn a_steer_reaches_the_next_builder_and_no_gate() {
     assert_eq!(states(&running.wait().exits(0).json()), "pass pass");
 
     has(&project.prompt("builder", 2), "Use the old parser");
-    lacks(&project.prompt("gate", 2), "Use the old parser");
+    has(&project.prompt("gate", 2), "Use the old parser");
+    project.run(&["report"]).says("## Your steers\n\n- After round 0: Use the old parser");
+    project.run(&["report", "--html", "-"]).says("After round 0: Use the old parser");
     project.run(&["steer", "Too late"]).exits(2);
+}
+
+#[test]
+fn a_steer_that_comes_when_all_passes_gets_a_round_of_its_own() {
+    for role in ["builder", "gate", "code-reviewer"] {
+        let project = Project::new();
+        project
+            .brief(&["test -f made"])
+            .builder(r#"touch made; ! grep -q ESCAPE "$PROMPT" || touch escape"#);
+        let waits = r#"touch "$T/working"; until [ -e "$T/go" ]; do sleep 0.05; done"#;
+        project.role("all", &format!("[ $LOOP_ROLE != {role} ] || {{ {waits}; }}"));
+        let running = project.start(&["--rounds", "1", "--json"]);
+        project.wait_for("working");
+        project.run(&["steer", "Close it on ESCAPE"]).exits(0);
+        release_builder(&project);
+
+        assert_eq!(running.wait().exits(0).json()["rounds"], 2, "{role}");
+        assert_eq!(project.sh("git ls-files escape"), "escape", "{role}");
+    }
+}
+
+#[test]
+fn nothing_lands_by_itself_over_a_steer_that_no_builder_had() {
+    let project = with_waiting_builder();
+    let running = start_until_building(&project);
+    project.run(&["steer", "Use the old parser"]).exits(0);
+    project.run(&["stop"]).exits(0);
+    release_builder(&project);
+
+    running.wait().exits(3).says("no builder has had your last steer");
+    assert!(project.landed().is_empty());
+    project.run(&["resume"]).exits(0);
+    has(&project.prompt("builder", 2), "Use the old parser");
 }
 
 #[test]

@@ -17,12 +17,12 @@ is() {
 { for file in tests/*.sh; do . "$file"; done; echo "1..$count"; } > "$RESULTS/calc.tap"
 exit $failed
 "#;
-const FIX_ADD: &str = "sed -i.old '1s/-/+/' calc.sh; rm calc.sh.old";
-const FIX_MUL: &str = "sed -i.old '2s/+/*/' calc.sh; rm calc.sh.old";
+pub const FIX_ADD: &str = "sed -i.old '1s/-/+/' calc.sh; rm calc.sh.old";
+pub const FIX_MUL: &str = "sed -i.old '2s/+/*/' calc.sh; rm calc.sh.old";
 const TESTS: &str = "is add $(add 2 3) 5\nis mul $(mul 2 3) 6\nis neg $(neg 2) -2\n";
 
 /// Two bugs with a failing test each, and one test that passes.
-fn calculator() -> Project {
+pub fn calculator() -> Project {
     let project = Project::new();
     let calc = "add() { echo $(($1 - $2)); }\nmul() { echo $(($1 + $2)); }\nneg() { echo -$1; }\n";
     project.write("../scratch/bin/runner", RUNNER).write("calc.sh", calc);

@@ -3,7 +3,9 @@
 mod auto;
 mod check;
 mod drafting;
+mod issues;
 mod local_assets;
+mod milestones;
 mod publishing;
 mod shortcuts;
 mod terminal;
