@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 pub use crate::secrets::is_dotenv;
 
-/// Keep in step with the list in docs/runs.md.
+/// Keep in step with the list in docs/reference/landing.md.
 const NAMES: [&str; 13] = [
     "node_modules",
     ".venv",
