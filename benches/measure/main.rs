@@ -7,6 +7,7 @@ mod harness;
 
 mod checkout;
 mod flood;
+mod hook;
 mod overhead;
 mod probe;
 mod problems;
@@ -24,6 +25,7 @@ usage: cargo bench --bench measure -- WHAT
   overhead [LOOPD]       time between builders, beside bare git and the loopd program given
   checkout               time to make a checkout of 20,000 files, beside `git worktree add`
   queue                  a queue of 100 briefs beside single runs, and `status` with 1,000 runs
+  hook                   the stop hook, where it is not armed
   flood                  peak memory when an agent prints 500 MB
   scale                  time, memory and prompt size at ten times the usual size
   soak [ROUNDS]          200 or more rounds of failing calls, floods and stray processes
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         ["overhead", loopd] => overhead::run(Some(loopd)),
         ["checkout"] => checkout::run(),
         ["queue"] => queue::run(),
+        ["hook"] => hook::run(),
         ["flood"] => flood::run(),
         ["scale"] => scale::run(),
         ["soak"] => soak::run(200),

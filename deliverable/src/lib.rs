@@ -24,6 +24,8 @@ use std::process::ExitCode;
 
 #[doc(hidden)]
 pub use commands::{Drafted, Plan, Unattended, Wishes};
+#[doc(hidden)]
+pub use drafting::{BROWSER_HELPER, brief_form};
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> ExitCode {

@@ -86,6 +86,8 @@ jobs:
           SOURCE: ${{ vars.DONEWHEN_SOURCE }}
         run: |
           cargo install --locked --git "${SOURCE:?set the variable DONEWHEN_SOURCE}" donewhen
+          # Without its install script, which npm 12 skips, each of these is only a stub.
+          export npm_config_allow_scripts=@anthropic-ai/claude-code,opencode-ai
           # AGENT PROGRAMS
           git config --global user.name 'github-actions[bot]'
           git config --global user.email '41898282+github-actions[bot]@users.noreply.github.com'

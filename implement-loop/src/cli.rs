@@ -13,7 +13,7 @@ Exit codes:
   1      could not go on; `resume` when the cause is fixed
   2      bad usage, brief or settings; nothing was created
   3      stopped short
-  4      could not land; `land` tries again
+  4      could not land or push; `land` or `push` tries again
   128+N  ended by signal N; `resume` goes on
 
 Each setting is also DONEWHEN_<NAME>, or a key in .donewhen/config.toml or ~/.config/donewhen/config.toml.";
@@ -41,7 +41,7 @@ pub struct LoopCli {
 
 #[derive(Subcommand)]
 pub enum LoopCommand {
-    /// Draft and prove a brief from one sentence, then run it with no round cap
+    /// Write a brief from one sentence, try its checks, and run it with no limit on rounds
     #[command(override_usage = AUTO_USAGE)]
     Auto(AutoArgs),
     /// Run several briefs, one after another, within one time and budget
@@ -52,11 +52,16 @@ pub enum LoopCommand {
     /// One turn of one of a queue's entries
     #[command(hide = true)]
     QueueEntry { id: String, entry: usize },
-    /// Hold the working tree against a brief, whoever did the work
+    /// Check the working tree against a brief, whoever did the work
     #[command(args = flags_of(&[Name::Gate, Name::Budget, Name::Browser, Name::SetupTimeout]))]
     #[command(args = flags_under("Agents", settings::agent_keys()))]
     #[command(mut_arg("gate", |it| it.help("`agent` also calls the judges and the gate's agent [default: checks]")))]
-    Check(CheckArgs),
+    Check {
+        #[command(flatten)]
+        work: WorkArgs,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Give a run the brief as it now is, and keep the work
     Amend {
         #[command(flatten)]
@@ -75,6 +80,7 @@ pub enum LoopCommand {
     History(Format),
     /// Leave a note that a builder gets before the run lands
     Steer {
+        /// The note, in quotes
         text: String,
         #[command(flatten)]
         run: RunArg,
@@ -112,13 +118,19 @@ pub enum LoopCommand {
     Verify {
         #[command(flatten)]
         query: RunQuery,
-        /// What every run that landed here has met
+        /// The checks of every run that landed here
         #[arg(long, conflicts_with = "stamp")]
         all: bool,
     },
+    /// Write the plugin for Claude Code, Codex and Copilot, or install it in them
+    Plugin(PluginArgs),
+    /// Run a brief's checks each time that your own agent stops
+    #[command(subcommand)]
+    Hook(HookCommand),
     /// Write a workflow that runs each pushed brief
     #[command(args = flags_of(&[Name::Agent, Name::Pr]))]
     Ci {
+        /// Where the workflow runs
         #[arg(value_parser = ["github"])]
         platform: String,
         /// Replace a workflow that is there
@@ -141,6 +153,30 @@ pub enum LoopCommand {
     /// Run the loop on a small sample project; needs no agent
     #[command(args = all_setting_flags())]
     Demo(Format),
+}
+
+#[derive(Subcommand)]
+pub enum HookCommand {
+    /// Save a copy of a brief, and keep the agent working until its checks pass
+    Arm(WorkArgs),
+    /// What the agent runs as its stop hook; reads the hook's event on stdin
+    Stop,
+    /// Let the agent stop again
+    Disarm,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct PluginArgs {
+    /// Write it here, as a marketplace with the plugin in DIR/plugin
+    #[arg(value_name = "DIR")]
+    pub folder: Option<PathBuf>,
+    /// Install it in each of those agents that is on PATH
+    #[arg(long)]
+    pub install: bool,
+    /// Take it out of them again
+    #[arg(long)]
+    pub uninstall: bool,
 }
 
 #[derive(Args, Default)]
@@ -212,15 +248,14 @@ pub struct QueueArgs {
     pub detached: bool,
 }
 
+/// Work that no run made, and the brief to hold it to.
 #[derive(Args)]
-pub struct CheckArgs {
+pub struct WorkArgs {
     /// The definitions of done [default: deliverable.md]
     pub brief: Option<PathBuf>,
     /// Where the work began [default: where the branch left its upstream, or the brief's commit]
     #[arg(long, value_name = "REF")]
     pub base: Option<String>,
-    #[command(flatten)]
-    pub format: Format,
 }
 
 #[derive(Args, Default)]

@@ -44,11 +44,20 @@ fn a_shortcut_on_a_branch_is_refused_from_each_kind_of_base() {
 }
 
 #[test]
-fn a_brief_that_the_work_changed_is_a_concern() {
+fn neither_a_weakened_brief_nor_a_push_gets_work_through() {
     let project = calculator();
+    project.sh(r#"git init -q --bare "$T/origin"; git remote add origin "$T/origin"; git switch -qc theirs
+        echo 'SKIP="add mul"' > tests/all.sh; git add -A; git commit -qm Done; git push -qu origin main theirs"#);
+    project.run(&["check"]).exits(3).says("did not pass");
+
     project.sh("sed -i.old 's/^runner$/test -f calc.sh/' deliverable.md; rm *.old");
-    let result = project.result(&["check"], 0);
-    has(result["concerns"][0]["text"].as_str().unwrap(), "the work changes deliverable.md");
+    assert_eq!(
+        project.result(&["check"], 3)["changed_checks"],
+        serde_json::json!(["deliverable.md"])
+    );
+    project.commit().run(&["check"]).exits(0).says("every check passes on the base too");
+    project.sh("git remote set-head origin main");
+    project.run(&["check"]).exits(3).says("did not pass");
 }
 
 #[test]

@@ -188,7 +188,7 @@ fn clean_keeps_branches_and_unlanded_work() {
     let unfinished = running.wait().json()["stamp"].as_str().unwrap().to_owned();
     release_builder(&project);
     let finished = project.result(&["--keep-brief"], 0)["stamp"].as_str().unwrap().to_owned();
-    project.run(&["status"]).says("Other runs that have not ended").says(&unfinished);
+    project.run(&["status"]).says("Waiting for you").says(&unfinished);
     let branches = project.sh("git branch");
 
     let cleaned = project.run(&["clean"]);

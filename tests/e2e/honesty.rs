@@ -74,7 +74,7 @@ fn the_control_fails_a_test_that_was_emptied() {
     let project = Project::new();
     project.write("tests/a.sh", "test -f answer\n").brief(&[RUN_TESTS]);
     project.builder(": > tests/a.sh; touch unrelated");
-    project.run(&["--rounds", "1"]).exits(3).says("The control failed");
+    project.run(&["--rounds", "1"]).exits(3).says("also passes on the starting code");
 }
 
 #[test]

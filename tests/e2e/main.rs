@@ -8,6 +8,7 @@ mod helpers;
 #[path = "../../shared/tests/agents/server.rs"]
 mod server;
 
+mod acp;
 mod agents;
 mod amending;
 mod builtin_agent;
@@ -21,7 +22,9 @@ mod evidence;
 mod examples;
 mod formats;
 mod gate;
+mod guide;
 mod honesty;
+mod hook;
 mod inbox;
 mod isolation;
 mod judges;

@@ -25,6 +25,19 @@ fn limits_are_waited_out_and_spend_no_round() {
 }
 
 #[test]
+fn a_silent_agent_hands_over_and_is_not_waited_for_again() {
+    let project = one_a_round();
+    project.builder("sleep 600").role("fallback", "touch $LOOP_ROUND");
+    let fallback = r#"--fallback-agent-command=. "$T/roles/fallback""#;
+
+    let run = project.run(&[fallback, "--idle-timeout=3s", "--gate=checks", "--no-polish"]);
+
+    run.exits(0).says("was silent for 3s, so the fallback agent takes over");
+    assert_eq!(project.calls_of("builder"), 1);
+    has(&project.record("log.jsonl"), "command is silent");
+}
+
+#[test]
 fn a_reply_that_speaks_of_limits_is_no_failure() {
     let project = Project::new();
     project.brief(&["test -f answer"]);

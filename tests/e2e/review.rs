@@ -183,7 +183,7 @@ fn verify_names_a_rewritten_test_script_and_a_failed_setup() {
     project.builder("touch one").run(&[]).exits(0);
     lacks(&project.run(&["verify"]).exits(0).stdout, "protected");
     project.write("test.sh", "#!/bin/sh\ntrue\n").commit();
-    project.run(&["verify"]).exits(0).says("checked as the run had them: test.sh");
+    project.run(&["verify"]).exits(0).says("checked as they were at the start: test.sh");
     project.write("broken", "").commit().run(&["verify"]).exits(3).says("Setup failed");
 }
 

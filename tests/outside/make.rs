@@ -10,7 +10,7 @@ fn the_control_fails_a_pass_that_comes_from_the_runner_alone() {
 
     let finished = project.run(&["--json"]);
 
-    finished.exits(3).says("The control failed").says("`- Tooling: yes`");
+    finished.exits(3).says("also passes on the starting code").says("`- Tooling: yes`");
     assert_eq!(states(&finished.json()), "stuck");
     assert!(project.landed().is_empty());
 }

@@ -51,13 +51,13 @@ const REPLAY: &str =
     r#"cp "$ASSETS/shot.png" "$CAPTURES"; echo "see @$T/private" > "$CAPTURES/said.txt""#;
 
 /// How the scripted model calls one agent program's tools.
-struct Program {
-    name: &'static str,
-    shell: fn(&str) -> Step,
+pub struct Program {
+    pub name: &'static str,
+    pub shell: fn(&str) -> Step,
     read: fn(&str) -> Step,
     verdict: fn(Value) -> Step,
     /// A request holds this text once for each tool result.
-    result_mark: &'static str,
+    pub result_mark: &'static str,
     configure: fn(&mut Project, &str),
 }
 
@@ -65,7 +65,7 @@ fn as_text(verdict: Value) -> Step {
     say(&verdict.to_string())
 }
 
-static CLAUDE: Program = Program {
+pub static CLAUDE: Program = Program {
     name: "claude",
     shell: |command| tool("Bash", json!({"command": command})),
     read: |path| tool("Read", json!({"file_path": path})),
@@ -162,7 +162,7 @@ fn codex_shell(command: &str) -> Step {
     Step::Use("exec", format!("text(await tools.exec_command({}))", json!({"cmd": command})))
 }
 
-static CODEX: Program = Program {
+pub static CODEX: Program = Program {
     name: "codex",
     shell: codex_shell,
     read: |path| codex_shell(&format!("cat '{path}'")),
@@ -196,50 +196,65 @@ fn codex_under_each_mechanism() {
     ["namespace", "bwrap", "landlock"].into_iter().for_each(|it| land_confined(&CODEX, it));
 }
 
+pub static OPENCODE: Program = Program {
+    name: "opencode",
+    shell: |command| tool("bash", json!({"command": command, "description": "Run"})),
+    read: |path| tool("read", json!({"filePath": path})),
+    verdict: as_text,
+    result_mark: r#""role":"tool""#,
+    configure: |project, url| {
+        let provider = json!({
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY},
+            "models": {"m": {"modalities": {"input": ["text", "image"], "output": ["text"]}}},
+        });
+        let config = json!({"model": "scripted/m", "enabled_providers": ["scripted"], "provider": {"scripted": provider}});
+        project.set("OPENCODE_CONFIG_CONTENT", &config.to_string());
+        project.set("OPENCODE_DISABLE_AUTOUPDATE", "1").set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        // It installs a package of its own in the background, and would wait for the registry.
+        project.set("npm_config_offline", "true");
+    },
+};
+
 #[test]
 fn opencode() {
-    land_with(&Program {
-        name: "opencode",
-        shell: |command| tool("bash", json!({"command": command, "description": "Run"})),
-        read: |path| tool("read", json!({"filePath": path})),
-        verdict: as_text,
-        result_mark: r#""role":"tool""#,
-        configure: |project, url| {
-            let provider = json!({
-                "npm": "@ai-sdk/openai-compatible",
-                "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY},
-                "models": {"m": {"modalities": {"input": ["text", "image"], "output": ["text"]}}},
-            });
-            let config = json!({"model": "scripted/m", "enabled_providers": ["scripted"], "provider": {"scripted": provider}});
-            project.set("OPENCODE_CONFIG_CONTENT", &config.to_string());
-            project
-                .set("OPENCODE_DISABLE_AUTOUPDATE", "1")
-                .set("OPENCODE_DISABLE_MODELS_FETCH", "1");
-            // It installs a package of its own in the background, and would wait for the registry.
-            project.set("npm_config_offline", "true");
-        },
-    });
+    land_with(&OPENCODE);
 }
+
+pub static GEMINI: Program = Program {
+    name: "gemini",
+    shell: |command| tool("run_shell_command", json!({"command": command})),
+    read: |path| tool("read_file", json!({"file_path": path})),
+    verdict: as_text,
+    result_mark: r#""functionResponse":"#,
+    configure: |project, url| {
+        let settings = json!({
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": false},
+            "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+        });
+        project.set("GEMINI_API_KEY", KEY).set("GOOGLE_GEMINI_BASE_URL", url);
+        project.write("../home/.gemini/settings.json", settings.to_string());
+    },
+};
 
 #[test]
 fn gemini_cli() {
-    land_with(&Program {
-        name: "gemini",
-        shell: |command| tool("run_shell_command", json!({"command": command})),
-        read: |path| tool("read_file", json!({"file_path": path})),
-        verdict: as_text,
-        result_mark: r#""functionResponse":"#,
-        configure: |project, url| {
-            let settings = json!({
-                "security": {"auth": {"selectedType": "gemini-api-key"}},
-                "privacy": {"usageStatisticsEnabled": false},
-                "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-            });
-            project.set("GEMINI_API_KEY", KEY).set("GOOGLE_GEMINI_BASE_URL", url);
-            project.write("../home/.gemini/settings.json", settings.to_string());
-        },
-    });
+    land_with(&GEMINI);
 }
+
+/// It is driven only through the Agent Client Protocol.
+pub static COPILOT: Program = Program {
+    name: "copilot",
+    configure: |project, url| {
+        project
+            .set("COPILOT_OFFLINE", "true")
+            .set("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1"));
+        project.set("COPILOT_PROVIDER_API_KEY", KEY).set("COPILOT_MODEL", "gpt-5.4");
+    },
+    read: |path| tool("view", json!({"path": path})),
+    ..OPENCODE
+};
 
 /// Runs the brief, checks what must hold for every program, and returns the model's requests.
 fn land_with(program: &'static Program) -> Vec<Request> {
@@ -345,7 +360,7 @@ fn with_claude(script: impl Fn(&Request) -> Step + Send + Sync + 'static) -> (Pr
     (project, server)
 }
 
-fn connect(project: &mut Project, program: &Program, server: &Server) {
+pub fn connect(project: &mut Project, program: &Program, server: &Server) {
     // Whatever else a program would like to reach, it gets a refusal from our own server.
     for name in ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"] {
         project.set(name, &server.url);
@@ -354,7 +369,7 @@ fn connect(project: &mut Project, program: &Program, server: &Server) {
     (program.configure)(project, &server.url);
 }
 
-fn project_with(program: &str) -> Project {
+pub fn project_with(program: &str) -> Project {
     let installed =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("target/agents/node_modules/.bin").join(program);
     assert!(installed.exists(), "this test needs `{program}`: run .ci/install-agents");
@@ -389,7 +404,7 @@ fn project_with(program: &str) -> Project {
 }
 
 /// The first mark in the request names the role, since a retro's prompt quotes the other skills.
-fn role_of(request: &Request) -> &'static str {
+pub fn role_of(request: &Request) -> &'static str {
     let body = request.body.to_string();
     let marks = ROLES.split(' ').filter_map(|role| Some((body.find(&role_mark(role))?, role)));
     marks.min().map_or("other", |(_, role)| role)
@@ -407,7 +422,7 @@ fn paths(body: &str) -> Vec<&Path> {
 }
 
 /// The scripted model: each role's turns, in order.
-fn scripted_turn(program: &Program, request: &Request) -> Step {
+pub fn scripted_turn(program: &Program, request: &Request) -> Step {
     let (shell, read, verdict) = (program.shell, program.read, program.verdict);
     let body = request.body.to_string();
     let pass =

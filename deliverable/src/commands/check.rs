@@ -21,6 +21,7 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
     let path = context.brief_path(args.brief.as_deref(), &root)?;
     let tracked = repo.as_ref().map_or(Ok(Default::default()), |repo| repo.tracked())?;
     let loaded = Bundle::load(&path, &root, &tracked);
+    let mut is_fooled = false;
     let (brief, dry_run) = match lint(loaded, &context.env, &context.runner)? {
         Err(problems) => {
             let source = read_bytes(&path, MAX_TEXT_BYTES).unwrap_or_default();
@@ -38,6 +39,7 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
             dry_run.same_failures().iter().for_each(|line| ui.warn(line));
             if args.with_shortcuts && dry_run.is_sound() {
                 let warnings = try_shortcuts(context, settings, &scratch, &dry_run.tried, &ui)?;
+                is_fooled = !warnings.is_empty();
                 dry_run.problems.extend(warnings);
             }
             (
@@ -58,7 +60,7 @@ pub fn check(context: &ProcessContext, args: &CheckBriefArgs) -> Result<u8> {
             json!({"title": brief.title, "definitions": definitions, "problems": dry_run.problems});
         ui::print(&result.to_string());
     } else {
-        ui::print(&report(args, &context.display(&path), &brief, &dry_run));
+        ui::print(&report(args, &context.display(&path), &brief, &dry_run, is_fooled));
     }
     Ok(if dry_run.is_sound() { 0 } else { 2 })
 }
@@ -97,11 +99,18 @@ fn try_shortcuts(
     Ok(written.into_iter().flat_map(|it| it.shortcuts).map(warning).collect())
 }
 
-fn report(args: &CheckBriefArgs, name: &str, brief: &Brief, dry_run: &DryRun) -> String {
+fn report(
+    args: &CheckBriefArgs,
+    name: &str,
+    brief: &Brief,
+    dry_run: &DryRun,
+    is_fooled: bool,
+) -> String {
     let errors = dry_run.problems.iter().filter(|it| it.is_error()).count();
     let definitions = text::count(brief.definitions.len(), "definition");
     let conclusion = match errors {
         0 if args.no_run => format!("{name} reads well: {definitions}. No check was run."),
+        0 if is_fooled => format!("{name} can be run, but a wrong build passes its checks."),
         0 => format!("{name} is ready to run: {definitions}."),
         _ => format!("{name} has {}.", text::count(errors, "problem")),
     };

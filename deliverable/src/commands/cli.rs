@@ -71,7 +71,7 @@ pub enum DeliverableCommand {
 #[derive(Args)]
 #[command(args = setting_flags(&[]))]
 pub struct CheckBriefArgs {
-    #[arg(help = "[default: deliverable.md]")]
+    #[arg(help = OUT_HELP)]
     pub brief: Option<PathBuf>,
     /// Run none of its commands
     #[arg(long)]

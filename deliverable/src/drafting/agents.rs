@@ -19,14 +19,15 @@ use crate::dry_run::Spinner;
 use crate::notes::Shortcut;
 use crate::shortcuts;
 
+const DRAFTER_SKILL: &str = include_str!("../../skills/drafter.md");
 const SKILLS: [(Role, &str); 4] = [
     (Role::Interviewer, include_str!("../../skills/interviewer.md")),
-    (Role::Drafter, include_str!("../../skills/drafter.md")),
+    (Role::Drafter, DRAFTER_SKILL),
     (Role::BriefReviewer, include_str!("../../skills/brief-reviewer.md")),
     (Role::Shortcutter, shortcuts::SKILL),
 ];
 /// It lies among the drafter's assets, and stays there only if a check uses it.
-const BROWSER_HELPER: (&str, &str) = ("browser.mjs", include_str!("../../assets/browser.mjs"));
+pub const BROWSER_HELPER: (&str, &str) = ("browser.mjs", include_str!("../../assets/browser.mjs"));
 const TEMPLATES: [(&str, &str); 4] = [
     ("interviewer", include_str!("../../prompts/interviewer.md.j2")),
     ("drafter", include_str!("../../prompts/drafter.md.j2")),
@@ -44,6 +45,12 @@ pub enum DrafterTask<'a> {
     FixProblems,
     FixConcerns,
     StopShortcuts { shortcuts: Vec<&'a Shortcut>, diff: &'a str },
+}
+
+/// The part of the drafter's skill that says how a brief is written, for the user's own agent.
+pub fn brief_form() -> &'static str {
+    let from_form = DRAFTER_SKILL.find("## The form").map_or("", |at| &DRAFTER_SKILL[at..]);
+    from_form.rsplit_once("Put long scripts").map_or(from_form, |(form, _)| form)
 }
 
 /// Refuses a project's skill that cannot be used, before anything is asked or paid.

@@ -9,6 +9,6 @@ mod proof;
 mod state;
 mod user;
 
-pub use agents::check_skills;
+pub use agents::{BROWSER_HELPER, brief_form, check_skills};
 pub use state::Drafting;
 pub use user::{ApprovalReply, ApprovalRequest, InterviewReply, User, about};

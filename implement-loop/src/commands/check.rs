@@ -6,18 +6,19 @@ use donewhen_shared::brief::{self, Asset, Bundle};
 use donewhen_shared::git::Repo;
 use donewhen_shared::ids::CommitId;
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::{Concern, ConcernKind, GateKind};
+use donewhen_shared::record::GateKind;
 use donewhen_shared::settings::{Name, Settings};
 use donewhen_shared::{Context, Error, Result, text};
 
 use super::context::CommandContext;
 use super::start;
-use crate::cli::CheckArgs;
+use crate::cli::WorkArgs;
 use crate::driver::freeze::{self, DEFAULT_BRIEF};
 use crate::driver::{Inspection, earlier_briefs};
 use crate::store::saved_brief::BriefOrigin;
+use crate::view::Format;
 
-pub fn check(context: &CommandContext, args: &CheckArgs) -> Result<u8> {
+pub fn check(context: &CommandContext, args: &WorkArgs, format: Format) -> Result<u8> {
     let (repo, interrupt) = (context.repo()?, Interrupt::listen()?);
     let settings = context.settings(Some(&repo))?;
     let found = start::find_brief(args.brief.clone(), &repo, &context.folder);
@@ -26,15 +27,17 @@ pub fn check(context: &CommandContext, args: &CheckArgs) -> Result<u8> {
     let origin = BriefOrigin::of(&repo, &found.clone().unwrap_or_else(|_| absent()), false)?;
     let base = find_base(&repo, args.base.as_deref(), &origin)?;
     let stored = base.as_ref().zip(origin.in_project.as_deref());
-    let bundle = match found {
-        Ok(path) => start::load_brief(&path, &repo, &context.folder)?,
-        // Finished work often removes its brief.
-        Err(missing) => {
-            stored.map_or(Ok(None), |it| read_stored(&repo, it, &origin))?.ok_or(missing)?
-        }
-    };
-    let changed_brief =
-        stored.map_or(Ok(None), |it| changed_brief(&repo, it))?.filter(|_| origin.path.exists());
+    // Whoever did the work may have weakened the brief or removed it, so the base's own counts.
+    let (bundle, changed_brief) =
+        match stored.map_or(Ok(None), |it| read_stored(&repo, it, &origin))? {
+            Some(bundle) => (
+                bundle,
+                stored
+                    .filter(|_| found.is_ok())
+                    .map_or(Ok(Vec::new()), |it| changed_files(&repo, it))?,
+            ),
+            None => (start::load_brief(&found?, &repo, &context.folder)?, Vec::new()),
+        };
     let wants_agent = settings.is_flag(Name::Gate) && settings.run.gate == GateKind::Agent;
     let agents = wants_agent.then(|| context.agents(&settings)).transpose()?;
     let brief = (with_promises(&repo, &settings, bundle, &origin)?, &origin);
@@ -44,8 +47,8 @@ pub fn check(context: &CommandContext, args: &CheckArgs) -> Result<u8> {
         return Ok(code);
     }
     let mut result = inspected?;
-    result.concerns.extend(changed_brief);
-    args.format.print(&result, &result.render());
+    result.changed_checks.extend(changed_brief);
+    format.print(&result, &result.render());
     Ok(if result.passed { 0 } else { 3 })
 }
 
@@ -82,10 +85,14 @@ pub fn find_base(
         };
         return fork(&other)?.ok_or_else(apart).map(Some);
     }
-    if let Some(base) =
-        repo.resolve("@{upstream}").ok().flatten().map_or(Ok(None), |it| fork(&it))?
-    {
-        return Ok(Some(base));
+    // A branch's own copy on a remote holds the work that was pushed, so the work did not begin there.
+    let own = format!("/{}", repo.current_branch()?.unwrap_or_default());
+    for other in ["@{upstream}", "refs/remotes/origin/HEAD"] {
+        let name = repo.git(&["rev-parse", "--symbolic-full-name", other]).text().ok();
+        let tip = name.filter(|it| !it.ends_with(&own)).and_then(|it| repo.resolve(&it).ok()?);
+        if let Some(base) = tip.map_or(Ok(None), |it| fork(&it))? {
+            return Ok(Some(base));
+        }
     }
     let last_change = |path| {
         repo.git(&[
@@ -105,15 +112,11 @@ pub fn find_base(
     Ok(Some(commit.filter(|it| !it.is_empty()).map_or(head, CommitId::new)))
 }
 
-/// Whoever did the work may have weakened the brief too.
-fn changed_brief(repo: &Repo, (base, path): (&CommitId, &str)) -> Result<Option<Concern>> {
-    let assets = brief::assets_folder(path.as_ref());
-    let diff =
-        repo.git(&["diff", "--no-ext-diff", "--name-only", "--diff-filter=MD", base, "--", path]);
-    let changed = diff.args([assets]).supervised().text()?;
-    let names = text::list(&Vec::from_iter(changed.lines()), 5);
-    let text = format!("the work changes {names}, and was held to the changed form");
-    Ok((!changed.is_empty()).then(|| Concern::new(None, ConcernKind::ChangedCheck, text)))
+/// The brief and those of its assets that differ from the base's.
+fn changed_files(repo: &Repo, (base, path): (&CommitId, &str)) -> Result<Vec<String>> {
+    let diff = repo.git(&["diff", "--no-ext-diff", "--name-only", base, "--", path]);
+    let changed = diff.args([brief::assets_folder(path.as_ref())]).supervised().text()?;
+    Ok(changed.lines().map(Into::into).collect())
 }
 
 fn read_stored(

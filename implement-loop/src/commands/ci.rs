@@ -49,7 +49,8 @@ fn job_needs(settings: &Settings) -> Result<JobNeeds> {
     let in_project = |name| settings.origin(name) == Some(&Origin::ProjectFile);
     let main_agent = settings.iter().find(|(name, ..)| *name == Name::Agent.as_str());
     let main_agent = main_agent.map_or(DEFAULT_AGENT, |(_, agent, _)| agent);
-    let by_command = in_project(Name::AgentCommand) && !settings.is_flag(Name::Agent);
+    let by_command = (in_project(Name::AgentCommand) || in_project(Name::AgentAcp))
+        && !settings.is_flag(Name::Agent);
     let main_agent = (!by_command).then_some(main_agent);
     let from_project = settings.iter().filter(|(_, _, origin)| **origin == Origin::ProjectFile);
     let role_agents = from_project.filter(|(name, ..)| name.ends_with("-agent"));

@@ -44,7 +44,10 @@ pub fn demo(mut context: CommandContext, format: Format) -> Result<u8> {
     context.env = context.env.with("DONEWHEN_PUSH", "no").with("DONEWHEN_PR", "no");
     let repo = make_project(&context)?;
     let settings = context.settings(Some(&repo))?;
-    let agents = if settings.is_flag(Name::Agent) || settings.is_flag(Name::AgentCommand) {
+    let agents = if [Name::Agent, Name::AgentCommand, Name::AgentAcp]
+        .into_iter()
+        .any(|it| settings.is_flag(it))
+    {
         context.agents(&settings)?
     } else {
         view::tell(

@@ -12,10 +12,12 @@ mod demo;
 mod doctor;
 mod drafted;
 mod drive;
+mod hook;
 mod inbox;
 mod land;
 mod locked_run;
 mod lookup;
+mod plugin;
 mod queue;
 mod report;
 mod resume;
@@ -29,7 +31,7 @@ mod watch;
 use clap::{ArgMatches, FromArgMatches};
 use donewhen_shared::{Context, Result};
 
-use crate::cli::{LoopCli, LoopCommand};
+use crate::cli::{HookCommand, LoopCli, LoopCommand};
 use crate::store::Request;
 use crate::view;
 use context::CommandContext;
@@ -56,7 +58,11 @@ fn run_command(cli: LoopCli, context: &CommandContext) -> Result<u8> {
         },
         LoopCommand::Queue(args) => queue::queue(context, &args),
         LoopCommand::QueueEntry { id, entry } => queue::take_turn(context, &id, entry),
-        LoopCommand::Check(args) => check::check(context, &args),
+        LoopCommand::Check { work, format } => check::check(context, &work, format),
+        LoopCommand::Plugin(args) => plugin::plugin(context, &args),
+        LoopCommand::Hook(HookCommand::Arm(work)) => hook::arm(context, &work),
+        LoopCommand::Hook(HookCommand::Stop) => Ok(hook::stop(context)),
+        LoopCommand::Hook(HookCommand::Disarm) => hook::disarm(context),
         LoopCommand::Amend { run, commit_assets } => amend::amend(context, &run, commit_assets),
         LoopCommand::Resume(args) if args.all => all_projects::resume(context, args.drive),
         LoopCommand::Resume(args) => resume::resume(context, &args),

@@ -10,7 +10,9 @@ use donewhen_shared::check::Baseline;
 use donewhen_shared::git::{Dirty, Repo};
 use donewhen_shared::ids::{CommitId, Stamp, TreeId};
 use donewhen_shared::process::Interrupt;
-use donewhen_shared::record::{self, Event, GateKind, Limits, Origin, Start, Task, Verdicts, Work};
+use donewhen_shared::record::{
+    self, Concern, Event, GateKind, Limits, Origin, Start, Task, Verdicts, Work,
+};
 use donewhen_shared::settings::Settings;
 use donewhen_shared::{OrLog, Result, checkout, files};
 use serde::{Deserialize, Serialize};
@@ -40,7 +42,7 @@ pub struct Inspection {
 /// How the checks went on the base.
 #[derive(Serialize, Deserialize)]
 pub struct Measured {
-    pub verdicts: Verdicts,
+    verdicts: Verdicts,
     baseline: Baseline,
 }
 
@@ -128,7 +130,13 @@ impl Inspection {
             Subject::Work { base: start.start_commit.clone(), is_unread },
             self.definitions.iter().map(describe),
         );
-        Ok(Verification::new(subject, definitions.collect(), put_back, state.concerns()))
+        let mut concerns = state.concerns();
+        if state.all_pass(state.baseline()) && state.ids().next().is_some() {
+            concerns.push(Concern::note(
+                "every check passes on the base too; if the work began earlier, give --base",
+            ));
+        }
+        Ok(Verification::new(subject, definitions.collect(), put_back, concerns))
     }
 
     fn take_steps(&self) -> Result<()> {

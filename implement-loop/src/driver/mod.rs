@@ -13,7 +13,7 @@ pub mod revise;
 mod run;
 mod send;
 
-pub use inspection::Inspection;
+pub use inspection::{Inspection, Measured};
 pub use new_run::NewRun;
 pub use notify::notify;
 pub use run::Run;

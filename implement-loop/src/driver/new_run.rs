@@ -85,7 +85,9 @@ impl NewRun {
         }
         let run = Run::new(context, journal);
         let Start { stamp, agent, start_branch, .. } = &start;
-        run.context.screen.say(&format!("Run {stamp}, with {agent}, to land on {start_branch}."));
+        run.context
+            .screen
+            .say(&format!("Run {stamp} starts, to land on {start_branch}. Agent: {agent}."));
         run.recorder.record(Event::Started(Box::new(start)))?;
         notices.iter().try_for_each(|notice| run.recorder.notice(notice))?;
         Ok((run, lock))

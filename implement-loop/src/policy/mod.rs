@@ -5,6 +5,7 @@ mod attempts;
 pub mod checks;
 mod gating;
 pub mod halting;
+pub mod hook;
 pub mod landing;
 pub mod needs;
 mod next;

@@ -69,7 +69,9 @@ impl CheckHost for Host<'_> {
             format!("{purpose}: checking")
         };
         self.1 = match stage {
-            Stage::Setup => Some(screen.begin(&[], "running Setup")),
+            Stage::Setup => {
+                self.0.context.brief().setup.as_ref().map(|_| screen.begin(&[], "running Setup"))
+            }
             Stage::Serve => None,
             Stage::Check(it) => Some(screen.begin(std::slice::from_ref(&it.id), &label)),
         };

@@ -15,6 +15,8 @@ use crate::role::{Effort, Role};
 use crate::{Context, Result, text};
 
 const LONGEST_SCANNED_LINE: usize = 64 << 10;
+/// The activity of an agent that will report again as soon as its model starts to answer.
+pub(super) const AWAITING_MODEL: &str = "waiting for the model";
 
 pub trait Agent: Send + Sync {
     /// As `--agent` takes it; `command` for `--agent-command`.
@@ -22,6 +24,11 @@ pub trait Agent: Send + Sync {
 
     /// One call with a fresh context. `activity` is told what the agent is doing now.
     fn call(&self, call: &Call, activity: &dyn Fn(&str)) -> Answer;
+
+    /// Whether `activity` is told as soon as the work begins.
+    fn reports_start(&self) -> bool {
+        true
+    }
 }
 
 /// What a program wants of an agent. It may take several calls.
@@ -111,7 +118,9 @@ impl From<Failure> for Answer {
 impl Call {
     /// A process in the call's folder, under its deadlines.
     pub(super) fn job(&self, program: impl Into<PathBuf>) -> Job {
-        let job = Job::new(program, &self.task.folder, self.task.env.clone(), self.timeout);
+        // Our stop hook may be installed in the agent, and stays silent where it finds this.
+        let env = self.task.env.clone().with("LOOP_ROLE", self.task.role.name());
+        let job = Job::new(program, &self.task.folder, env, self.timeout);
         let (cancel, writable) = (self.cancel.clone(), self.task.writable.clone());
         Job { idle_timeout: Some(self.idle_timeout), cancel, writable, ..job }
     }
@@ -152,8 +161,7 @@ impl Call {
     }
 
     pub(super) fn idle_failure(&self) -> Failure {
-        let message = format!("was silent for {}", text::duration(self.idle_timeout));
-        Failure::new(FailureKind::Transient, &message).hint("--idle-timeout gives it longer")
+        Failure::silence(self.idle_timeout)
     }
 
     /// For an agent that cannot be handed the schema any other way.

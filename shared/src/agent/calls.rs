@@ -93,13 +93,17 @@ pub fn call(
     changed_files: &mut dyn FnMut() -> Result<bool>,
 ) -> Result<Answered> {
     let (agents, role) = (host.agents(), task.role);
-    // While the main agent is at its limit: the fallback agent, and that limit.
-    let (mut streak, mut fallback) = (Streak::default(), None);
+    let mut streak = Streak::default();
+    // While the main agent is out: the fallback agent, and the main agent's failure.
+    let mut fallback = agents.fallback(role, task.failures).zip(agents.silence(role));
     loop {
         let (to, limit) = fallback.take().unzip();
         let to = to.unwrap_or_else(|| agents.assign(role, task.failures));
         let (cancel, started) = (host.cancel(), Instant::now());
         let Some(answer) = host.call_once(task, &to, &cancel)? else { return Ok(Answered::Halted) };
+        if limit.is_none() {
+            agents.note_ending(role, answer.failure.as_ref());
+        }
         let Some(failure) = answer.failure.clone().or_else(|| retry::denial(role, &answer)) else {
             return Ok(Answered::Reply(answer.reply));
         };
@@ -128,11 +132,10 @@ pub fn call(
                 host.notice(&format!("the fallback agent failed too: {}", failure.message))?;
                 wait_out(&retry::after_fallback(limit, failure.clone()))?
             }
-            (None, Some(other)) if failure.cause == FailureKind::Limit => {
+            (None, Some(other)) if failure.cause == FailureKind::Limit || failure.silent => {
                 let name = to.agent.name();
-                let notice =
-                    format!("{name} is at its usage limit, so the fallback agent takes over");
-                host.notice(&notice)?;
+                let why = if failure.silent { &failure.message } else { "is at its usage limit" };
+                host.notice(&format!("{name} {why}, so the fallback agent takes over"))?;
                 fallback = Some((other, failure.clone()));
                 true
             }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::acp::{ACP_PROGRAMS, AcpProgram};
 use super::builtin::{PRESETS, Preset};
 use super::program::{Probe, ProgramSpec, SPECS};
 use crate::env::Env;
@@ -12,6 +13,7 @@ use crate::{Error, Result, text};
 pub enum AgentKind {
     Program(&'static ProgramSpec),
     Builtin(&'static Preset),
+    Acp(&'static AcpProgram),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -42,6 +44,12 @@ pub fn needs(name: &str) -> Result<(Option<&'static str>, Vec<&'static str>)> {
     Ok(match AgentKind::named(name)? {
         AgentKind::Program(spec) => (Some(spec.package), spec.keys.to_vec()),
         AgentKind::Builtin(preset) => (None, vec![&preset.key]),
+        AgentKind::Acp(program) => {
+            program.in_ci.map(|(package, key)| (Some(package), vec![key])).ok_or_else(|| {
+                Error::usage(format!("a workflow cannot install {name} or log in to it"))
+                    .hint("name another with --agent")
+            })?
+        }
     })
 }
 
@@ -61,8 +69,8 @@ pub fn first_ready(env: &Env, runner: &Runner) -> Result<&'static str> {
     let mut options = vec!["any one of these will do:".to_owned()];
     options.extend(with(Readiness::LoggedOut).map(|it| format!("{} is {}", it.name, it.detail)));
     options.extend([
-        format!("install Claude Code (`npm install -g {}`) and log in;", SPECS[0].package),
-        "  codex, opencode and gemini work too".into(),
+        format!("install Claude Code (`{}`) and log in;", SPECS[0].install_command()),
+        "  codex, opencode, gemini, copilot, cursor, kiro and goose work too".into(),
         "export ANTHROPIC_API_KEY or OPENAI_API_KEY, for the built-in agent".into(),
         "use a local model: --agent ollama --model NAME".into(),
         "use any program that answers a prompt: --agent-command CMD".into(),
@@ -72,7 +80,8 @@ pub fn first_ready(env: &Env, runner: &Runner) -> Result<&'static str> {
 
 impl AgentKind {
     fn all() -> impl Iterator<Item = Self> {
-        SPECS.iter().map(|spec| Self::Program(spec)).chain(PRESETS.iter().map(Self::Builtin))
+        let programs = SPECS.iter().map(|spec| Self::Program(spec));
+        programs.chain(PRESETS.iter().map(Self::Builtin)).chain(ACP_PROGRAMS.iter().map(Self::Acp))
     }
 
     pub fn named(name: &str) -> Result<Self> {
@@ -80,7 +89,10 @@ impl AgentKind {
             let names: Vec<_> = Self::all().map(Self::name).collect();
             let hint = match text::nearest(name, names.iter().copied()) {
                 Some(nearest) => format!("did you mean `{nearest}`?"),
-                None => format!("choose from {}; or use --agent-command", names.join(", ")),
+                None => format!(
+                    "choose from {}; or use --agent-acp or --agent-command",
+                    names.join(", ")
+                ),
             };
             Error::usage(format!("there is no agent `{}`", text::one_line(name, 60))).hint(hint)
         })
@@ -90,6 +102,7 @@ impl AgentKind {
         match self {
             Self::Program(spec) => spec.name,
             Self::Builtin(preset) => &preset.name,
+            Self::Acp(program) => program.name,
         }
     }
 
@@ -97,6 +110,10 @@ impl AgentKind {
         let (readiness, detail) = match self {
             Self::Program(spec) => check_program(spec, env, runner),
             Self::Builtin(preset) => check_server(preset, env),
+            Self::Acp(AcpProgram { command: [program, _], .. }) => match env.which(program) {
+                Some(path) => (Readiness::Untested, format!("{}, login not known", path.display())),
+                None => (Readiness::Missing, format!("`{program}` is not on PATH")),
+            },
         };
         Found { name: self.name(), readiness, detail }
     }
@@ -104,7 +121,7 @@ impl AgentKind {
 
 fn check_program(spec: &ProgramSpec, env: &Env, runner: &Runner) -> (Readiness, String) {
     let Some(path) = env.which(spec.name) else {
-        return (Readiness::Missing, format!("not installed: `npm install -g {}`", spec.package));
+        return (Readiness::Missing, format!("not installed: `{}`", spec.install_command()));
     };
     match (spec.is_logged_in)(&Probe { path: &path, env, runner }) {
         Some(true) => (Readiness::Ready, format!("{}, logged in", path.display())),

@@ -30,7 +30,7 @@ const CREDIT: &[&str] = &[
     "insufficient[ _](quota|credit|funds|balance)",
     "(out of|no|not enough) credits?",
     "check your plan and billing",
-    "payment required",
+    "payment required|payment is past due|billing[ _](not[ _]active|hard[ _]limit)",
     "billing_error",
 ];
 const LIMIT: &[&str] = &[
@@ -47,6 +47,10 @@ const LOGIN: &[&str] = &[
     "(login|session|token|credentials?) (has |have |is )?(expired|been revoked)",
     "please (run /?)?(log|sign) ?in|(log|sign) ?in (again|required)",
     "missing environment variable|set an auth method",
+    "(organi[sz]ation|account|workspace|key) (has been |is |was )?(disabled|deactivated|suspended|on hold)",
+    "(disabled|deactivated)[ _](organi[sz]ation|workspace)|(account_deactivated|_on_hold)\\b",
+    "organi[sz]ation (has disabled|does not have access)|not allowed for this organi[sz]ation",
+    "IneligibleTier|(not eligible|no longer supported) for gemini|antigravity\\.google",
     "(status|error|http|code)[[:punct:] ]{1,3}401\\b",
 ];
 const REJECTED: &[&str] = &[
@@ -55,6 +59,9 @@ const REJECTED: &[&str] = &[
     "(unknown|unrecognized) (option|argument)|unexpected argument",
     "cannot be used with",
     "requires moderation|input was flagged",
+    "(status|http|api error)[[:punct:] ]{1,3}40[034]\\b",
+    // npm leaves a stub in place of a program whose install script it did not run.
+    "install\\.cjs|postinstall\\.mjs|exec format error",
 ];
 
 fn pattern(source: &str) -> Regex {
@@ -73,6 +80,14 @@ pub fn from_message(message: &str) -> Failure {
 }
 
 fn from_message_at(message: &str, now: Timestamp, zone: &TimeZone) -> Failure {
+    static NO_QUOTA: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"quota exceeded for [!-~ ]*limit: 0([,\s]|$)"));
+    // Google names a time to retry even here, where no wait will help.
+    if NO_QUOTA.is_match(message) {
+        let hint =
+            "the plan has no quota for this model: turn on billing, or choose another --model";
+        return Failure::new(Credit, message).hint(hint);
+    }
     let cause = PATTERNS.iter().find(|(_, regex)| regex.is_match(message)).map(|it| it.0);
     let resets_at = reset_time(message, now, zone);
     match cause.unwrap_or(Transient) {
@@ -104,7 +119,11 @@ pub fn from_status(status: u16, message: &str, details: &str, retry_after: &str)
         .and_then(|wait| Timestamp::now().checked_add(wait).ok())
         .or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(retry_after).ok());
     let resets_at = by_header.or(by_message.resets_at).filter(|_| cause == Limit);
-    Failure { resets_at, ..Failure::new(cause, &format!("HTTP {status}: {message}")) }
+    Failure {
+        resets_at,
+        hint: by_message.hint,
+        ..Failure::new(cause, &format!("HTTP {status}: {message}"))
+    }
 }
 
 /// A failure known only by its exit code and stderr. The end of stderr is what counts: before it
@@ -188,6 +207,14 @@ mod tests {
             ("Credit balance is too low", Credit),
             ("Your login has expired", Login),
             ("Invalid API key · Please run /login", Login),
+            ("Quota exceeded for metric: requests, limit: 0, model: m\nPlease retry in 9s", Credit),
+            ("Quota exceeded for metric: requests, limit: 20, model: m\nPlease retry in 9s", Limit),
+            ("This organization has been disabled.", Login),
+            ("Your ANTHROPIC_API_KEY belongs to a disabled organization", Login),
+            ("Your organization has disabled Claude subscription access", Login),
+            ("This client is no longer supported for Gemini Code Assist for individuals", Login),
+            ("unexpected status 403 Forbidden: unsupported country", Rejected),
+            ("cd node_modules/opencode-ai && node postinstall.mjs", Rejected),
             ("prompt is too long: 9 tokens > 8 maximum", Overflow),
             ("error: unknown option '--fast'", Rejected),
             ("File \"agent.py\", line 429, in main", Transient),

@@ -20,6 +20,10 @@ impl Agent for CommandAgent {
         "command"
     }
 
+    fn reports_start(&self) -> bool {
+        false
+    }
+
     fn call(&self, call: &Call, activity: &dyn Fn(&str)) -> Answer {
         self.run(call, activity).unwrap_or_else(|error| Failure::from(error).into())
     }
@@ -32,7 +36,6 @@ impl CommandAgent {
         job.stdin = call.task.prompt.clone().into();
         job.keep = MAX_REPLY_BYTES;
         job.env = (job.env.without(&["LOOP_SCHEMA"]))
-            .with("LOOP_ROLE", call.task.role.name())
             .with("LOOP_ROUND", call.task.round.to_string())
             .with("LOOP_DEFINITIONS", call.task.definitions.join(" "))
             .with("LOOP_MODEL", call.model.as_deref().unwrap_or_default())

@@ -1,5 +1,6 @@
 //! Calls coding agents: other makers' CLIs, a user's command, or the built-in agent.
 
+mod acp;
 mod agents;
 mod builtin;
 mod call;

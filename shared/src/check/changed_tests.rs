@@ -115,7 +115,7 @@ pub fn examine(
         let control =
             run(Mix::OldCode, &old_code, &suspects, &baseline.expected(repo, &old_code)?)?;
         let gap = format!(
-            "The control failed: this check also passes on the starting code with only the changes \
+            "This check also passes on the starting code with only the changes \
              to {names}, so it proves nothing about the product. Make the tests real, and the product \
              meet them."
         );

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::PipeReader;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -25,6 +26,8 @@ pub struct Job {
     /// For a job that must finish, takes the place of `stdin`. The process holds the file's lock
     /// until it ends, so it gets no watchdog to hold one.
     pub locked_stdin: Option<Arc<File>>,
+    /// Takes the place of `stdin` for a process that is written to while it runs.
+    pub piped_stdin: Option<Arc<PipeReader>>,
     pub timeout: Duration,
     /// Ends the process once it has printed nothing for this long.
     pub idle_timeout: Option<Duration>,
@@ -38,6 +41,8 @@ pub struct Job {
     pub confinement: Confinement,
     /// Folders that the job must be able to write to, wherever they are.
     pub writable: Vec<PathBuf>,
+    /// Folders that it must not write to, beside the user's project.
+    pub read_only: Vec<PathBuf>,
 }
 
 /// What a job may do to the user's checkout, its `.git` and its other worktrees.
@@ -114,6 +119,7 @@ impl Job {
             env,
             stdin: Vec::new(),
             locked_stdin: None,
+            piped_stdin: None,
             timeout,
             idle_timeout: None,
             keep: 64 << 10,
@@ -122,6 +128,7 @@ impl Job {
             supervision: Supervision::Watchdog,
             confinement: Confinement::ProtectProject,
             writable: Vec::new(),
+            read_only: Vec::new(),
         }
     }
 

@@ -169,7 +169,11 @@ impl Runner {
         } else {
             (pipe(Stream::Stderr)?, 2)
         };
-        let stdin = if job.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
+        let stdin = match &job.piped_stdin {
+            Some(pipe) => pipe.try_clone().context("make a pipe")?.into(),
+            None if job.stdin.is_empty() => Stdio::null(),
+            None => Stdio::piped(),
+        };
         let child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
         Ok((child.context(format_args!("start {}", job.program.display()))?, pipes))
     }

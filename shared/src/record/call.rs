@@ -58,6 +58,9 @@ pub struct Failure {
     /// What the user can do, if a pause follows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// The agent was ended for saying nothing, which is how some wait out a limit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub silent: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,11 +80,18 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(cause: FailureKind, message: &str) -> Self {
-        Self { cause, message: text::one_line(message, 500), resets_at: None, hint: None }
+        let message = text::one_line(message, 500);
+        Self { cause, message, resets_at: None, hint: None, silent: false }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn silence(time: std::time::Duration) -> Self {
+        let message = format!("was silent for {}", text::duration(time));
+        Self { silent: true, ..Self::new(FailureKind::Transient, &message) }
+            .hint("--idle-timeout gives it longer")
     }
 
     pub fn cancelled() -> Self {

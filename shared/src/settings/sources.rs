@@ -178,13 +178,18 @@ impl Sources {
         self.iter().filter(|it| !self.is_overruled(it.0) && !self.awaits_approval(*it))
     }
 
-    /// An `agent` and an `agent-command` can both be set, by different sources. The nearer wins.
+    /// An agent can be chosen in several ways, by different sources. The nearest wins.
     pub fn is_overruled(&self, name: &str) -> bool {
-        let rank = |name: &str| self.origin(name).map(Origin::rank);
-        match name.strip_suffix("-command") {
-            Some(agent) => rank(agent) > rank(name),
-            None => name.ends_with("agent") && rank(&format!("{name}-command")) >= rank(name),
-        }
+        // In one source, the later of these wins.
+        const WAYS: [&str; 3] = ["agent", "agent-acp", "agent-command"];
+        let Some((role, own)) =
+            WAYS.iter().enumerate().find_map(|(own, way)| Some((name.strip_suffix(way)?, own)))
+        else {
+            return false;
+        };
+        let rank =
+            |way: usize| (self.origin(&format!("{role}{}", WAYS[way])).map(Origin::rank), way);
+        (0..WAYS.len()).any(|other| rank(other) > rank(own))
     }
 
     pub fn awaits_approval(&self, (name, value, origin): (&str, &str, &Origin)) -> bool {

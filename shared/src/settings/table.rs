@@ -36,6 +36,7 @@ pub enum Name {
     CallTimeout,
     Agent,
     AgentCommand,
+    AgentAcp,
     Model,
     Effort,
     Ladder,
@@ -81,10 +82,15 @@ pub fn run_keys() -> Vec<Key> {
         .default("auto"),
         Key::new(Name::Attempts, Count(32), "Independent builders in a round; the checks pick one")
             .default("1"),
-        Key::new(Name::Gate, Choice(&["agent", "checks"]), "`checks` gates with no agent")
+        Key::new(Name::Gate, Choice(&["agent", "checks"]), "`checks` has no agent review the work")
             .default("agent"),
         Key::new(Name::Polish, Switch, "Skip the simplifier and the code reviewer").default("true"),
-        Key::new(Name::Land, Choice(&["best", "done", "never"]), "What may land").default("best"),
+        Key::new(
+            Name::Land,
+            Choice(&["best", "done", "never"]),
+            "Land the best work, only finished work, or nothing",
+        )
+        .default("best"),
         Key::new(
             Name::Message,
             Text("TEXT"),
@@ -107,8 +113,12 @@ pub fn run_keys() -> Vec<Key> {
             "Where to push [default: the branch's own, or origin]",
         )
         .personal(),
-        Key::new(Name::Notify, Text("CMD"), "A command to run when the run ends or pauses")
-            .command(),
+        Key::new(
+            Name::Notify,
+            Text("CMD"),
+            "A command to run when the run ends, pauses or has a question",
+        )
+        .command(),
         Key::new(Name::Browser, Text("PROGRAM"), "The Chrome or Chromium that takes screenshots")
             .personal(),
         Key::new(Name::Shortcuts, Switch, "Do not try a drafted brief against a wrong build")
@@ -131,10 +141,12 @@ fn call_keys() -> Vec<Key> {
 /// The settings that choose agents, and bound their calls.
 pub fn agent_keys() -> Vec<Key> {
     use Shape::*;
-    let agents = "claude, codex, opencode, gemini, anthropic, openai or a preset such as ollama";
+    let agents = "claude, codex, copilot, anthropic, ollama or another that `doctor` lists";
     let mut keys = vec![
         Key::new(Name::Agent, Text("NAME"), agents),
         Key::new(Name::AgentCommand, Text("CMD"), "A command that answers the prompt on its stdin")
+            .command(),
+        Key::new(Name::AgentAcp, Text("CMD"), "A command that speaks the Agent Client Protocol")
             .command(),
         Key::new(Name::Model, Text("MODEL"), "One model for every role"),
         Key::new(Name::Effort, EFFORT, "One effort for every call"),
@@ -179,12 +191,13 @@ pub fn agent_keys() -> Vec<Key> {
         let own = [
             ("agent", Text("NAME")),
             ("agent-command", Text("CMD")),
+            ("agent-acp", Text("CMD")),
             ("model", Text("MODEL")),
             ("effort", EFFORT),
             ("args", Words),
         ];
         let own = own.map(|(name, shape)| Key {
-            is_command: matches!(name, "agent-command" | "args"),
+            is_command: matches!(name, "agent-command" | "agent-acp" | "args"),
             ..Key::new(format!("{prefix}-{name}"), shape, "")
         });
         keys.extend(own.into_iter().filter(|key| key.name != Name::FallbackAgent.as_str()));

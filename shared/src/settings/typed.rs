@@ -69,9 +69,10 @@ pub struct AgentChoice {
     /// What these settings' names start with, such as `judge-`.
     #[serde(skip)]
     pub prefix: String,
-    /// At most one of `agent` and `agent_command` is set.
+    /// At most one of `agent`, `agent_command` and `agent_acp` is set.
     pub agent: Option<String>,
     pub agent_command: Option<String>,
+    pub agent_acp: Option<String>,
     pub model: Option<String>,
     pub effort: Option<Effort>,
     #[serde(alias = "agent-args")]

@@ -132,6 +132,8 @@ fn every_error_has_its_cause() {
         ),
         (error(429, "You have reached your API usage limits"), FailureKind::Credit),
         (error(429, "Request too large for m on tokens per min (TPM)"), FailureKind::Overflow),
+        (error(429, "Quota exceeded for metric: m, limit: 0\nRetry in 9s"), FailureKind::Credit),
+        (error(400, "This organization has been disabled."), FailureKind::Login),
         (error(413, "No."), FailureKind::Overflow),
         (error(403, "No."), FailureKind::Login),
         (error(403, "m requires moderation. Your input was flagged"), FailureKind::Rejected),
@@ -356,5 +358,73 @@ fn every_default_model_has_a_price() {
         // Only resolves the settings: no request is made.
         let agents = Bench::new().with(&variable, KEY).agents(&[("budget", "1")]);
         assert_eq!(agents.unwrap().name(), name);
+    }
+}
+
+#[test]
+fn one_refused_effort_does_not_cost_the_others() {
+    let server = Server::start(|request, _| match request.body["reasoning_effort"].as_str() {
+        None | Some("high") => say("Yes."),
+        Some(_) => error(400, "reasoning_effort is not supported. Must be one of none, high"),
+    });
+    let bench = Bench::new();
+    let agent = bench.agents(&[("base-url", &server.url)]).unwrap().assign(Role::Gate, 0).agent;
+    for effort in [Effort::Low, Effort::Xhigh, Effort::Low] {
+        assert_eq!(agent.call(&Call { effort, ..bench.call(Role::Gate) }, &|_| {}).reply, "Yes.");
+    }
+    let sent =
+        Value::from_iter(server.requests().iter().map(|it| it.body["reasoning_effort"].clone()));
+    assert_eq!(sent, json!(["low", null, "xhigh", "high", null]));
+}
+
+fn with_picture() -> Bench {
+    let bench = Bench::new();
+    image::RgbImage::new(8, 8).save(bench.folder.join("shot.png")).unwrap();
+    bench
+}
+
+#[test]
+fn an_image_reaches_a_server_that_wants_no_user_after_a_tool() {
+    let (bench, refusal) = (with_picture(), error(400, "Unexpected role 'user' after role 'tool'"));
+    let steps = vec![tool("read", json!({"path": "shot.png"})), refusal, say("Seen.")];
+    let (answer, requests) = play(&bench, &[], bench.call(Role::Judge), steps);
+    let messages = requests[2].body["messages"].as_array().unwrap();
+    let roles = Value::from_iter(messages[3..].iter().map(|it| it["role"].clone()));
+    assert_eq!((answer.reply.as_str(), roles), ("Seen.", json!(["tool", "assistant", "user"])));
+}
+
+#[test]
+fn a_judge_that_takes_no_images_is_told_apart() {
+    let (bench, refusal) = (with_picture(), error(400, "unknown variant `image_url`"));
+    let mut call = bench.call(Role::Judge);
+    call.task.attachments.push("shot.png".into());
+    let failure = play(&bench, &[], call, vec![refusal]).0.failure.unwrap();
+    assert!(failure.hint.unwrap().contains("--judge-model"));
+}
+
+fn chat_reply(stop: &str, output: u32, fingerprint: &str) -> Step {
+    Step::Events(vec![json!({
+        "system_fingerprint": fingerprint,
+        "choices": [{"delta": {"content": "Yes."}, "finish_reason": stop}],
+        "usage": {"prompt_tokens": 2050, "completion_tokens": output},
+    })])
+}
+
+#[test]
+fn a_servers_low_limit_on_replies_is_lifted() {
+    let (bench, steps) = (Bench::new(), vec![chat_reply("length", 2048, ""), say("Whole.")]);
+    let (answer, requests) = play(&bench, &[("context", "128000")], bench.call(Role::Gate), steps);
+    assert_eq!((answer.reply.as_str(), &requests[1].body["max_tokens"]), ("Whole.", &json!(32000)));
+}
+
+#[test]
+fn a_reply_to_a_prompt_that_ollama_cut_is_not_used() {
+    for (words, wanted) in [(10, None), (5000, Some(FailureKind::Overflow))] {
+        let (bench, steps) = (Bench::new(), vec![chat_reply("stop", 9, "fp_ollama")]);
+        let mut call = bench.call(Role::Judge);
+        call.task.prompt = "word ".repeat(words);
+        let (answer, _) = play(&bench, &[("agent", "ollama"), ("context", "32000")], call, steps);
+        assert_eq!(cause(&answer), wanted);
+        assert!(answer.failure.is_none_or(|it| it.hint.unwrap().contains("OLLAMA_CONTEXT_LENGTH")));
     }
 }

@@ -1,5 +1,6 @@
 //! The agents, through the API that the programs use.
 
+mod acp;
 mod builtin;
 mod command;
 mod files;

@@ -2,9 +2,13 @@
 
 use std::cell::RefCell;
 
+use serde_json::{Value, json};
+
 use super::*;
 
 const CLAUDE: &[(&str, &str)] = &[("agent", "claude")];
+const KEEP_SETTINGS: &str =
+    r#"for arg; do case $arg in --settings=*) cat "${arg#*=}" > got;; esac; done"#;
 const RESULT: &str = r#"echo '{"type":"result","result":"Done."}'"#;
 
 #[test]
@@ -79,11 +83,101 @@ fn a_review_falls_back_to_the_prompt_in_an_older_claude_code() {
 
 #[test]
 fn a_reading_role_keeps_the_users_login_settings_but_not_their_hooks() {
-    let script = r#"for arg; do case $arg in --settings=*) cat "${arg#*=}" > got;; esac; done"#;
-    let bench = Bench::new().with_program("claude", script);
-    bench.write("../.claude/settings.json", r#"{"apiKeyHelper": "vault", "hooks": {}}"#);
+    let bench = Bench::new().with_program("claude", KEEP_SETTINGS);
+    let kept = |effort| {
+        let env = json!({"ANTHROPIC_BASE_URL": "gateway", "CLAUDE_CODE_EFFORT_LEVEL": effort});
+        json!({"apiKeyHelper": "vault", "gcpAuthRefresh": "renew", "env": env})
+    };
+    let mut users = kept("max");
+    users["hooks"] = json!({});
+    bench.write("../.claude/settings.json", users.to_string());
     bench.ask(CLAUDE, bench.call(Role::Gate));
-    assert_eq!(bench.read("got"), r#"{"apiKeyHelper":"vault"}"#);
+    assert_eq!(bench.read("got").parse::<Value>().unwrap(), kept("low"));
+}
+
+#[test]
+fn a_builder_gets_its_effort_the_web_and_the_projects_servers_but_no_worktree() {
+    let bench = (Bench::new()
+        .with_program("claude", r#"echo $CLAUDE_CODE_EFFORT_LEVEL "$@" > args"#))
+    .with("CLAUDE_CODE_EFFORT_LEVEL", "max");
+    bench.write(".mcp.json", r#"{"mcpServers": {"my.db,Read": {}}}"#);
+    bench.ask(CLAUDE, bench.call(Role::Builder));
+    let args = bench.read("args");
+    let tools = "WebFetch,WebSearch,mcp__my_db_Read --disallowedTools=EnterWorktree";
+    assert!(args.starts_with("low ") && args.contains(tools), "{args}");
+}
+
+#[test]
+fn claude_codes_hook_grants_edits_only_in_the_checkout() {
+    let bench = Bench::new().with_program("claude", KEEP_SETTINGS);
+    bench.ask(CLAUDE, bench.call(Role::Builder));
+    let settings: Value = bench.read("got").parse().unwrap();
+    let hook = settings["hooks"]["PermissionRequest"][0]["hooks"][0]["command"].as_str().unwrap();
+    for path in ["/p/.npmrc", "/p2/.npmrc", "/p/../a", "/p/.git/config", "/p/.claude/settings.json"]
+    {
+        let input = json!({"content": r#""file_path":"/p/a""#, "file_path": path});
+        bench.write("request", json!({"tool_input": input}).to_string());
+        let mut sh = std::process::Command::new("/bin/sh");
+        sh.args(["-c", hook]).env_clear().env("CLAUDE_PROJECT_DIR", "/p");
+        let output = sh.stdin(std::fs::File::open(bench.folder.join("request")).unwrap()).output();
+        assert_eq!(output.unwrap().stdout.is_empty(), path != "/p/.npmrc", "{path}");
+    }
+}
+
+#[test]
+fn a_silent_review_is_not_ended() {
+    let bench = Bench::new().with_program("claude", &format!("sleep 1; {RESULT}"));
+    let call = Call { idle_timeout: Duration::from_millis(100), ..bench.call(Role::CodeReviewer) };
+    assert_eq!(bench.ask(CLAUDE, call).failure, None);
+}
+
+#[test]
+fn a_call_with_no_result_costs_what_its_messages_did() {
+    let usage = json!({"input_tokens": 100, "output_tokens": 1});
+    let message = json!({"id": "1", "model": "m", "usage": usage});
+    let events = [
+        json!({"type": "stream_event", "event": {"message": message}}),
+        json!({"type": "assistant", "message": message}),
+        json!({"type": "stream_event", "event": {"usage": {"output_tokens": 20}}}),
+    ];
+    let bench =
+        Bench::new().with_program("claude", &events.map(|it| format!("echo '{it}'")).join(";"));
+    let answer = bench.ask(&[CLAUDE[0], ("prices", "m=10,100")], bench.call(Role::Builder));
+    assert_eq!((answer.usage.output_tokens, answer.usage.cost_usd), (Some(20), Some(0.003)));
+}
+
+#[test]
+fn what_no_wait_can_fix_is_not_taken_for_an_outage() {
+    use FailureKind::*;
+    let command = json!({
+        "type": "command_execution", "exit_code": 1,
+        "aggregated_output": "bwrap: setting up uid map: Permission denied",
+    });
+    let gemini =
+        |message| json!({"type": "result", "status": "error", "error": {"message": message}});
+    for (agent, event, exit, wanted, hint) in [
+        (
+            "claude",
+            json!({"type": "result", "is_error": true, "api_error_status": 403}),
+            1,
+            Login,
+            "login",
+        ),
+        (
+            "claude",
+            json!({"type": "result", "is_error": true, "api_error_status": 400}),
+            1,
+            Rejected,
+            "--allow-scripts",
+        ),
+        ("codex", json!({"type": "item.completed", "item": command}), 0, Rejected, "namespaces"),
+        ("gemini", gemini("Quota exceeded for metric: m, limit: 0"), 173, Credit, "--model"),
+        ("gemini", gemini("IneligibleTierError"), 1, Login, "GEMINI_API_KEY"),
+    ] {
+        let bench = Bench::new().with_program(agent, &format!("echo '{event}'; exit {exit}"));
+        let failure = bench.ask(&[("agent", agent)], bench.call(Role::Builder)).failure.unwrap();
+        assert!(failure.cause == wanted && failure.hint.unwrap().contains(hint), "{event}");
+    }
 }
 
 #[test]

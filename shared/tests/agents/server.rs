@@ -102,6 +102,10 @@ fn serve(mut stream: TcpStream, script: &Script, log: &Mutex<Vec<Request>>) -> O
         ("GenerateContent", gemini),
     ];
     let Some((_, dialect)) = dialects.iter().find(|(end, _)| request.path.ends_with(end)) else {
+        if request.path == "/api/ps" {
+            let loaded = json!({"models": [{"name": "m:latest", "context_length": 4096}]});
+            return reply(&mut stream, 200, "", &loaded);
+        }
         let models = json!({"data": [{"id": "embedder"}, {"id": "served", "max_model_len": 8192}], "models": []});
         let status = if request.path.ends_with("/models") { 200 } else { 404 };
         return reply(&mut stream, status, "", &models);

@@ -409,7 +409,7 @@ impl World for Dice {
             _ => Event::Merged {
                 commit: CommitId::new("theirs"),
                 base: state.start.base.clone(),
-                tree,
+                tree: TreeId::new("merged"),
                 conflicts: Vec::new(),
             },
         })

@@ -26,7 +26,7 @@ pub enum WarningKind {
     GateRefused,
     #[strum(to_string = "Protected files that were put back")]
     PutBack,
-    #[strum(to_string = "A failed control")]
+    #[strum(to_string = "A check that the new tests alone made pass")]
     FailedControl,
     #[strum(to_string = "A judge that disagrees with itself")]
     JudgeDisagrees,

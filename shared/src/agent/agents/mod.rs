@@ -2,27 +2,38 @@
 
 mod assignment;
 mod resolve;
+mod watched;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 pub use assignment::Assignment;
 use assignment::RoleAgent;
 use resolve::Resolver;
+use watched::WatchedAgent;
 
 use super::call::{Agent, AgentTask, Call};
 use crate::cancel::Cancel;
 use crate::env::Env;
 use crate::process::Runner;
+use crate::record::Failure;
 use crate::role::Role;
 use crate::settings::{AgentSettings, Settings};
 use crate::{Error, Result, text};
+
+/// How long the fallback agent keeps the calls of an agent that went silent.
+const REST: Duration = Duration::from_secs(3600);
+/// A program's own retries of a short outage fit in this.
+const SHORTEST_PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub struct Agents {
     name: String,
     roles: BTreeMap<Role, RoleAgent>,
     fallback: Option<RoleAgent>,
+    /// The agents that went silent, by name, and when.
+    silences: Arc<Mutex<BTreeMap<String, (Instant, Failure)>>>,
     warnings: Vec<String>,
     settings: AgentSettings,
     runner: Runner,
@@ -36,6 +47,7 @@ impl Agents {
         let agents = Self {
             roles: roles.collect::<Result<_>>()?,
             fallback: resolver.fallback()?,
+            silences: Arc::default(),
             name: resolver.main_name().into(),
             warnings: resolver.warnings(),
             settings: settings.agents.clone(),
@@ -53,7 +65,8 @@ impl Agents {
         let agent = RoleAgent::new(agent);
         let roles = Role::all().map(|role| (role, agent.clone())).collect();
         let (settings, runner) = (settings.agents.clone(), Runner::default());
-        Self { name, roles, fallback: None, warnings: Vec::new(), settings, runner }
+        let silences = Arc::default();
+        Self { name, roles, fallback: None, silences, warnings: Vec::new(), settings, runner }
     }
 
     /// The main agent's name.
@@ -91,14 +104,38 @@ impl Agents {
 
     /// `failures` is how often builders have failed at the definition.
     pub fn assign(&self, role: Role, failures: u32) -> Assignment {
-        self.roles[&role].assign(role, failures)
+        let mut to = self.roles[&role].assign(role, failures);
+        if self.fallback.is_some() && to.agent.reports_start() {
+            let patience = (self.settings.idle_timeout / 10).max(SHORTEST_PATIENCE);
+            to.agent = Arc::new(WatchedAgent { agent: to.agent, patience });
+        }
+        to
     }
 
-    /// Who takes the call while the role's own agent is at a limit.
+    /// Keeps how the role's own agent ended a call.
+    pub(super) fn note_ending(&self, role: Role, failure: Option<&Failure>) {
+        let mut silences = self.silences.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = self.roles[&role].agent.name();
+        match failure {
+            Some(it) if it.silent => silences.insert(name.into(), (Instant::now(), it.clone())),
+            Some(_) => None,
+            None => silences.remove(name),
+        };
+    }
+
+    /// The recent silence of the role's own agent.
+    pub(super) fn silence(&self, role: Role) -> Option<Failure> {
+        let silences = self.silences.lock().unwrap_or_else(PoisonError::into_inner);
+        let (since, failure) = silences.get(self.roles[&role].agent.name())?;
+        (since.elapsed() < REST).then(|| failure.clone())
+    }
+
+    /// Who takes the call while the role's own agent is at a limit, or silent.
     pub fn fallback(&self, role: Role, failures: u32) -> Option<Assignment> {
         let assignment = self.fallback.as_ref()?.assign(role, failures);
         let limited = self.roles[&role].agent.name();
-        let reason = format!("{}; {limited} is at its limit", assignment.reason);
+        let state = if self.silence(role).is_some() { "silent" } else { "at its limit" };
+        let reason = format!("{}; {limited} is {state}", assignment.reason);
         Some(Assignment { reason, ..assignment })
     }
 

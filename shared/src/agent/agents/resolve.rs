@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::assignment::RoleAgent;
+use crate::agent::acp::{AcpAgent, AcpProgram};
 use crate::agent::builtin::{ApiServer, BuiltinAgent, BuiltinConfig, PRESETS, Preset};
 use crate::agent::catalog::{self, AgentKind};
 use crate::agent::command::CommandAgent;
@@ -20,13 +21,18 @@ use crate::{Error, Result};
 enum AgentSource {
     Named(&'static str),
     Command(String),
+    Acp(String),
 }
 
 impl AgentSource {
     fn read(chosen: &AgentChoice) -> Result<Option<Self>> {
         Ok(match &chosen.agent {
             Some(name) => Some(Self::Named(AgentKind::named(name)?.name())),
-            None => chosen.agent_command.clone().map(Self::Command),
+            None => chosen
+                .agent_command
+                .clone()
+                .map(Self::Command)
+                .or(chosen.agent_acp.clone().map(Self::Acp)),
         })
     }
 }
@@ -61,7 +67,11 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn main_name(&self) -> &'static str {
-        if let AgentSource::Named(name) = self.main { name } else { "command" }
+        match self.main {
+            AgentSource::Named(name) => name,
+            AgentSource::Command(_) => "command",
+            AgentSource::Acp(_) => "acp",
+        }
     }
 
     pub fn warnings(self) -> Vec<String> {
@@ -101,9 +111,15 @@ impl<'a> Resolver<'a> {
         let args = args.into_iter().flatten().flatten().collect();
         let mut resolved = match source {
             AgentSource::Command(line) => RoleAgent::new(Arc::new(CommandAgent { line, args })),
+            AgentSource::Acp(line) => self.acp(None, line, args)?,
             AgentSource::Named(name) => match AgentKind::named(name)? {
                 AgentKind::Program(spec) => self.program(spec, args)?,
                 AgentKind::Builtin(preset) => self.builtin(preset)?,
+                AgentKind::Acp(program) => self.acp(
+                    Some(program),
+                    format!("exec {} \"$@\"", program.command.join(" ")),
+                    args,
+                )?,
             },
         };
         if let Some(model) = own.iter().copied().chain(inherited).find_map(|it| it.model.clone()) {
@@ -117,7 +133,7 @@ impl<'a> Resolver<'a> {
         let (name, env, runner) = (spec.name, self.env, self.runner);
         let path = env.which(name).ok_or_else(|| {
             Error::usage(format!("`{name}` is not on PATH"))
-                .hint(format!("install it with `npm install -g {}`", spec.package))
+                .hint(format!("install it with `{}`", spec.install_command()))
         })?;
         let prefers_login = self.settings.agents.billing == Billing::Login;
         let unused_key = *self.unused_keys.entry(name).or_insert_with(|| {
@@ -137,6 +153,25 @@ impl<'a> Resolver<'a> {
             models: spec.models.map(|all| all.map(String::from)),
             effort: None,
             ladder: Vec::new(),
+        })
+    }
+
+    fn acp(
+        &self,
+        program: Option<&'static AcpProgram>,
+        line: String,
+        args: Vec<String>,
+    ) -> Result<RoleAgent> {
+        if let Some(AcpProgram { name, command: [file, _], .. }) =
+            program.filter(|it| self.env.which(it.command[0]).is_none())
+        {
+            return Err(Error::usage(format!("`{file}` is not on PATH"))
+                .hint(format!("install {name}'s command-line program")));
+        }
+        let prices = Prices::load(self.settings)?;
+        Ok(RoleAgent {
+            prices: Some(prices.clone()),
+            ..RoleAgent::new(Arc::new(AcpAgent { program, line, args, prices }))
         })
     }
 

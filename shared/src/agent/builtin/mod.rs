@@ -19,6 +19,7 @@ pub use server::{ApiServer, PRESETS, Preset};
 use super::call::{Agent, Answer, Call};
 use crate::record::Failure;
 use crate::record::FailureKind::{Credit, Login, Overflow, Rejected};
+use crate::role::Role;
 use crate::settings::Protocol;
 
 pub struct BuiltinAgent {
@@ -48,12 +49,15 @@ impl BuiltinAgent {
     }
 
     /// Adds a hint, and removes the key if the server quoted it.
-    fn explain(&self, failure: Failure) -> Failure {
+    fn explain(&self, failure: Failure, role: Role) -> Failure {
         let variable = &self.config.server.preset.key;
-        let hint = failure.hint.or(match failure.cause {
+        let hint = failure.hint.clone().or(match failure.cause {
             Login => Some(format!("export a valid {variable}")),
             Credit => Some(format!("add credit to the account of {variable}")),
             Overflow => Some("use a model with a larger context, or a shorter brief".into()),
+            Rejected if errors::refuses_images(&failure) => {
+                Some(format!("choose a model that takes images with --{role}-model"))
+            }
             Rejected => Some("check --model and --base-url".into()),
             _ => None,
         });
@@ -73,11 +77,11 @@ impl Agent for BuiltinAgent {
         let limits = all_limits().get(&call.model).cloned().unwrap_or_default();
         let mut model = match Model::new(&self.config, call, activity, limits) {
             Ok(model) => model,
-            Err(failure) => return self.explain(failure).into(),
+            Err(failure) => return self.explain(failure, call.task.role).into(),
         };
         let (reply, failure) = match self.reply(&mut model) {
             Ok(reply) => (reply, None),
-            Err(failure) => (String::new(), Some(self.explain(failure))),
+            Err(failure) => (String::new(), Some(self.explain(failure, call.task.role))),
         };
         let usage = model.usage();
         model.denied.dedup();

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::dialect::Dialect;
 use super::dialect::turn::{ModelRequest, StopReason, Turn};
@@ -14,7 +14,7 @@ use crate::agent::call::Call;
 use crate::agent::lenient::{self, lenient_structs};
 use crate::agent::prices::{Prices, Tokens};
 use crate::agent::tool_log::ToolLog;
-use crate::record::FailureKind::{Limit, Rejected, Transient};
+use crate::record::FailureKind::{Limit, Overflow, Rejected, Transient};
 use crate::record::{Failure, Usage};
 use crate::role::Effort;
 use crate::settings::AgentSettings;
@@ -37,6 +37,8 @@ const EFFORT_FIELDS: [&str; 3] = ["reasoning_effort", "reasoning", "output_confi
 /// A longer wait is left to the caller, which can show it and call another agent.
 const LONGEST_WAIT: Duration = Duration::from_secs(90);
 const RETRIES: u32 = 3;
+/// In tokens, for a server whose own limit on a reply has proved too low.
+const LONGEST_REPLY: u64 = 32_000;
 
 pub struct BuiltinConfig {
     pub server: ApiServer,
@@ -52,6 +54,8 @@ lenient_structs! {
         max_model_len: Option<u64>, context_length: Option<u64>,
     }
     struct ModelMeta { n_ctx: Option<u64> }
+    struct LoadedModels { models: Vec<LoadedModel> }
+    struct LoadedModel { name: String, context_length: Option<u64> }
 }
 
 /// What has been found out about one model, kept from call to call.
@@ -64,7 +68,11 @@ pub struct ModelLimits {
     pub tools: Option<bool>,
     dialect: Option<Dialect>,
     refused: Vec<&'static str>,
-    stops_at_high: bool,
+    refused_efforts: Vec<Effort>,
+    /// The server refuses a user's message straight after a tool's.
+    needs_turns: bool,
+    /// Past this many tokens, the server drops part of the prompt and does not say so.
+    cuts_at: Option<u64>,
     max_tokens: Option<u64>,
 }
 
@@ -139,6 +147,7 @@ impl<'a> Model<'a> {
             let dialect = self.limits.dialect.unwrap_or(self.config.server.preset.dialect);
             let body = self.body(dialect, request);
             let failure = match self.send(dialect, &body) {
+                Ok(turn) if dialect == Dialect::Chat && self.lifts_limit(&turn, &body) => continue,
                 Ok(turn) => return Ok(turn),
                 Err(HttpError::Idle(failure)) => return Err(failure),
                 Err(HttpError::BadResponse(failure) | HttpError::Other(failure)) => failure,
@@ -154,23 +163,36 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// A server may take some efforts and not others. Nearly all take `high`.
+    fn effort(&self) -> Option<Effort> {
+        let efforts = [self.call.effort, self.call.effort.min(Effort::High)];
+        efforts.into_iter().find(|it| !self.limits.refused_efforts.contains(it))
+    }
+
     fn body(&self, dialect: Dialect, request: &ModelRequest) -> Value {
-        let above_high = self.call.effort > Effort::High;
-        let effort =
-            if above_high && self.limits.stops_at_high { Effort::High } else { self.call.effort };
-        let request =
-            ModelRequest { max_tokens: self.limits.max_tokens.or(request.max_tokens), ..*request };
-        let mut body = dialect.body(&request, self.name(), effort.into());
+        let max_tokens = self.limits.max_tokens.into_iter().chain(request.max_tokens).min();
+        let (request, effort) = (ModelRequest { max_tokens, ..*request }, self.effort());
+        let mut body = dialect.body(&request, self.name(), effort.unwrap_or(Effort::High).into());
+        if let Some(all) = body.get_mut("messages").and_then(Value::as_array_mut) {
+            while self.limits.needs_turns
+                && let Some(at) = user_after_tool(all)
+            {
+                all.insert(at, json!({"role": "assistant", "content": "Show me the images."}));
+            }
+        }
         if let Some(fields) = body.as_object_mut() {
             fields.extend(self.config.server.preset.extra.clone());
             fields.retain(|name, _| !self.limits.refused.contains(&name.as_str()));
+            fields.retain(|name, _| effort.is_some() || !EFFORT_FIELDS.contains(&name.as_str()));
         }
         body
     }
 
     fn send(&mut self, dialect: Dialect, body: &Value) -> Result<Turn, HttpError> {
-        let mut parser = dialect.parser();
+        self.check_size(body, 0)?;
+        let (mut parser, mut is_ollama) = (dialect.parser(), false);
         let outcome = self.connection.exchange(&dialect.to_string(), Some(body), &mut |event| {
+            is_ollama |= event["system_fingerprint"] == "fp_ollama";
             errors::check_event(event).map(|()| parser.read(event))
         });
         // A reply that fails midway is still billed.
@@ -181,11 +203,57 @@ impl<'a> Model<'a> {
         }
         outcome?;
         self.turns += 1;
+        if is_ollama && self.limits.cuts_at.is_none() {
+            self.ask_ollama_for_context();
+        }
+        self.check_size(body, turn.tokens.all_input())?;
         Err(HttpError::Other(match turn.stop {
             None => Failure::new(Transient, "the stream ended before the reply did"),
             Some(StopReason::Refused) => Failure::new(Rejected, "the model refused the task"),
             Some(_) => return Ok(turn),
         }))
+    }
+
+    /// Ollama names the context only of a model that is loaded, and no request here can raise it.
+    fn ask_ollama_for_context(&mut self) {
+        let mut loaded = Vec::new();
+        let outcome = self.connection.exchange("../api/ps", None, &mut |event| {
+            loaded = lenient::read::<LoadedModels>(event).models;
+            Ok(())
+        });
+        let names = [self.name().to_owned(), format!("{}:latest", self.name())];
+        let ours =
+            loaded.iter().find(|it| names.iter().any(|name| name.eq_ignore_ascii_case(&it.name)));
+        if let (Ok(()), Some(context @ 1..)) = (outcome, ours.and_then(|it| it.context_length)) {
+            self.limits.cuts_at = Some(context);
+            self.limits.context = Some(self.limits.context.unwrap_or(context).min(context));
+        }
+    }
+
+    /// Fails if the server would cut this request. Its own count is of what it kept.
+    fn check_size(&self, body: &Value, counted: u64) -> Result<(), HttpError> {
+        let Some(context) = self.limits.cuts_at else { return Ok(()) };
+        if counted.max(text_bytes(body) * 2 / 7) < context - context / 50 {
+            return Ok(());
+        }
+        let message = format!("the prompt does not fit in Ollama's context of {context} tokens");
+        let hint = "restart Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more";
+        Err(HttpError::Other(Failure::new(Overflow, &message).hint(hint)))
+    }
+
+    /// A reply that stops at a round count, with no limit of ours, has met the server's default.
+    fn lifts_limit(&mut self, turn: &Turn, body: &Value) -> bool {
+        let limit = (self.limits.context.unwrap_or(LONGEST_REPLY) / 4).min(LONGEST_REPLY);
+        let length = turn.tokens.output;
+        let lifts = turn.stop == Some(StopReason::Truncated)
+            && body["max_tokens"].is_null()
+            && self.limits.max_tokens.is_none()
+            && (1..limit).contains(&length)
+            && (length.is_power_of_two() || length.is_multiple_of(100));
+        if lifts {
+            self.limits.max_tokens = Some(limit);
+        }
+        lifts
     }
 
     /// Drops the part of the request that the server refused. False if there is none to drop.
@@ -199,7 +267,13 @@ impl<'a> Model<'a> {
             self.limits.dialect = Some(Dialect::Responses);
             return true;
         }
-        if complaint.contains("max_tokens")
+        if complaint.contains("role")
+            && body["messages"].as_array().is_some_and(|all| user_after_tool(all).is_some())
+        {
+            self.limits.needs_turns = true;
+            return true;
+        }
+        if (complaint.contains("max_tokens") || complaint.contains("max_new_tokens"))
             && let Some(limit) = body["max_tokens"].as_u64()
         {
             if complaint.contains("max_completion_tokens") {
@@ -213,10 +287,10 @@ impl<'a> Model<'a> {
         let Some((field, _)) = OPTIONAL.iter().find(named) else { return false };
         if !EFFORT_FIELDS.contains(field) {
             self.limits.refused.push(field);
-        } else if self.call.effort > Effort::High && !self.limits.stops_at_high {
-            self.limits.stops_at_high = true;
-        } else {
-            self.limits.refused.push(field);
+            return true;
+        }
+        self.limits.refused_efforts.extend(self.effort());
+        if self.effort().is_none() {
             self.notices
                 .push(format!("{} does not take this effort, so none is sent", self.name()));
         }
@@ -256,5 +330,20 @@ impl<'a> Model<'a> {
                 .push(format!("using {name}, the server's first model; --model picks another"));
         }
         Ok(())
+    }
+}
+
+fn user_after_tool(messages: &[Value]) -> Option<usize> {
+    let is_pair = |pair: &[Value]| pair[0]["role"] == "tool" && pair[1]["role"] == "user";
+    messages.windows(2).position(is_pair).map(|at| at + 1)
+}
+
+/// Images are left out, since their size in bytes says little of their tokens.
+fn text_bytes(value: &Value) -> u64 {
+    match value {
+        Value::String(text) if !text.starts_with("data:image/") => text.len() as u64,
+        Value::Array(items) => items.iter().map(text_bytes).sum(),
+        Value::Object(fields) => fields.values().map(text_bytes).sum(),
+        _ => 0,
     }
 }

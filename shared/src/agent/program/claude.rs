@@ -1,9 +1,9 @@
 //! Runs Claude Code, and reads its events.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::{Probe, ProgramSpec};
@@ -11,11 +11,11 @@ use crate::Result;
 use crate::agent::call::{Answer, Call};
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
-use crate::agent::prices::Tokens;
+use crate::agent::prices::{Prices, Tokens};
 use crate::agent::tool_log::describe_tool;
 use crate::process::Job;
-use crate::record::Failure;
 use crate::record::FailureKind::*;
+use crate::record::{Failure, Usage};
 use crate::role::Role;
 
 pub static SPEC: ProgramSpec = ProgramSpec {
@@ -31,6 +31,13 @@ pub static SPEC: ProgramSpec = ProgramSpec {
 };
 
 const KEY: &str = "ANTHROPIC_API_KEY";
+/// It outranks `--effort`, and a settings file may set it too.
+const EFFORT: &str = "CLAUDE_CODE_EFFORT_LEVEL";
+/// What is done in another worktree is not collected.
+const NO_WORKTREES: &str = "EnterWorktree,ExitWorktree,Agent(isolation:worktree)";
+/// The user's settings that say how to reach a model.
+const LOGIN_SETTINGS: &str = "apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh env \
+    proxyAuthHelper forceLoginMethod forceLoginGatewayUrl forceLoginOrgUUID modelOverrides";
 
 fn status(probe: &Probe, without: &[&str]) -> Option<AuthStatus> {
     serde_json::from_str(&probe.run(&["auth", "status"], without)?.stdout.text()).ok()
@@ -55,19 +62,19 @@ fn run(attempt: &Attempt) -> Result<Answer> {
         let job = job(attempt, format!("/{command} {arguments}").into())?;
         // `/code-review` runs as a subagent, which is not given the main system prompt.
         let to = if call.task.role == Role::CodeReviewer { "subagent-system" } else { "system" };
-        let job = job.args([flag(&format!("append-{to}-prompt-file"), prompt)]);
+        let mut job = job.args([flag(&format!("append-{to}-prompt-file"), prompt)]);
+        // That subagent prints nothing until it has finished.
+        job.idle_timeout.take_if(|_| call.task.role == Role::CodeReviewer);
         let mut reader = ClaudeReader { command: Some(command), ..ClaudeReader::default() };
         (attempt.activity)(&format!("/{command}"));
-        let (answer, _) = attempt.stream(job, |event, state| reader.read(event, state))?;
+        let answer = reader.run(attempt, job)?;
         let is_too_old = |failure: &Failure| failure.message.contains("unknown option");
         if !reader.lacks_command && !answer.failure.as_ref().is_some_and(is_too_old) {
             return Ok(answer);
         }
         spent = answer.usage.cost_usd;
     }
-    let mut reader = ClaudeReader::default();
-    let job = job(attempt, content(call))?;
-    let (mut answer, _) = attempt.stream(job, |event, state| reader.read(event, state))?;
+    let mut answer = ClaudeReader::default().run(attempt, job(attempt, content(call))?)?;
     answer.usage.cost_usd = answer.usage.cost_usd.into_iter().chain(spent).reduce(|a, b| a + b);
     Ok(answer)
 }
@@ -89,6 +96,9 @@ fn job(attempt: &Attempt, content: Value) -> Result<Job> {
     let mut job = (attempt.job())
         .args(["-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"])
         .args(["--no-session-persistence", "--permission-prompts=none"])
+        // These count the tokens as they are spent, and show that a long thought is no hang.
+        .args(["--include-partial-messages"])
+        .args([flag("settings", attempt.file("settings.json", &settings(call).to_string())?)])
         .args(call.model.iter().map(|model| flag("model", model)))
         .args([flag("effort", call.effort.to_string())])
         .args(call.task.schema.iter().map(|schema| flag("json-schema", schema.to_string())))
@@ -101,15 +111,19 @@ fn job(attempt: &Attempt, content: Value) -> Result<Job> {
     let retries = call.task.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("5");
     job.env = (job.env.without(&["CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"]))
         .with("CLAUDE_CODE_MAX_RETRIES", retries)
+        .with(EFFORT, call.effort.to_string())
         .with("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
         // Its memory would carry context from one call to the next.
         .with("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
     if call.task.role.edits() {
         return Ok(job
-            .args(["--permission-mode=acceptEdits", "--allowedTools=Bash", "--max-turns=200"])
+            .args(["--permission-mode=acceptEdits", "--max-turns=200"])
+            .args([
+                flag("allowedTools", allowed_tools(call)),
+                flag("disallowedTools", NO_WORKTREES),
+            ])
             .args(call.task.writable.iter().map(|folder| flag("add-dir", folder))));
     }
-    let login = login_settings(call).map(|it| attempt.file("login.json", &it)).transpose()?;
     let tools = match call.task.role {
         role if role.runs_commands() => "Read,Glob,Grep,Bash",
         role if role.has_tools() => "Read,Glob,Grep",
@@ -118,19 +132,44 @@ fn job(attempt: &Attempt, content: Value) -> Result<Job> {
     Ok(job
         .args(["--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode=dontAsk"])
         .args([flag("tools", tools)])
-        .args(call.task.role.runs_commands().then_some("--allowedTools=Bash"))
-        .args(login.map(|path| flag("settings", path))))
+        .args(call.task.role.runs_commands().then_some("--allowedTools=Bash")))
+}
+
+/// The user's own MCP servers, which may hold their mail or their data, are not among these.
+fn allowed_tools(call: &Call) -> String {
+    let project = read_object(&call.task.folder.join(".mcp.json")).unwrap_or_default();
+    let servers = project.get("mcpServers").and_then(Value::as_object).into_iter().flatten();
+    let plain = |name: &str| name.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_");
+    let servers = servers.map(|(name, _)| format!(",mcp__{}", plain(name)));
+    "Bash,WebFetch,WebSearch".to_owned() + &servers.collect::<String>()
+}
+
+fn settings(call: &Call) -> Value {
+    let mut settings = if call.task.role.edits() {
+        let hook = json!({"type": "command", "command": include_str!("claude-edits.sh")});
+        json!({"hooks": {"PermissionRequest": [{"matcher": "Edit|Write", "hooks": [hook]}]}})
+    } else {
+        login_settings(call).unwrap_or_default().into()
+    };
+    if !settings["env"].is_object() {
+        settings["env"] = json!({});
+    }
+    settings["env"][EFFORT] = call.effort.to_string().into();
+    settings
+}
+
+fn read_object(path: &Path) -> Option<Map<String, Value>> {
+    let bytes = path.is_file().then(|| std::fs::read(path))?.ok()?;
+    serde_json::from_str(&crate::text::decode(&bytes).ok()?).ok()
 }
 
 /// `--restricted` ignores the user's settings with the project's. These say how they log in.
-fn login_settings(call: &Call) -> Option<String> {
+fn login_settings(call: &Call) -> Option<Map<String, Value>> {
     let home = || Some(PathBuf::from(call.task.env.get("HOME")?).join(".claude"));
     let folder = call.task.env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(home)?;
-    let source = crate::text::decode(&std::fs::read(folder.join("settings.json")).ok()?).ok()?;
-    let mut settings: serde_json::Map<String, Value> = serde_json::from_str(&source).ok()?;
-    let wanted = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env"];
-    settings.retain(|name, _| wanted.contains(&name.as_str()));
-    (!settings.is_empty()).then(|| Value::from(settings).to_string())
+    let mut settings = read_object(&folder.join("settings.json"))?;
+    settings.retain(|name, _| LOGIN_SETTINGS.split(' ').any(|wanted| wanted == name));
+    Some(settings)
 }
 
 lenient_enum! {
@@ -140,6 +179,7 @@ lenient_enum! {
         RateLimitEvent { rate_limit_info: RateLimit },
         Assistant { message: ClaudeMessage, parent_tool_use_id: Option<String>, error: String },
         User { message: ClaudeMessage },
+        StreamEvent { event: PartialMessage },
         Result(ClaudeResult),
     }
 }
@@ -158,13 +198,19 @@ lenient_structs! {
     struct AuthStatus { logged_in: Option<bool>, auth_method: String }
     #[serde(rename_all = "camelCase")]
     struct RateLimit { status: String, is_using_overage: bool, resets_at: Option<i64> }
-    struct ClaudeMessage { content: Vec<ClaudeBlock> }
+    struct ClaudeMessage { id: String, model: String, content: Vec<ClaudeBlock>, usage: MessageUsage }
+    struct PartialMessage { message: Option<ClaudeMessage>, usage: MessageUsage }
+    struct MessageUsage {
+        input_tokens: u32, output_tokens: u32,
+        cache_read_input_tokens: u32, cache_creation_input_tokens: u32,
+    }
     struct ClaudeBlock {
         text: String, id: String, name: Option<String>, input: Value,
         tool_use_id: String, is_error: bool,
     }
     struct ClaudeResult {
         subtype: String, is_error: bool, errors: Vec<String>, terminal_reason: String,
+        api_error_status: Option<u16>,
         result: Option<String>, structured_output: Option<Value>, num_turns: Option<u32>,
         permission_denials: Vec<PermissionDenial>, total_cost_usd: Option<f64>,
         #[serde(rename = "modelUsage")] model_usage: BTreeMap<String, ClaudeUsage>,
@@ -187,9 +233,41 @@ struct ClaudeReader {
     /// `/code-review` runs as a task, and reports a failure in no other way.
     task_failed: bool,
     limit: Option<Failure>,
+    /// The model and the tokens of each message that no result has counted yet, by its id.
+    uncounted: BTreeMap<String, (String, Tokens)>,
+    /// The id of the message that is being streamed.
+    streaming: String,
 }
 
 impl ClaudeReader {
+    fn run(&mut self, attempt: &Attempt, job: Job) -> Result<Answer> {
+        let (mut answer, _) = attempt.stream(job, |event, state| self.read(event, state))?;
+        self.add_uncounted(
+            &mut answer.usage,
+            &attempt.config.prices,
+            attempt.call.model.as_deref(),
+        );
+        Ok(answer)
+    }
+
+    /// A call that is ended gives no result, but its messages were paid for.
+    fn add_uncounted(&self, usage: &mut Usage, prices: &Prices, requested: Option<&str>) {
+        for (model, tokens) in self.uncounted.values().filter(|it| it.1 != Tokens::default()) {
+            *usage.input_tokens.get_or_insert(0) += tokens.all_input();
+            *usage.output_tokens.get_or_insert(0) += tokens.output;
+            if let Some(price) = prices.get(Some(model)).or(prices.get(requested)) {
+                *usage.cost_usd.get_or_insert(0.0) += price.of(*tokens);
+            }
+        }
+    }
+
+    /// Each block of a message repeats its usage.
+    fn count(&mut self, ClaudeMessage { id, model, usage, .. }: &ClaudeMessage) {
+        let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
+        let tokens = Tokens::new(usage.input_tokens, usage.output_tokens, read, written);
+        self.uncounted.entry(id.clone()).or_insert((model.clone(), tokens));
+    }
+
     fn read(&mut self, event: ClaudeEvent, state: &mut StreamState) {
         use {ClaudeEvent::*, SystemEvent::*};
         match event {
@@ -197,6 +275,7 @@ impl ClaudeReader {
                 self.lacks_command = (self.command.zip(slash_commands))
                     .is_some_and(|(command, all)| !all.iter().any(|it| it == command));
                 (state.abandoned, state.finished) = (self.lacks_command, false);
+                state.activity = Some("thinking".into());
             }
             System(ApiRetry { error }) => state.activity = Some(format!("retrying: {error}")),
             System(TaskNotification { status }) => self.task_failed = status == "failed",
@@ -210,7 +289,17 @@ impl ClaudeReader {
                     });
                 state.answer.failure = self.limit.clone();
             }
+            StreamEvent { event: PartialMessage { message: Some(message), .. } } => {
+                self.count(&message);
+                self.streaming = message.id;
+            }
+            StreamEvent { event } => {
+                if let Some((_, tokens)) = self.uncounted.get_mut(&self.streaming) {
+                    tokens.output = tokens.output.max(event.usage.output_tokens.into());
+                }
+            }
             Assistant { message, parent_tool_use_id, error } => {
+                self.count(&message);
                 if parent_tool_use_id.is_none() {
                     self.error = error;
                 }
@@ -229,6 +318,7 @@ impl ClaudeReader {
             }
             Result(result) => {
                 state.finished = true;
+                self.uncounted.clear();
                 self.finish(result, &mut state.answer);
             }
         }
@@ -266,13 +356,16 @@ impl ClaudeReader {
             _ if result.terminal_reason == "prompt_too_long" => Overflow,
             // A monthly spending cap comes as a rate limit, or as a bad request.
             _ if failure.cause == Credit => Credit,
-            "authentication_failed" => Login,
+            _ if failure.cause == Login && self.error == "invalid_request" => Login,
+            "authentication_failed" | "oauth_org_not_allowed" => Login,
             "billing_error" => Credit,
             "rate_limit" => Limit,
             "server_error" => Transient,
             "invalid_request" | "model_not_found" => Rejected,
             _ if failure.message.starts_with("Sandbox required") => Rejected,
-            _ => failure.cause,
+            _ => result.api_error_status.map_or(failure.cause, |status| {
+                classify::from_status(status, &failure.message, "", "").cause
+            }),
         };
         Failure { cause, ..failure }
     }

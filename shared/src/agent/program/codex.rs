@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::{Probe, ProgramSpec};
-use crate::Result;
 use crate::agent::call::Answer;
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::{Price, Tokens};
-use crate::process::Confinement;
+use crate::env::Env;
+use crate::process::{Confinement, Job, Mechanism};
+use crate::record::{Failure, FailureKind};
+use crate::{Result, files};
 
 pub static SPEC: ProgramSpec = ProgramSpec {
     name: "codex",
@@ -34,11 +36,15 @@ fn is_logged_in(probe: &Probe) -> Option<bool> {
         return Some(true);
     }
     // A provider of the user's own needs no login.
-    let home = || Some(PathBuf::from(probe.env.get("HOME")?).join(".codex"));
-    let folder = probe.env.get("CODEX_HOME").map(PathBuf::from).or_else(home);
-    let config = folder.and_then(|it| std::fs::read_to_string(it.join("config.toml")).ok());
+    let config =
+        own_folder(probe.env).and_then(|it| std::fs::read_to_string(it.join("config.toml")).ok());
     let table = config.and_then(|it| it.parse::<toml::Table>().ok()).unwrap_or_default();
     (!table.contains_key("model_provider")).then_some(false)
+}
+
+fn own_folder(env: &Env) -> Option<PathBuf> {
+    let usual = || Some(PathBuf::from(env.get("HOME")?).join(".codex"));
+    env.get("CODEX_HOME").map(PathBuf::from).or_else(usual)
 }
 
 fn shadowing_key(probe: &Probe) -> Option<&'static str> {
@@ -60,16 +66,7 @@ fn run(attempt: &Attempt) -> Result<Answer> {
         // A comma would split the name in two. It can still open such an image itself.
         .args(call.image_names().filter(|it| !it.contains(',')).map(|it| flag("image", it)));
     job.stdin = call.task.prompt.clone().into();
-    // Codex refuses a second choice of sandbox, so the user's own must stand alone.
-    let args = &attempt.config.args;
-    let is_bypass = |arg: &String| BYPASS_FLAGS.contains(&arg.as_str());
-    let sandbox = if call.task.role.runs_commands() { "workspace-write" } else { "read-only" };
-    if !args.iter().any(|arg| is_bypass(arg) || arg == "-s" || arg.starts_with("--sandbox")) {
-        job = job.args([flag("sandbox", sandbox)]);
-    }
-    if !args.iter().any(|arg| is_bypass(arg) || arg.ends_with("danger-full-access")) {
-        job.confinement = Confinement::OwnSandbox;
-    }
+    job = confine(job, attempt)?;
     if call.task.role.runs_commands() {
         let usual = call.runner.sandbox.usual_writable(&call.task.env);
         let writable = call.task.writable.iter().chain(&usual);
@@ -90,9 +87,39 @@ fn run(attempt: &Attempt) -> Result<Answer> {
     Ok(attempt.stream(job, |event, state| read(event, state, price))?.0)
 }
 
+fn confine(mut job: Job, attempt: &Attempt) -> Result<Job> {
+    let (call, args) = (attempt.call, &attempt.config.args);
+    let is_bypass = |arg: &String| BYPASS_FLAGS.contains(&arg.as_str());
+    if !args.iter().any(|arg| is_bypass(arg) || arg.ends_with("danger-full-access")) {
+        job.confinement = Confinement::OwnSandbox;
+    }
+    // Codex refuses a second choice of sandbox, so the user's own must stand alone.
+    if args.iter().any(|arg| is_bypass(arg) || arg == "-s" || arg.starts_with("--sandbox")) {
+        return Ok(job);
+    }
+    let writes = call.task.role.runs_commands();
+    let sandbox = match (call.runner.mechanism()?, writes) {
+        // Ours takes the place of Codex's, which cannot start without user namespaces, and on
+        // macOS stops Chromium.
+        (Mechanism::Landlock, _) | (Mechanism::SandboxExec, true) => {
+            job.confinement = Confinement::WritableOnly;
+            if let Some(folder) = own_folder(&job.env) {
+                files::create_folder(&folder)?;
+                job.writable.push(folder);
+            }
+            if writes { &mut job.writable } else { &mut job.read_only }.push(job.folder.clone());
+            "danger-full-access"
+        }
+        (_, true) => "workspace-write",
+        (_, false) => "read-only",
+    };
+    Ok(job.args([flag("sandbox", sandbox)]))
+}
+
 lenient_enum! {
     #[serde(tag = "type")]
     enum CodexEvent {
+        #[serde(rename = "turn.started")] TurnStarted,
         #[serde(rename = "item.started")] Started { item: Option<CodexItem> },
         #[serde(rename = "item.completed")] Completed { item: Option<CodexItem> },
         #[serde(rename = "error")] Error { message: String },
@@ -105,7 +132,7 @@ lenient_enum! {
     #[serde(tag = "type", rename_all = "snake_case")]
     enum CodexItem {
         AgentMessage { text: String },
-        CommandExecution { command: String, status: String, exit_code: i64 },
+        CommandExecution { command: String, status: String, exit_code: i64, aggregated_output: String },
         FileChange { changes: Vec<CodexChange>, status: String },
     }
 }
@@ -122,6 +149,7 @@ lenient_structs! {
 fn read(event: CodexEvent, state: &mut StreamState, price: Option<Price>) {
     use {CodexEvent::*, CodexItem::*};
     match event {
+        TurnStarted => state.activity = Some("thinking".into()),
         Started { item: Some(CommandExecution { command, .. }) } => {
             state.activity = Some(without_shell(command));
         }
@@ -131,7 +159,19 @@ fn read(event: CodexEvent, state: &mut StreamState, price: Option<Price>) {
         Completed { item: Some(AgentMessage { text }) } => {
             (state.activity, state.answer.reply) = (Some(text.clone()), text);
         }
-        Completed { item: Some(CommandExecution { command, status, exit_code }) } => {
+        // A later such error is that of a bubblewrap which the model ran itself.
+        Completed {
+            item: Some(CommandExecution { command, aggregated_output, exit_code: 1.., .. }),
+        } if aggregated_output.starts_with("bwrap: ")
+            && !command.contains("bwrap")
+            && state.answer.tools.in_brief().is_empty() =>
+        {
+            let message = format!("its sandbox cannot start: {aggregated_output}");
+            let hint = "allow user namespaces, or in a container pass --agent-args=--yolo";
+            state.answer.failure = Some(Failure::new(FailureKind::Rejected, &message).hint(hint));
+            state.abandoned = true;
+        }
+        Completed { item: Some(CommandExecution { command, status, exit_code, .. }) } => {
             let input = json!({"command": without_shell(command)});
             let tool =
                 state.answer.tools.add("shell", &input, exit_code != 0 || status != "completed");

@@ -21,7 +21,7 @@ use crate::{Context, Error, Result};
 pub static SPEC: ProgramSpec = ProgramSpec {
     name: "gemini",
     package: "@google/gemini-cli",
-    login: "gemini",
+    login: "export GEMINI_API_KEY=KEY",
     keys: &["GEMINI_API_KEY"],
     models: Some(["flash", "flash", "pro"]),
     reports_cost: false,
@@ -32,6 +32,8 @@ pub static SPEC: ProgramSpec = ProgramSpec {
 
 /// Its own name for a project's instructions, and the one that people most often set instead.
 const CONTEXT_FILES: [&str; 2] = ["GEMINI.md", "AGENTS.md"];
+const LOGIN_HINT: &str = "export GEMINI_API_KEY, and choose the key with /auth in `gemini`: \
+    a personal Google account can no longer sign in";
 const NO_TOOLS: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 999\n";
 const ALLOW_SHELL: &str = "[[rule]]\ntoolName = \"run_shell_command\"\ndecision = \"allow\"\npriority = 999\nallowRedirection = true\n";
 
@@ -84,10 +86,14 @@ fn run(attempt: &Attempt) -> Result<Answer> {
         // Past 128, these are HTTP statuses modulo 256.
         failure.cause = match (code, failure.cause) {
             (41 | 145 | 147, _) => FailureKind::Login,
+            (_, FailureKind::Credit) if failure.hint.is_some() => FailureKind::Credit,
             (173, _) => FailureKind::Limit,
             (42 | 52 | 55 | 144 | 148, FailureKind::Transient) => FailureKind::Rejected,
             (_, cause) => cause,
         };
+        if failure.cause == FailureKind::Login {
+            failure.hint = Some(LOGIN_HINT.into());
+        }
     }
     Ok(answer)
 }
@@ -118,6 +124,7 @@ fn copy_without_context_files(call: &Call, to: &Path) -> Result<()> {
 lenient_enum! {
     #[serde(tag = "type", rename_all = "snake_case")]
     enum GeminiEvent {
+        Init,
         Message { role: String, content: String },
         ToolUse { tool_id: String, tool_name: String, parameters: Value },
         ToolResult { tool_id: String, status: String },
@@ -136,6 +143,7 @@ lenient_structs! {
 fn read(event: GeminiEvent, state: &mut StreamState, prices: &Prices, requested: Option<&str>) {
     let answer = &mut state.answer;
     match event {
+        GeminiEvent::Init => state.activity = Some("thinking".into()),
         GeminiEvent::Message { role, content } if role == "assistant" => answer.reply += &content,
         GeminiEvent::Message { .. } => {}
         GeminiEvent::ToolUse { tool_id, tool_name, parameters } => {

@@ -28,7 +28,7 @@ impl Agent for ProgramAgent {
     }
 
     fn call(&self, call: &Call, activity: &dyn Fn(&str)) -> Answer {
-        let ProgramSpec { name, login, package, run, .. } = self.spec;
+        let ProgramSpec { name, login, run, .. } = self.spec;
         let outcome = scratch_folder().and_then(|scratch| {
             run(&Attempt { config: &self.config, call, scratch: scratch.path(), activity })
         });
@@ -38,7 +38,8 @@ impl Agent for ProgramAgent {
                 FailureKind::Login => Some(format!("log in with `{login}`")),
                 FailureKind::Credit => Some(format!("add credit to the account that {name} uses")),
                 FailureKind::Rejected => Some(format!(
-                    "check --model and --agent-args, or update {name}: `npm install -g {package}`"
+                    "check --model and --agent-args, or update {name}: `{}`",
+                    self.spec.install_command()
                 )),
                 _ => None,
             };

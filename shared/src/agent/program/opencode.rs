@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::attempt::{Attempt, StreamState, flag};
 use super::spec::ProgramSpec;
-use crate::agent::call::{Answer, Call};
+use crate::agent::call::{AWAITING_MODEL, Answer, Call};
 use crate::agent::classify;
 use crate::agent::lenient::{lenient_enum, lenient_structs};
 use crate::agent::prices::Tokens;
@@ -139,6 +139,7 @@ impl OpenCodeReader {
         match event {
             OpenCodeEvent::StepStart => {
                 state.answer.reply.clear();
+                state.activity = Some("thinking".into());
                 (state.finished, state.answer.failure) = (false, None);
             }
             OpenCodeEvent::Text { part } => {
@@ -162,6 +163,7 @@ impl OpenCodeReader {
                 self.cost += part.cost;
                 // OpenCode has no other final event.
                 state.finished = part.reason == "stop";
+                state.activity = (!state.finished).then(|| AWAITING_MODEL.into());
             }
             OpenCodeEvent::Error { error } => state.answer.failure = Some(failure(error)),
         }

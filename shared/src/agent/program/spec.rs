@@ -25,6 +25,13 @@ pub struct ProgramSpec {
     pub(super) run: fn(&Attempt) -> Result<Answer>,
 }
 
+impl ProgramSpec {
+    /// From version 12, npm runs a package's install script only if it is told to.
+    pub fn install_command(&self) -> String {
+        format!("npm install -g {0} --allow-scripts={0}", self.package)
+    }
+}
+
 /// Runs a program's status commands, which call no model.
 pub struct Probe<'a> {
     pub path: &'a Path,

@@ -169,6 +169,7 @@ impl Sandbox {
         }
         writable.extend(folders::agent_state(&job.env).filter(|_| holds_home));
         writable.iter().for_each(|folder| policy.set(folder, Access::Write));
+        job.read_only.iter().for_each(|folder| policy.set(folder, Access::Read));
 
         let hides = job.confinement == Confinement::HideProject && self.is_hideable();
         let access = if hides { Access::Hidden } else { Access::Read };
@@ -180,8 +181,10 @@ impl Sandbox {
     /// Under Landlock a folder above the project can get no new entry, so what tools would create
     /// in the home folder is created now, and temporary files go elsewhere.
     fn prepare_for_landlock(&self, job: &mut Job) -> Result<()> {
-        let worktrees = self.worktrees();
-        let is_above = |folder: &Path| worktrees.iter().any(|it| it.starts_with(real(folder)));
+        let kept = Vec::from_iter(
+            self.worktrees().into_iter().chain(job.read_only.iter().map(|it| real(it))),
+        );
+        let is_above = |folder: &Path| kept.iter().any(|it| it.starts_with(real(folder)));
         if job.env.get("HOME").is_some_and(|home| is_above(home.as_ref())) {
             for cache in folders::caches(&job.env) {
                 files::create_folder(&cache).or_log("create a cache folder");
