@@ -299,7 +299,7 @@ fn a_broken_guard_is_named_as_the_reason_that_nothing_landed() {
     project
         .run(&["--rounds", "1"])
         .exits(3)
-        .says("the last one breaks D1, which passed at the start");
+        .says("the last one does not pass D1, which passed at the start");
 }
 
 #[test]

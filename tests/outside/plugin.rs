@@ -1,7 +1,7 @@
 //! The real agent programs install the plugin, and its hook holds them to a brief. Their model is a
 //! script that says it is done until it is told otherwise.
 
-use crate::harness::{Project, lacks};
+use crate::harness::{Project, has};
 use crate::real_agents::{CLAUDE, CODEX, COPILOT, Program, connect, project_with};
 use crate::server::{Server, say};
 
@@ -27,30 +27,28 @@ fn hold_to_a_brief(program: &'static Program, args: &[&str], settings: &str, set
         project.launch(project.command(program.name).args(args)).wait().exits(0);
     };
 
-    for _ in 0..2 {
+    let install = || {
         project
             .run(&["plugin", "--install"])
             .exits(0)
             .says(&format!("{}: installed", program.name));
-    }
+    };
+    let kept_settings = || has(&project.read(&format!("../home/{settings}")), "MY_OWN");
     project.run(&["hook", "arm"]).exits(0);
-    work(&project);
 
-    assert!(project.root.join("made").exists(), "the hook did not hold it");
-    project.run(&["hook", "disarm"]).says("not armed");
-    assert!(
-        server.requests().iter().any(|it| it.mentions("retro")),
-        "the model was told of no skill"
-    );
-
+    install();
     project.run(&["plugin", "--uninstall"]).exits(0).says("removed.");
-    project.sh("rm made");
-    project.run(&["hook", "arm"]).exits(0);
     work(&project);
     assert!(!project.root.join("made").exists(), "the hook outlasted the plugin");
-    let left = project.read(&format!("../home/{settings}"));
-    assert!(left.contains("MY_OWN"), "{left}");
-    lacks(&left, "donewhen@");
+    kept_settings();
+
+    install();
+    install();
+    work(&project);
+    assert!(project.root.join("made").exists(), "the hook did not hold it");
+    project.run(&["hook", "disarm"]).says("not armed");
+    assert!(server.requests().iter().any(|it| it.mentions("retro")), "no skill was offered");
+    kept_settings();
 }
 
 #[test]

@@ -437,7 +437,7 @@ pub fn scripted_turn(program: &Program, request: &Request) -> Step {
     let look = image.into_iter().map(|path| read(path.to_str().unwrap()));
     let turns = match role_of(request) {
         "interviewer" => vec![verdict(
-            json!({"question": "", "why": "", "options": [], "recommended": 0, "menu": [], "done": true}),
+            json!({"question": "", "why": "", "options": [], "recommended": 0, "menu": [], "milestones": [], "done": true}),
         )],
         "drafter" => vec![shell(r#"echo bye > "$ASSETS/wanted""#), say(DRAFT)],
         "brief-reviewer" => vec![verdict(json!({"problems": []}))],

@@ -20,7 +20,7 @@ pub fn reason_to_skip(state: &State, mode: Option<LandMode>) -> Option<String> {
         let broken = state.ids().filter(|id| state.is_guard(id) && !state.result().passes(id));
         let broken = match broken.map(|id| id.as_str()).collect::<Vec<_>>().join(", ") {
             ids if ids.is_empty() => ids,
-            ids => format!("; the last one breaks {ids}, which passed at the start"),
+            ids => format!("; the last one does not pass {ids}, which passed at the start"),
         };
         return Some(format!("no tree is better than {to_beat}{broken}"));
     }

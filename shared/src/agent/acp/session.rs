@@ -266,7 +266,10 @@ impl<'a> Session<'a> {
         if tool.title.is_empty() {
             tool.title = update.title.unwrap_or_default();
         }
-        tool.kind = update.kind.unwrap_or(std::mem::take(&mut tool.kind));
+        // OpenCode calls any tool `other` while it asks to reach outside its folder.
+        if let Some(kind) = update.kind.filter(|it| it != "other" || tool.kind.is_empty()) {
+            tool.kind = kind;
+        }
         if update.raw_input.as_object().is_some_and(|it| !it.is_empty()) {
             tool.input = update.raw_input;
         }
