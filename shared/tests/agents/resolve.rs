@@ -17,8 +17,8 @@ fn refusal(bench: &Bench, settings: &[(&str, &str)]) -> String {
 #[test]
 fn builders_climb_on_one_model() {
     let agents = Bench::new().with_program("claude", "").agents(&[("agent", "Claude")]).unwrap();
-    let rungs = [0, 1, 2, 9].map(|failures| plan(&agents, Role::Builder, failures));
-    assert_eq!(rungs, ["low", "high", "xhigh", "xhigh"].map(|it| format!("claude opus {it}")));
+    let steps = [0, 1, 2, 9].map(|failures| plan(&agents, Role::Builder, failures));
+    assert_eq!(steps, ["low", "high", "xhigh", "xhigh"].map(|it| format!("claude opus {it}")));
     assert_eq!(plan(&agents, Role::Capturer, 0), "claude haiku medium");
     assert_eq!(plan(&agents, Role::Judge, 2), "claude sonnet medium");
     assert_eq!(plan(&agents, Role::Gate, 0), "claude opus xhigh");
