@@ -69,7 +69,7 @@ pub enum LoopCommand {
         #[arg(long, help = COMMIT_ASSETS)]
         commit_assets: bool,
     },
-    /// Continue a run, or raise the limits of one that stopped short
+    /// Continue a run; a limit given here is how much more it may use
     #[command(after_help = "Here --rounds, --time and --budget say how much more the run may use.")]
     Resume(ResumeArgs),
     /// Show how a run stands, and all that waits for you
@@ -113,7 +113,7 @@ pub enum LoopCommand {
         #[arg(long, value_name = "FILE")]
         html: Option<String>,
     },
-    /// Run a run's hard checks on a clean checkout of HEAD, with no model
+    /// Run a run's hard checks on a clean checkout of HEAD, against its starting code, with no model
     #[command(args = flags_of(&[Name::Browser, Name::SetupTimeout]))]
     Verify {
         #[command(flatten)]

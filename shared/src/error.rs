@@ -55,10 +55,15 @@ impl Error {
         }
     }
 
+    /// The message, and after `separator` the hint, if there is one.
+    pub fn and_hint(&self, separator: &str) -> String {
+        let hint = self.hint.as_ref().map(|hint| format!("{separator}{hint}"));
+        format!("{}{}", self.message, hint.unwrap_or_default())
+    }
+
     /// The error as the programs print it, safe for a terminal.
     pub fn render(&self) -> String {
-        let hint = self.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-        crate::text::printable(&format!("error: {}{hint}", self.message))
+        crate::text::printable(&format!("error: {}", self.and_hint("\nhint: ")))
     }
 }
 

@@ -122,6 +122,13 @@ pub fn lock_file(path: &Path) -> Result<File> {
     file.context(format_args!("open {}", path.display()))
 }
 
+/// It is removed when dropped. Only the user can look inside, since it may get their code or keys.
+pub fn temporary_folder() -> Result<tempfile::TempDir> {
+    let private = fs::Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().permissions(private).tempdir();
+    folder.context("make a temporary folder")
+}
+
 /// Waits for a lock, which is held until the file is dropped or the process dies.
 pub fn lock(path: &Path) -> Result<File> {
     let file = lock_file(path)?;

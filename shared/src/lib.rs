@@ -12,6 +12,8 @@ mod error;
 pub mod files;
 pub mod ids;
 pub mod role;
+#[cfg(test)]
+mod seeded;
 pub mod template;
 pub mod text;
 pub mod wrap;

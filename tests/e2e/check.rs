@@ -74,3 +74,17 @@ fn judges_and_the_gate_are_called_only_when_asked_for() {
     project.role("gate", &format!(r#"echo '{{"definitions":[{},{}]}}'"#, veto("D1"), veto("D2")));
     project.run(&["check", "--gate", "agent"]).exits(3).says("It is hard-coded.");
 }
+
+#[test]
+fn a_new_job_is_not_passed_on_the_checks_of_the_last_one() {
+    for flags in [&[][..], &["--keep-brief"]] {
+        let project = Project::new();
+        project.brief(&["test -f one"]).builder("touch one").sh("git tag start");
+        project.run(flags).exits(0);
+        project.write("deliverable.md", "# Next\n### D1: Two is there\n```sh\ntest -f two\n```\n");
+
+        project.run(&["check"]).exits(3).says("Two is there");
+        project.commit().run(&["check"]).exits(3).says("Two is there");
+        project.run(&["check", "--base", "start"]).exits(2).says("another job");
+    }
+}

@@ -38,9 +38,22 @@ fn work_that_no_gate_has_read_waits_for_one_or_for_the_user() {
 fn a_veto_outlasts_the_budget_and_a_change_of_gate() {
     let project = two_features();
     project.role("gate", &format!("echo 'COST 1' >&2; {}", on_d2(VETO)));
-    project.run(&["--budget", "1"]).exits(3).says("vetoed (D2)");
+    project.run(&["--budget", "1"]).exits(3).says("vetoed the work on D2");
     project.run(&["resume", "--budget", "1", "--gate", "checks"]).exits(3);
     assert_eq!((project.landed().len(), project.calls_of("gate")), (0, 2));
+}
+
+#[test]
+fn the_user_may_land_work_that_is_vetoed_in_every_part() {
+    let project = Project::new();
+    project.brief(&["test -f one"]).builder("touch one");
+    project.role("gate", &format!(r#"echo '{{"definitions":[{{"id":"D1",{VETO}}}]}}'"#));
+    project.run(&["--rounds=1"]).exits(3).says("its check passed, but").says("all the same");
+    assert!(project.landed().is_empty());
+
+    project.run(&["land"]).exits(0);
+
+    assert_eq!((project.landed().len(), project.read("one")), (1, String::new()));
 }
 
 #[test]

@@ -136,6 +136,16 @@ fn the_readme_shows_the_demos_brief_and_its_card() {
 }
 
 #[test]
+fn the_sample_agent_lands_a_brief() {
+    let mut project = slugs();
+    let is_script = |block: &Block| block.text.starts_with("#!/bin/sh");
+    let script = blocks("docs/agents.md").into_iter().find(is_script).unwrap().text;
+    project.brief(&["echo A B | sh slug.sh | grep a-b", "test -f slug.sh"]);
+    project.set("DONEWHEN_AGENT_COMMAND", &script).run(&["--polish"]).exits(0);
+    assert_eq!(project.landed().len(), 1);
+}
+
+#[test]
 fn a_first_run() {
     let project = slugs();
     fs::write(project.scratch.join("draft"), first_brief()).unwrap();

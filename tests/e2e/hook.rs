@@ -57,7 +57,7 @@ fn it_lets_go_of_a_stuck_agent_and_keeps_sealed_output_from_it() {
         lacks(&blocked(&project), "the answer");
     }
     let reply = stop(&project);
-    has(reply["systemMessage"].as_str().unwrap(), "not done, and the hook lets go");
+    has(reply["systemMessage"].as_str().unwrap(), "not done, but the agent may stop");
     assert_eq!((&reply["decision"], stop(&project)), (&Value::Null, Value::Null));
 }
 

@@ -37,7 +37,9 @@ fn hold_to_a_brief(program: &'static Program, args: &[&str], settings: &str, set
     project.run(&["hook", "arm"]).exits(0);
 
     install();
-    project.run(&["plugin", "--uninstall"]).exits(0).says("removed.");
+    for _ in 0..2 {
+        project.run(&["plugin", "--uninstall"]).exits(0).says("removed.");
+    }
     work(&project);
     assert!(!project.root.join("made").exists(), "the hook outlasted the plugin");
     kept_settings();

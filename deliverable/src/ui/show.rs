@@ -30,8 +30,10 @@ pub fn outcomes(brief: &Brief, dry_run: &DryRun) -> String {
 }
 
 fn heading(definition: &Definition) -> String {
-    let tags =
-        [(definition.check.kind() == Kind::Soft, " (judged)"), (definition.hidden, " (hidden)")];
+    let tags = [
+        (definition.check.kind() == Kind::Soft, " (judged)"),
+        (definition.hidden, if definition.sealed { " (sealed)" } else { " (hidden)" }),
+    ];
     let tags: String = tags.iter().filter_map(|(has, tag)| has.then_some(*tag)).collect();
     let words = format!("{}{tags}", definition.title);
     paragraph(Style::new().bold(), &format!("{:3} ", definition.id), &words)

@@ -68,6 +68,10 @@ pub fn clean(context: &CommandContext) -> Result<u8> {
                     "kept    queue {id}: `implement-loop queue --resume` goes on"
                 ));
             }
+            Ok(_) if policy::queue::has_goals_left(&queue.state()) => {
+                let folder = queue.folder.display();
+                view::print(&format!("kept    queue {id}: it has goals left, in {folder}"));
+            }
             Ok(_lock) => {
                 files::remove(&queue.folder)?;
                 view::print(&format!("cleaned queue {id}"));

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::context::CommandContext;
-use super::{check, start};
+use super::start;
 use crate::cli::WorkArgs;
-use crate::driver::{Inspection, Measured, earlier_briefs, freeze};
+use crate::driver::{Inspection, Measured, base, earlier_briefs, freeze};
 use crate::policy::hook::FailedStops;
 use crate::store::saved_brief::{self, BriefOrigin};
 use crate::store::{read_json, write_json};
@@ -58,7 +58,7 @@ pub fn arm(context: &CommandContext, args: &WorkArgs) -> Result<u8> {
             .hint("add a shell check, or start a run with `implement-loop`"));
     }
     let (base, frozen) =
-        (check::find_base(&repo, args.base.as_deref(), &origin)?, settings.freeze());
+        (base::find(&repo, args.base.as_deref(), &origin, Some(&bundle))?.0, settings.freeze());
     let measured =
         Inspection::open(&repo, settings, None, (whole, &origin), base.clone(), &interrupt)?
             .measure();
@@ -70,7 +70,7 @@ pub fn arm(context: &CommandContext, args: &WorkArgs) -> Result<u8> {
     saved_brief::save(&folder, &bundle, &origin)?;
     write_json(&folder.join(ARMED), &armed)?;
     let title = text::one_line(&bundle.brief.title, 100);
-    view::print(&format!("Armed: an agent that stops here is held to the {held} of \"{title}\"."));
+    view::print(&format!("Armed: before it stops, an agent must pass the {held} of \"{title}\"."));
     if !soft.is_empty() {
         view::print(&format!(
             "The hook calls no judge, so it does not check {}.",
@@ -138,7 +138,7 @@ fn decide(context: &CommandContext, repo: &Repo, folder: &Path) -> Result<Value>
     let verdict = match result.passed {
         true => "Every check passes.".into(),
         false => match stops.add(&result.render()) {
-            Some(why) => format!("The job is not done, and the hook lets go because {why}."),
+            Some(why) => format!("The job is not done, but the agent may stop, because {why}."),
             None => {
                 // A count that cannot be saved would never reach its end.
                 write_json(&folder.join(STOPS), &stops)?;

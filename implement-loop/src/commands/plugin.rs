@@ -78,18 +78,15 @@ pub fn plugin(context: &CommandContext, args: &PluginArgs) -> Result<u8> {
         let removed = host.uninstall(context);
         let result = match args.install {
             true => host.install(context, &folder).map(|()| format!("installed. {}", host.next)),
-            false => Ok(removed.map_or_else(
-                |error| format!("nothing was removed; {error}"),
-                |()| "removed.".into(),
-            )),
+            false => removed.map(|()| "removed.".into()),
         };
         code |= u8::from(result.is_err());
-        let words = result.unwrap_or_else(|error| format!("not installed; {error}"));
+        let words = result.unwrap_or_else(|error| format!("failed; {error}"));
         view::print(&text::printable(&format!("{}: {words}", host.program)));
     }
-    if args.uninstall {
+    if args.uninstall && code == 0 {
         files::remove(&folder)?;
-    } else if context.env.which("implement-loop").is_none() {
+    } else if args.install && context.env.which("implement-loop").is_none() {
         view::tell(
             "! the plugin calls `implement-loop`, which is not on PATH; add its folder there",
         );
@@ -129,23 +126,26 @@ fn write(folder: &Path) -> Result<()> {
 impl Host {
     fn install(&self, context: &CommandContext, marketplace: &Path) -> Result<()> {
         self.run(context, &["marketplace", "add", &marketplace.to_string_lossy()])?;
-        self.run(context, &[self.add, FULL_NAME])
+        self.run(context, &[self.add, FULL_NAME]).map(drop)
     }
 
     fn uninstall(&self, context: &CommandContext) -> Result<()> {
         self.run(context, &[self.remove, FULL_NAME])
             .or_log("remove a plugin that may not be there");
-        self.run(context, &["marketplace", "remove", NAME])
+        self.run(context, &["marketplace", "remove", NAME]).map(drop).or_else(|error| {
+            let is_listed = self.run(context, &["marketplace", "list"])?.contains(NAME);
+            if is_listed { Err(error) } else { Ok(()) }
+        })
     }
 
-    fn run(&self, context: &CommandContext, args: &[&str]) -> Result<()> {
+    fn run(&self, context: &CommandContext, args: &[&str]) -> Result<String> {
         // Starting in `/` keeps a project's own settings out of it.
         let job = Job::new(self.program, "/".as_ref(), context.env.clone(), TIMEOUT).unconfined();
         let output =
             context.runner.run(Job { merge_stderr: true, ..job }.args(["plugin"]).args(args))?;
         let said = text::one_line(&output.stdout.text(), 400);
         if output.success() {
-            Ok(())
+            Ok(output.stdout.text())
         } else {
             Err(Error::failed(format!("`{} plugin {}` said: {said}", self.program, args.join(" "))))
         }

@@ -87,6 +87,11 @@ pub fn go_on(
 /// Shows the closing card of a run that has ended, after pushing what the remote still lacks.
 fn show_ended(locked: &LockedRun, format: Format) -> Result<u8> {
     let state = &locked.record.state;
+    if resuming::can_be_steered(state) {
+        view::tell(
+            "Nothing was resumed: first give the run a higher limit, a `steer`, or `amend` it.",
+        );
+    }
     remove_checkouts(&locked.repo, &locked.settings, &state.start.stamp)?;
     if !crate::policy::landing::uses_remote(state, &locked.settings.run) {
         return Ok(drive::show_result(format, state));

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use donewhen_shared::agent::Agents;
 use donewhen_shared::brief::{Bundle, Definition, Kind};
@@ -14,7 +15,7 @@ use donewhen_shared::record::{
     self, Concern, Event, GateKind, Limits, Origin, Start, Task, Verdicts, Work,
 };
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{OrLog, Result, checkout, files};
+use donewhen_shared::{Error, OrLog, Result, checkout, files};
 use serde::{Deserialize, Serialize};
 
 use super::freeze;
@@ -57,7 +58,13 @@ impl Inspection {
         interrupt: &Interrupt,
     ) -> Result<Self> {
         // Each one uses the same folders in turn, and removes what a killed one left there.
-        let _lock = files::lock(&repo.private_folder().join("check.lock"))?;
+        let _lock = files::lock_file(&repo.private_folder().join("check.lock"))?;
+        if _lock.try_lock().is_err() {
+            view::tell("waiting for another check of this project");
+            if !files::lock_within(&_lock, Duration::MAX, &interrupt.cancel) {
+                return Err(Error::failed("interrupted"));
+            }
+        }
         remove_leftovers(repo, &settings)?;
         let repo = repo.with_scratch_objects(&objects_folder(repo)?)?;
         let definitions = bundle.brief.definitions.clone();

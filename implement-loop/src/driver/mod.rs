@@ -1,6 +1,7 @@
 //! Opens a run and drives it: the loop that takes the policy's steps, and the threads beside it.
 
 mod awake;
+pub mod base;
 pub mod earlier_briefs;
 pub mod freeze;
 mod inspection;

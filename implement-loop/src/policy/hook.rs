@@ -1,4 +1,4 @@
-//! When the stop hook sends the user's agent back to work, and when it lets go.
+//! When the stop hook sends the user's agent back to work, and when it lets it stop.
 
 use donewhen_shared::text;
 use serde::{Deserialize, Serialize};

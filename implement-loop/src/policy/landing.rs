@@ -1,6 +1,6 @@
 //! Whether a result lands, where, and what the exit code says about it.
 
-use donewhen_shared::record::{LandingResult, Outcome, State, Withheld};
+use donewhen_shared::record::{LandingResult, Outcome, Source, State, Withheld};
 use donewhen_shared::settings::{LandMode, RunSettings};
 
 /// What `implement-loop land` does with a run.
@@ -14,27 +14,29 @@ pub enum LandCommand {
 
 /// Why the result is not to land, if it is not. With no `mode`, the user has asked for it to land.
 pub fn reason_to_skip(state: &State, mode: Option<LandMode>) -> Option<String> {
-    if !state.conclusion.is_some_and(|it| it.worth_landing) {
+    let vetoed = Vec::from_iter(state.vetoes(state.result()).into_keys().map(|id| id.as_str()));
+    let veto = format!("the gate's agent vetoed the work on {}", vetoed.join(", "));
+    if is_only_vetoed(state) {
+        return mode.map(|_| veto);
+    }
+    if !has_work_to_land(state) {
         let to_beat =
-            if state.landings.is_empty() { "the starting one" } else { "what landed before" };
+            if state.landings.is_empty() { "the starting code" } else { "what landed before" };
         let broken = state.ids().filter(|id| state.is_guard(id) && !state.result().passes(id));
         let broken = match broken.map(|id| id.as_str()).collect::<Vec<_>>().join(", ") {
             ids if ids.is_empty() => ids,
             ids => format!("; the last one does not pass {ids}, which passed at the start"),
         };
-        return Some(format!("no tree is better than {to_beat}{broken}"));
+        return Some(format!("no round improved on {to_beat}{broken}"));
     }
     let (mode, result) = (mode?, state.result());
     if let Some(withheld) = state.conclusion?.withheld {
         return Some(match withheld {
             Withheld::Unread => {
-                "no call was left for the gate, so no agent has read the work".into()
+                "a limit was reached before the gate, so no agent has read the work".into()
             }
             Withheld::Steer => "no builder has had your last steer".into(),
-            Withheld::Veto => {
-                let ids: Vec<_> = state.vetoes(result).into_keys().map(|id| id.as_str()).collect();
-                format!("the best tree holds work that the gate vetoed ({})", ids.join(", "))
-            }
+            Withheld::Veto => veto,
             Withheld::Harm => format!(
                 "the gate found that the unfinished work does harm: {}",
                 result.gate.as_ref()?.harm.as_ref()?.trim_end_matches('.')
@@ -48,11 +50,26 @@ pub fn reason_to_skip(state: &State, mode: Option<LandMode>) -> Option<String> {
     }
 }
 
+/// Whether there is a result that the user could want on their branch.
+pub fn has_work_to_land(state: &State) -> bool {
+    state.conclusion.is_some_and(|it| it.worth_landing) || is_only_vetoed(state)
+}
+
+/// Whether every check passes on the result, and yet vetoes leave it no better than the start.
+fn is_only_vetoed(state: &State) -> bool {
+    let result = state.result();
+    let check_passes =
+        |id| result.verdict(id).is_some_and(|it| it.passes() || it.source == Source::Gate);
+    state.conclusion.is_some_and(|it| !it.worth_landing)
+        && !state.vetoes(result).is_empty()
+        && state.ids().all(|id| check_passes(id))
+}
+
 pub fn on_land_command(state: &State) -> LandCommand {
     match (state.conclusion, &state.landing_result) {
         (None, _) => LandCommand::RefuseUnfinished,
         (_, Some(LandingResult::Landed)) => LandCommand::ShowResult,
-        (Some(conclusion), Some(_)) if !conclusion.worth_landing => LandCommand::ShowResult,
+        (_, Some(_)) if !has_work_to_land(state) => LandCommand::ShowResult,
         _ => LandCommand::Land,
     }
 }

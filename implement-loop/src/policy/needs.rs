@@ -30,7 +30,7 @@ pub struct LocalFacts {
 
 pub fn needs(state: &State, local: LocalFacts) -> Vec<Need> {
     let outcome = state.outcome(local.is_running);
-    let is_worth_landing = state.conclusion.is_some_and(|it| it.worth_landing);
+    let is_worth_landing = super::landing::has_work_to_land(state);
     let need = match (&state.landing_result, &state.pause) {
         _ if local.is_running => None,
         (None, Some((message, _))) => Some(Need::Paused(message.clone())),

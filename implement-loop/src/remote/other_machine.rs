@@ -61,8 +61,12 @@ pub fn running_elsewhere(repo: &Repo, record: &Record) -> Option<Duration> {
         Event::Waited { ms, .. } => LONGEST_SILENCE + Duration::from_millis(ms),
         _ => LONGEST_SILENCE,
     };
-    let ours = record::local_tip(repo, &record.state.start.stamp);
+    // A run on this machine may have taken another step since its record was read.
+    let ours = record::local_tip(repo, &record.state.start.stamp).ok()?;
+    let is_ours = ours.is_some_and(|tip| {
+        tip == record.commit || repo.is_ancestor(&record.commit, &tip).unwrap_or(false)
+    });
     let silence = jiff::Timestamp::now().as_second() - last.at.as_second();
     let silence = Duration::from_secs(silence.max(0).unsigned_abs());
-    (ours.ok()?.as_ref() != Some(&record.commit) && silence < allowed).then_some(silence)
+    (!is_ours && silence < allowed).then_some(silence)
 }

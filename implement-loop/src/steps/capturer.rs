@@ -8,7 +8,7 @@ use donewhen_shared::check::{self, Observation};
 use donewhen_shared::checkout::{Audience, Checkout};
 use donewhen_shared::git::Change;
 use donewhen_shared::role::Role;
-use donewhen_shared::{Context, Result, files, text};
+use donewhen_shared::{Result, files, text};
 
 use super::prompts;
 use crate::run::{Recorder, RunAgents, RunContext};
@@ -42,7 +42,7 @@ pub fn capture(
     }
     let Some(agents) = agents else { return Ok(None) };
 
-    let captures = tempfile::tempdir().context("make a temporary folder")?;
+    let captures = files::temporary_folder()?;
     let prompt = prompts::capturer(context, recorder, definition, steps, captures.path())?;
     let env = checkout.env().with("CAPTURES", captures.path());
     let task = AgentTask {

@@ -8,7 +8,7 @@ use donewhen_shared::brief::{Definition, is_hidden_asset};
 use donewhen_shared::ids::DefinitionId;
 use donewhen_shared::record::{Event, Source, Verdict};
 use donewhen_shared::role::Role;
-use donewhen_shared::{Context, Result, text};
+use donewhen_shared::{Result, files, text};
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -67,7 +67,7 @@ fn ask(
     definition: &Definition,
     verdict: &Verdict,
 ) -> Result<Option<String>> {
-    let empty = tempfile::tempdir().context("make a temporary folder")?;
+    let empty = files::temporary_folder()?;
     let prompt = prompts::explainer(recorder, definition, &verdict.gap)?;
     let task = AgentTask {
         round,

@@ -9,7 +9,7 @@ use donewhen_shared::brief::{Check, Definition, Standard};
 use donewhen_shared::pixels;
 use donewhen_shared::record::{CAPTURED_FILES, CAPTURED_OUTPUT, Event, Judgement, Status};
 use donewhen_shared::role::Role;
-use donewhen_shared::{Context, Result, files, text};
+use donewhen_shared::{Result, files, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -225,7 +225,7 @@ impl Judging<'_> {
         evidence_files: &[EvidenceFile],
         fault: impl Fn(&T) -> Option<String>,
     ) -> Result<Asked<T>> {
-        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let folder = files::temporary_folder()?;
         let (mut shown, mut attachments) = (Vec::new(), Vec::new());
         for EvidenceFile { name, about, bytes } in evidence_files {
             files::write(&folder.path().join(name), bytes)?;

@@ -11,7 +11,7 @@ use donewhen_shared::cancel::Cancel;
 use donewhen_shared::checkout::Audience;
 use donewhen_shared::ids::TreeId;
 use donewhen_shared::record::{Status, Verdict};
-use donewhen_shared::{Context, Error, OrLog, Result, files, text};
+use donewhen_shared::{Error, OrLog, Result, files, text};
 use tempfile::TempDir;
 
 use super::baseline;
@@ -37,7 +37,7 @@ impl<'a> LoopCheck<'a> {
         recorder: &'a Recorder,
         task: &mut AgentTask,
     ) -> Result<Self> {
-        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let folder = files::temporary_folder()?;
         let script = folder.path().join("loop-check");
         Asset { bytes: SCRIPT.into(), executable: true }.write(&script)?;
         task.env = task.env.clone().with("LOOP_CHECK", script);

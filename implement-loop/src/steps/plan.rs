@@ -2,7 +2,7 @@
 
 use donewhen_shared::record::{Event, Task};
 use donewhen_shared::role::Role;
-use donewhen_shared::{Context, Result, text};
+use donewhen_shared::{Result, files, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -47,7 +47,7 @@ pub fn plan(
         return recorder.add(event(Vec::new()));
     }
     let prompt = prompts::architect(context, recorder, parent, open)?;
-    let empty = tempfile::tempdir().context("make a temporary folder")?;
+    let empty = files::temporary_folder()?;
     let task = AgentTask {
         round,
         definitions: open.to_vec(),

@@ -87,8 +87,11 @@ impl QueueFiles {
         self.folder.join("briefs").join(entry.to_string())
     }
 
-    pub fn settings(&self) -> BTreeMap<String, String> {
-        read_json(&self.folder.join("settings.json")).unwrap_or_default()
+    pub fn settings(&self) -> Result<BTreeMap<String, String>> {
+        read_json(&self.folder.join("settings.json")).ok_or_else(|| {
+            Error::failed(format!("the settings of queue {} are damaged", self.plan.id))
+                .hint("start a new queue of the briefs that have not landed")
+        })
     }
 
     pub fn set_settings(&self, settings: &BTreeMap<String, String>) -> Result<()> {

@@ -9,7 +9,8 @@ use donewhen_shared::text;
 use super::output::Format;
 use super::screen::LiveStatus;
 use super::table::{self, paint};
-use super::wording::{headline, test_changes, warnings};
+use super::wording::{headline, test_changes, unmet_state, warnings};
+use crate::policy::landing::has_work_to_land;
 
 const GAP_LINES: usize = 8;
 const MOST_WARNINGS: usize = 12;
@@ -80,7 +81,7 @@ fn gaps(summary: &Summary) -> Vec<String> {
     for definition in summary.definitions.iter().filter(|_| ended) {
         let Some(gap) = &definition.gap else { continue };
         let title = text::one_line(&definition.title, 200);
-        lines.push(format!("{} {title} ({})", definition.id, definition.state));
+        lines.push(format!("{} {title} ({})", definition.id, unmet_state(definition)));
         let mut gap: Vec<_> = gap.lines().filter(|line| !line.trim().is_empty()).collect();
         if gap.len() > GAP_LINES + 1 {
             gap.splice(GAP_LINES / 2..gap.len() - GAP_LINES / 2, ["…"]);
@@ -118,14 +119,18 @@ fn next_commands(state: &State, summary: &Summary) -> Vec<String> {
             commands.extend(state.conflict.as_ref().map(|_| merge));
             commands.push((on_run("land"), "try again"));
         }
-        (Some(_), _) if state.conclusion.is_some_and(|it| it.worth_landing) => {
-            let withheld = state.conclusion.is_some_and(|it| it.withheld.is_some());
+        (Some(_), _) if has_work_to_land(state) => {
+            let withheld =
+                state.conclusion.is_some_and(|it| it.withheld.is_some() || !it.worth_landing);
             commands
                 .push((on_run("land"), if withheld { "land it all the same" } else { "land it" }));
         }
         _ => {}
     }
     let extend = |more: &str| format!("{} {more}", on_run("resume"));
+    if matches!(summary.outcome, Outcome::Stuck | Outcome::Impossible) {
+        commands.push((on_run("amend"), "after an edit of the brief"));
+    }
     commands.extend(match summary.outcome {
         Outcome::Done | Outcome::NothingToDo => None,
         Outcome::Running => Some((on_run("watch"), "follow it")),

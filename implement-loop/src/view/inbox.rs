@@ -51,7 +51,10 @@ impl InboxItem {
         let (left, all) = (state.left_to_run().count(), text::count(state.slots.len(), "brief"));
         (left > 0).then(|| Self {
             subject: format!("A queue of {all}"),
-            why: format!("{left} still to run"),
+            why: match state.slots.iter().any(|it| it.result.is_some() && !it.is_on_branch()) {
+                true => format!("{left} still to run; first finish any run that they need"),
+                false => format!("{left} still to run"),
+            },
             command: format!("queue --resume {}", state.plan.id),
         })
     }

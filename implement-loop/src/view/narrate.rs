@@ -38,7 +38,10 @@ pub fn narrate(event: &Event, state: &State) -> Vec<String> {
             return checked(state, &format!("gate's verdict{how}"), round(number).verdicts());
         }
         Event::Started(start) => format!("start: {}", start.title),
-        Event::Resumed { extended: true, .. } => "resumed, to do more".into(),
+        Event::Resumed { extended: true, limits } => match limits.budget_usd {
+            Some(most) => format!("resumed, with a budget of {} in all", text::dollars(most)),
+            None => "resumed, to do more".into(),
+        },
         Event::Resumed { .. } => "resumed".into(),
         Event::Planned { round: number, tasks, .. } => {
             let tasks: Vec<_> = tasks.iter().map(|task| task.definitions.join(" ")).collect();

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use donewhen_shared::record::{Cost, DefinitionSummary, Round, State, Summary, Work};
 use donewhen_shared::text::{self, markdown_line};
 
-use super::wording::{concern_lines, headline, steer_lines, test_changes, time, warnings};
+use super::wording::{
+    concern_lines, headline, steer_lines, test_changes, time, unmet_state, warnings,
+};
 use super::{card, table};
 
 pub fn markdown(state: &State, running: bool) -> String {
@@ -38,12 +40,13 @@ fn definitions(state: &State, summary: &Summary) -> String {
         let name = markdown_line(&format!("{id}: {title}"));
         grid += &format!("| {name} | {result}{guard} |{}\n", marks.collect::<String>());
     }
-    grid + "\nRound 0 is the baseline, `p` the polish and `r` a repair. `–` is a capture as before.\n\n"
+    grid + "\nRound 0 is the baseline, `p` the polish, `r` a repair of it, and `w` the work so far, checked again after an \
+        amendment or a merge. `·` has no result, and `–` is a capture as before.\n\n"
 }
 
 fn gaps(summary: &Summary) -> String {
-    let gap = |DefinitionSummary { id, title, state, gap, .. }: &DefinitionSummary| {
-        let heading = markdown_line(&format!("{id}: {title} ({state})"));
+    let gap = |definition @ DefinitionSummary { id, title, gap, .. }: &DefinitionSummary| {
+        let heading = markdown_line(&format!("{id}: {title} ({})", unmet_state(definition)));
         let gap = text::fenced("text", &text::printable(gap.as_ref()?));
         Some(format!("### {heading}\n\n{gap}\n"))
     };

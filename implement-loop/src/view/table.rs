@@ -62,7 +62,8 @@ pub fn column_name(round: &Round) -> String {
     match round.kind {
         RoundKind::Polish => "p".into(),
         RoundKind::Repair => "r".into(),
-        RoundKind::Baseline | RoundKind::Build | RoundKind::Carried => round.number.to_string(),
+        RoundKind::Carried => "w".into(),
+        RoundKind::Baseline | RoundKind::Build => round.number.to_string(),
     }
 }
 

@@ -113,7 +113,7 @@ impl Verification {
             (Subject::Work { base, is_unread }, all) => {
                 let since = base.as_ref().map(|it| format!(" since {it:.7}")).unwrap_or_default();
                 let unread = if *is_unread {
-                    " No call was left for the gate, so no agent has read it."
+                    " A limit was reached before the gate, so no agent has read it."
                 } else {
                     ""
                 };

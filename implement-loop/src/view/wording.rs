@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use donewhen_shared::record::{Outcome, RoundKind, State, Work};
+use donewhen_shared::record::{
+    DefinitionState, DefinitionSummary, Outcome, RoundKind, Source, State, Work,
+};
 use donewhen_shared::text;
 
 pub fn time(ms: u64) -> String {
@@ -78,4 +80,12 @@ pub fn gist(gap: &str) -> String {
     let mut failures = lines.clone().filter(|line| !line.starts_with("ok "));
     let likely = failures.find(|line| words.iter().any(|it| line.to_lowercase().contains(it)));
     text::one_line(likely.or(lines.next()).unwrap_or_default(), 200)
+}
+
+/// A veto would otherwise read as a check that fails.
+pub fn unmet_state(definition: &DefinitionSummary) -> String {
+    let is_veto =
+        definition.source == Some(Source::Gate) && definition.state != DefinitionState::Unverified;
+    let why = if is_veto { "; its check passed, but the gate's agent vetoed it" } else { "" };
+    format!("{}{why}", definition.state)
 }

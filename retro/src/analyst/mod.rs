@@ -8,7 +8,7 @@ use donewhen_shared::agent::{AgentTask, Agents, CallProgress, Caller};
 use donewhen_shared::cancel::Cancel;
 use donewhen_shared::role::Role;
 use donewhen_shared::settings::Settings;
-use donewhen_shared::{Context, Error, Result, text};
+use donewhen_shared::{Error, Result, files, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -77,7 +77,7 @@ impl<'a> Analyst<'a> {
 
     fn ask(&mut self, objection: Option<(&RetroFinding, &str)>) -> Result<Analysis> {
         // The agent works in an empty folder, in case it runs a command although it has no need to.
-        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let folder = files::temporary_folder()?;
         let prompt = self.prompt.render(objection)?;
         let task = AgentTask::new(Role::Retro, folder.path(), self.run.repo.env.clone(), prompt);
         // Only the first reply is sent back for a malformed finding. A second keeps its valid ones.

@@ -3,7 +3,7 @@
 
 use donewhen_shared::brief::{self, Bundle};
 use donewhen_shared::git::{Repo, TreeEntry};
-use donewhen_shared::{Context, Result};
+use donewhen_shared::{Result, files};
 
 use super::files::{EditableFiles, EditableKind, resolve};
 use super::pending::{Edit, PendingEdits};
@@ -33,7 +33,7 @@ impl Patch {
         if pending.changed.is_empty() {
             return Ok(patch);
         }
-        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let folder = files::temporary_folder()?;
         // A binary patch holds object ids, so both repositories must use the same hash function.
         let hash = repo.git(&["rev-parse", "--show-object-format"]).text()?;
         let env = repo.env.clone().with("GIT_DEFAULT_HASH", hash).without(&["GIT_DIFF_OPTS"]);

@@ -62,7 +62,8 @@ fn validate_brief(source: &str) -> Result<(), String> {
 }
 
 fn validate_settings(source: &str) -> Result<(), String> {
-    let project = tempfile::tempdir().map_err(|error| format!("could not be tried: {error}"))?;
+    let project = donewhen_shared::files::temporary_folder()
+        .map_err(|error| format!("could not be tried: {error}"))?;
     let loaded = files::write(&project.path().join(settings::PROJECT_FILE), source)
         .and_then(|()| Settings::load(&Default::default(), &Env::default(), Some(project.path())));
     loaded.map(drop).map_err(|error| {

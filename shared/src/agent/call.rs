@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::classify;
 use super::tool_log::ToolLog;
 use crate::cancel::Cancel;
 use crate::env::Env;
@@ -12,7 +13,7 @@ use crate::ids::DefinitionId;
 use crate::process::{Ending, Flow, Job, Lines, Output, Runner, Stream};
 use crate::record::{Failure, FailureKind, Usage};
 use crate::role::{Effort, Role};
-use crate::{Context, Result, text};
+use crate::{Result, text};
 
 const LONGEST_SCANNED_LINE: usize = 64 << 10;
 /// The activity of an agent that will report again as soon as its model starts to answer.
@@ -145,6 +146,15 @@ impl Call {
         output
     }
 
+    /// The failure of a program that ended before it gave its result.
+    pub(super) fn early_end(&self, output: &Output) -> Failure {
+        match output.ending {
+            Ending::Exited(code @ 1..) => classify::from_exit(code, &output.stderr.text()),
+            ending => (self.interruption(ending))
+                .unwrap_or(Failure::new(FailureKind::Transient, "ended without a result")),
+        }
+    }
+
     /// The failure, if a deadline or a cancellation ended the agent.
     pub(super) fn interruption(&self, ending: Ending) -> Option<Failure> {
         match ending {
@@ -169,9 +179,4 @@ impl Call {
         let render = |it| format!("\n\nReply with one JSON object that fits this schema:\n{it}\n");
         self.task.schema.as_ref().map(render).unwrap_or_default()
     }
-}
-
-/// A private folder outside the call's own, for the files that configure the agent.
-pub(super) fn scratch_folder() -> Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("donewhen-").tempdir().context("make a temporary folder")
 }

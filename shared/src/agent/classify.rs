@@ -254,4 +254,18 @@ mod tests {
         let failure = from_exit(1, "adding a rate limit\n1\n2\n3\n4\nkilled\n");
         assert_eq!(failure, Failure::new(Transient, "exit 1: 1 2 3 4 killed"));
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded::config(256))]
+
+        #[test]
+        fn any_error_gives_one_short_line(
+            stderr in r"(usage limit |resets |try again in |retry-after: |Feb |at |[0-9]{1,20}|:|\.|pm|d|h| \(UTC\)|\||é|\n|\x1b){0,30}",
+            status in 100..600u16,
+        ) {
+            for failure in [from_exit(1, &stderr), from_status(status, &stderr, "", &stderr)] {
+                assert!(failure.message.len() <= 500 && !failure.message.contains(char::is_control));
+            }
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! Runs `--agent-command`: any shell command that takes a prompt on stdin and replies on stdout.
 
-use super::call::{Agent, Answer, Call, scratch_folder};
+use super::call::{Agent, Answer, Call};
 use super::classify;
 use crate::process::{Ending, Flow, Lines, Stream};
 use crate::record::{Failure, Usage};
-use crate::{Context, Result, text};
+use crate::{Context, Result, files, text};
 
 /// Room for the largest brief, and some words around it.
 const MAX_REPLY_BYTES: usize = 1280 << 10;
@@ -40,7 +40,7 @@ impl CommandAgent {
             .with("LOOP_DEFINITIONS", call.task.definitions.join(" "))
             .with("LOOP_MODEL", call.model.as_deref().unwrap_or_default())
             .with("LOOP_EFFORT", call.effort.to_string());
-        let scratch = scratch_folder()?;
+        let scratch = files::temporary_folder()?;
         if let Some(schema) = &call.task.schema {
             let path = scratch.path().join("schema.json");
             std::fs::write(&path, schema.to_string()).context("write the reply's schema")?;

@@ -142,4 +142,17 @@ mod tests {
             assert_eq!(read_json::<Scored>(&reply).unwrap().score, Some(1), "{garbage}");
         }
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded::config(256))]
+
+        #[test]
+        fn the_last_object_is_found_after_any_text(
+            before in r#"(\{|\}|\[|"|\\|:|,|"title"|"score"|null|1|é| |\n|```){0,40}"#,
+            title in ".{0,8}",
+        ) {
+            let reply = format!("{before}\n.\n{}", json!({"title": title, "score": 8}));
+            assert_eq!(read_json(&reply), Ok(Scored { title, score: Some(8) }));
+        }
+    }
 }

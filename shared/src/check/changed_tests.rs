@@ -128,7 +128,10 @@ pub fn examine(
         changes.iter().any(|it| it.name() == *path) && !(old_tests.is_some() && is_test_file(path))
     };
     for (id, path) in protection.verdict_scripts.iter().filter(|(_, path)| is_changed(path)) {
-        let text = format!("the work changed {path}, whose exit code is this check's verdict");
+        let text = format!(
+            "the work changed {path}, whose exit code is this check's verdict; if it is the product, \
+            give the definition `- Product: {path}`"
+        );
         found.concerns.push(Concern::new(Some(id), ConcernKind::ChangedCheck, text));
     }
     found.concerns.extend(notes::on(repo, brief, &changes)?);

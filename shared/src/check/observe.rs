@@ -54,7 +54,7 @@ fn evidence(
 
 /// Runs a script that leaves evidence in `$CAPTURES`.
 pub fn capture(checkout: &mut Checkout, script: &str, timeout: Duration) -> Result<Observation> {
-    let folder = tempfile::tempdir().context("make a temporary folder")?;
+    let folder = files::temporary_folder()?;
     let mut observation = run_script(
         checkout,
         script,
@@ -78,7 +78,7 @@ pub fn capture(checkout: &mut Checkout, script: &str, timeout: Duration) -> Resu
 
 /// Runs an `sh check`, and reads which tests it ran.
 fn run_tests(checkout: &mut Checkout, script: &str, timeout: Duration) -> Result<Observation> {
-    let folder = tempfile::tempdir().context("make a temporary folder")?;
+    let folder = files::temporary_folder()?;
     let mut results = ResultsCollector::create(folder.path(), script)?;
     let env = results.variables(checkout.env());
     let mut observation =

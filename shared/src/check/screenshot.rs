@@ -7,7 +7,7 @@ use super::observation::Observation;
 use crate::brief::Screenshot;
 use crate::browser::{self, Fault, Page, TIME_TO_START};
 use crate::checkout::Checkout;
-use crate::{Context, Error, OrLog, Result, text};
+use crate::{Context, Error, OrLog, Result, files, text};
 
 /// A browser that is missing or does not start is the machine's fault, and so an error.
 pub(super) fn take(
@@ -17,7 +17,7 @@ pub(super) fn take(
 ) -> Result<Observation> {
     let (program, env) = (checkout.checkouts().browser.clone()?, checkout.env());
     let url = format!("http://localhost:{}{}", env.get("PORT").unwrap_or_default(), wanted.url);
-    let profile = tempfile::tempdir().context("make a temporary folder")?;
+    let profile = files::temporary_folder()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("listen for the browser")?;
     let address = listener.local_addr().context("listen for the browser")?;
     let (ran, shot) = std::thread::scope(|scope| {

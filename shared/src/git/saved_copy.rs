@@ -127,7 +127,7 @@ impl WorkSaver {
         if paths.is_empty() {
             return Ok((Some(head.clone()), head.clone()));
         }
-        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let folder = files::temporary_folder()?;
         let copy = folder.path().join("index");
         let index = self.git(&["rev-parse", "--path-format=absolute", "--git-path", "index"]);
         if let Ok(bytes) = std::fs::read(index.text()?) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::command::{fields, path_from};
 use super::repo::Repo;
 use crate::ids::TreeId;
-use crate::{Context, Result, files};
+use crate::{Result, files};
 
 /// A line of `git status`.
 #[derive(Debug, Clone)]
@@ -44,7 +44,7 @@ impl Repo {
 
     /// HEAD's tree with these files as the user's checkout has them. Their index is not touched.
     pub fn tree_with(&self, paths: &[PathBuf]) -> Result<TreeId> {
-        let scratch = tempfile::tempdir().context("make a temporary folder")?;
+        let scratch = files::temporary_folder()?;
         let git = |args: &[&str]| {
             let plain = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"];
             self.git(&plain).args(args).env("GIT_INDEX_FILE", scratch.path().join("index"))

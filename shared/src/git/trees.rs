@@ -9,7 +9,7 @@ use super::objects::{Change, TreeEntry};
 use super::repo::Repo;
 use crate::ids::{CommitId, TreeId, TreeOrCommit};
 use crate::process::Ending;
-use crate::{Context, Result};
+use crate::{Result, files};
 
 pub enum Merge {
     Clean(TreeId),
@@ -128,7 +128,7 @@ impl Repo {
         if edits.is_empty() {
             return Ok(tree.to_owned());
         }
-        let scratch = tempfile::tempdir().context("make a temporary folder")?;
+        let scratch = files::temporary_folder()?;
         let git = |args: &[&str]| {
             let plain = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"];
             self.git(&plain).args(args).env("GIT_INDEX_FILE", scratch.path().join("index"))

@@ -176,7 +176,7 @@ impl State {
             Event::Asked { definition, text } => {
                 let question = Concern::new(definition.as_ref(), ConcernKind::Question, text);
                 let asked = (self.steers.len(), question);
-                if !self.questions.contains(&asked) {
+                if !self.questions.iter().any(|it| (it.0, &it.1.text) == (asked.0, &asked.1.text)) {
                     self.questions.push(asked);
                 }
             }

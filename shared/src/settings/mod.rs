@@ -116,20 +116,9 @@ impl Settings {
         if waiting.is_empty() {
             return Ok(self);
         }
-        let lines: String = waiting
-            .iter()
-            .map(|it| {
-                format!(
-                    "
-  {}",
-                    describe_command(*it)
-                )
-            })
-            .collect();
-        if !confirm(&format!(
-            "This project wants to run:{lines}
-Allow that from now on?"
-        ))? {
+        let lines: String =
+            waiting.iter().map(|it| format!("\n  {}", describe_command(*it))).collect();
+        if !confirm(&format!("This project wants to run:{lines}\nAllow that from now on?"))? {
             let is_stored = waiting.iter().any(|(.., origin)| **origin == Origin::RunBranch);
             let stamp = if is_stored { " STAMP" } else { "" };
             return Err(Error::usage(format!(

@@ -220,3 +220,27 @@ fn every_choice_in_the_table_has_a_typed_value() {
         }
     }
 }
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded::config(200))]
+
+    #[test]
+    fn any_file_loads_or_gives_an_error_that_names_it(
+        file in r#"(rounds|time|agent-args|\[judge\]| = |=|"|'|\[|\]|,|\.|-|9{1,25}|h|é|\u{a0}|\u{feff}|#|\n|\r){0,20}"#,
+    ) {
+        if let Err(error) = project(&file).load() {
+            assert!(error.render().contains("config.toml"), "{}", error.render());
+        }
+    }
+
+    #[test]
+    fn any_value_is_taken_or_refused_by_name(
+        key in 0..keys().len(),
+        value in r#"(-|0|9{1,25}|\.|e|h|m|inf|NaN|\$|,|=|:|@|"|'|\\|é| |true){0,6}"#,
+    ) {
+        let name = &keys()[key].name;
+        if let Err(error) = Settings::from_pairs(&[(name, &value)]) {
+            assert!(error.render().contains(name.as_str()), "{}", error.render());
+        }
+    }
+}

@@ -113,7 +113,8 @@ fn claude_codes_hook_grants_edits_only_in_the_checkout() {
     bench.ask(CLAUDE, bench.call(Role::Builder));
     let settings: Value = bench.read("got").parse().unwrap();
     let hook = settings["hooks"]["PermissionRequest"][0]["hooks"][0]["command"].as_str().unwrap();
-    for path in ["/p/.npmrc", "/p2/.npmrc", "/p/../a", "/p/.git/config", "/p/.claude/settings.json"]
+    for path in
+        ["/p/.npmrc", "/p2/.npmrc", "a", "/p/../a", "/p/.git/config", "/p/.claude/settings.json"]
     {
         let input = json!({"content": r#""file_path":"/p/a""#, "file_path": path});
         bench.write("request", json!({"tool_input": input}).to_string());

@@ -55,11 +55,7 @@ pub fn of_briefs(
         let origin = BriefOrigin::of(repo, path, args.commit_assets)?;
         problems.extend(link(repo, entry, &bundle, &origin, &queued)?);
         if let Err(error) = freeze::complete(repo, settings, bundle.clone(), &entry.kept_runs) {
-            problems.push(format!(
-                "{}: {error}; {}",
-                entry.name,
-                error.hint.as_deref().unwrap_or_default()
-            ));
+            problems.push(format!("{}: {}", entry.name, error.and_hint("; ")));
         }
         entry.title = bundle.brief.title.clone();
         briefs.push((bundle, origin));

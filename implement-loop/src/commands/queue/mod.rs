@@ -124,7 +124,7 @@ fn resume(
     let lock = queue.lock()?;
     // The process that was given `--detach` has done this already.
     if !args.detached {
-        let (settings, state) = (context.settings(None)?.thaw(&queue.settings())?, queue.state());
+        let (settings, state) = (context.settings(None)?.thaw(&queue.settings()?)?, queue.state());
         let (given, kept) = (&settings.run, state.limits);
         let limits = QueueLimits {
             jobs: if settings.is_flag(Name::Jobs) { given.jobs } else { kept.jobs },

@@ -8,7 +8,7 @@ use donewhen_shared::ids::Stamp;
 use donewhen_shared::process::Interrupt;
 use donewhen_shared::record::{CallRecord, Cost};
 use donewhen_shared::settings::{Name, Settings};
-use donewhen_shared::{Error, Result, record, text};
+use donewhen_shared::{Error, ErrorKind, Result, record, text};
 
 use crate::cli::{DriveArgs, ResumeArgs, RunArg};
 use crate::commands::context::CommandContext;
@@ -25,7 +25,7 @@ pub fn take_turn(context: &CommandContext, id: &str, entry: usize) -> Result<u8>
     let (state, mut calls) = (queue.state(), Vec::new());
     let slot = state.slots.get(entry).ok_or_else(|| Error::usage("the queue has no such entry"))?;
     let result =
-        context.settings(None).and_then(|it| it.thaw(&queue.settings())).and_then(|settings| {
+        context.settings(None).and_then(|it| it.thaw(&queue.settings()?)).and_then(|settings| {
             match slot.stamp.as_ref().filter(|it| !matches!(record::local_tip(&repo, it), Ok(None)))
             {
                 Some(stamp) => go_on(context, settings, slot, stamp),
@@ -38,9 +38,8 @@ pub fn take_turn(context: &CommandContext, id: &str, entry: usize) -> Result<u8>
                 ),
             }
         });
-    if let Err(Error { message, hint, .. }) = &result {
-        let hint = hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-        let (why, cost) = (text::clip(&format!("{message}{hint}"), 2000), Cost::of(&calls));
+    if let Err(error) = &result {
+        let (why, cost) = (text::clip(&error.and_hint("\nhint: "), 2000), Cost::of(&calls));
         queue.record(&QueueEvent::Failed { entry, why, cost }).and(cost.add_to_drafting(&repo))?;
     }
     result
@@ -55,6 +54,11 @@ fn begin(
     calls: &mut Vec<CallRecord>,
 ) -> Result<u8> {
     let (entry, branch) = (&queue.plan.entries[number], queue.plan.branch.clone());
+    if state.slots[number].turn.budget_usd.is_some() && settings.run.budget.is_none() {
+        return Err(Error::failed("drafting its brief used up its share of the budget")
+            .with_kind(ErrorKind::OutOfBudget)
+            .hint("go on with `implement-loop queue --resume --budget 10`"));
+    }
     if queue.plan.limits_rounds {
         settings = settings.clone().with(Name::Rounds, &settings.run.rounds.to_string())?;
     }

@@ -6,7 +6,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub use next::{QueueStep, in_circles, is_interrupted, next, reason_to_wait};
+pub use next::{QueueStep, has_goals_left, in_circles, is_interrupted, next, reason_to_wait};
 pub use state::{
     Entry, Goal, Phase, QueueEvent, QueueLimits, QueuePlan, QueueState, RunResult, Slot,
 };

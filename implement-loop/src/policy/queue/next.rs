@@ -50,6 +50,12 @@ pub fn is_interrupted(state: &QueueState, elapsed_ms: u64) -> bool {
     next(state, elapsed_ms) != QueueStep::End
 }
 
+/// Whether a goal has no run yet. Unlike a brief, a milestone is written down nowhere else.
+pub fn has_goals_left(state: &QueueState) -> bool {
+    let mut entries = state.plan.entries.iter().zip(&state.slots);
+    entries.any(|(entry, slot)| entry.goal.is_some() && slot.result.is_none())
+}
+
 /// Why an entry that has not started cannot start now, if there is more to it than its turn.
 pub fn reason_to_wait(state: &QueueState, entry: usize, elapsed_ms: u64) -> Option<String> {
     let missing =

@@ -183,6 +183,8 @@ impl QueueState {
                 slot.turns += 1;
             }),
             QueueEvent::Named { entry, stamp } => {
+                // A run that is refused gives up its stamp, and the next one may get it.
+                self.slots.iter_mut().for_each(|it| drop(it.stamp.take_if(|it| *it == stamp)));
                 self.change(entry, |slot| slot.stamp = Some(stamp))
             }
             QueueEvent::Failed { entry, why, cost } => self.change(entry, |slot| {

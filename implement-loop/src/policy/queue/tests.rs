@@ -44,6 +44,14 @@ fn a_share_that_one_run_leaves_goes_to_another() {
 }
 
 #[test]
+fn an_entry_that_was_refused_does_not_share_the_next_ones_run() {
+    let mut state = opened(&[vec![], vec![]], QueueLimits::default());
+    let stamp = donewhen_shared::ids::Stamp::new("20260101-000000");
+    (0..2).for_each(|entry| state.apply(QueueEvent::Named { entry, stamp: stamp.clone() }));
+    assert_eq!([&state.slots[0].stamp, &state.slots[1].stamp], [&None, &Some(stamp)]);
+}
+
+#[test]
 fn only_the_entries_of_a_circle_are_named() {
     assert_eq!(in_circles(&entries(&[vec![1], vec![2, 3], vec![1], vec![], vec![4]])), [1, 2, 4]);
     assert_eq!(in_circles(&entries(&[vec![1, 2], vec![2], vec![]])), [0; 0]);

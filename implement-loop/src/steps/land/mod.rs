@@ -55,11 +55,10 @@ pub fn land(
         Ok(event)
     });
     recorder.record(landed.or_else(|error| {
-        let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
         let has_moved = |it: &CommitId| Some(it) != context.start.base_commit();
         let conflict = parent.filter(|it| error.kind == ErrorKind::Conflict && has_moved(it));
         let event = Event::NotLanded {
-            reason: error.message + &hint,
+            reason: error.and_hint("\n"),
             refused: true,
             conflict,
             needless: false,

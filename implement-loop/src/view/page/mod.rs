@@ -143,7 +143,7 @@ fn rounds(state: &State, summary: &Summary) -> Markup {
                 }
             }
             p .quiet {
-                "0 is the baseline, p the polish, r a repair. "
+                "0 is the baseline, p the polish, r a repair of it, w the work so far after a change. "
                 "– is a capture as before, ? is unverified, · was not checked."
             }
             @if !state.steers.is_empty() {

@@ -11,13 +11,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::call::{Agent, Answer, Call, scratch_folder};
-use super::classify;
+use super::call::{Agent, Answer, Call};
 use super::prices::Prices;
 use crate::process::{Ending, Flow, Job, Lines, Stream};
 use crate::record::{Failure, FailureKind};
 use crate::role::Role;
-use crate::{Context, Result, text};
+use crate::{Context, Result, files, text};
 pub use programs::{ACP_PROGRAMS, AcpProgram};
 use session::Session;
 
@@ -51,6 +50,10 @@ impl Agent for AcpAgent {
                     Some("log in to the program that --agent-acp runs".into())
                 }
                 (FailureKind::Rejected, _) => Some("check --model and --agent-args".into()),
+                (FailureKind::Credit, _) => Some("add credit to the agent's account".into()),
+                (FailureKind::Transient, None) => Some(
+                    "does the command speak the Agent Client Protocol on stdin and stdout?".into(),
+                ),
                 _ => None,
             };
         }
@@ -61,7 +64,7 @@ impl Agent for AcpAgent {
 impl AcpAgent {
     fn run(&self, call: &Call, activity: &dyn Fn(&str)) -> Result<Answer> {
         let (mut job, empty, mut prompt) =
-            (self.job(call), scratch_folder()?, call.task.prompt.clone());
+            (self.job(call), files::temporary_folder()?, call.task.prompt.clone());
         // An agent obeys the instructions in the folder that it starts in, which a builder may have written.
         if call.task.role == Role::Gate {
             job.folder = empty.path().to_owned();
@@ -96,17 +99,11 @@ impl AcpAgent {
             });
             if session.is_over() { Flow::EndWithin(GRACE) } else { Flow::Continue }
         })?;
+        lines.finish(|line| drop(session.read(line)));
         let was_over = session.is_over();
         let mut answer = session.finish(self.prices.get(call.model.as_deref()));
         if !was_over || (output.ending == Ending::Cancelled && answer.failure.is_some()) {
-            answer.failure = Some(match output.ending {
-                Ending::Exited(code @ 1..) => classify::from_exit(code, &output.stderr.text()),
-                ending => call.interruption(ending).unwrap_or_else(|| {
-                    Failure::new(FailureKind::Transient, "ended without a result").hint(
-                        "does the command speak the Agent Client Protocol on stdin and stdout?",
-                    )
-                }),
-            });
+            answer.failure = Some(call.early_end(&output));
         }
         Ok(answer)
     }

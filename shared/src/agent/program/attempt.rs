@@ -8,10 +8,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use crate::agent::call::{Answer, Call};
-use crate::agent::classify;
 use crate::agent::prices::Prices;
 use crate::process::{Ending, Flow, Job, Lines, Stream};
-use crate::record::{Failure, FailureKind};
+use crate::record::Failure;
 use crate::{Result, files, text};
 
 /// How long a program may keep running after its final event.
@@ -106,11 +105,7 @@ impl Attempt<'_> {
         if output.ending == Ending::Cancelled && (!finished || answer.failure.is_some()) {
             answer.failure = Some(Failure::cancelled());
         } else if !finished && answer.failure.is_none() {
-            answer.failure = Some(match output.ending {
-                Ending::Exited(code @ 1..) => classify::from_exit(code, &output.stderr.text()),
-                ending => (self.call.interruption(ending))
-                    .unwrap_or(Failure::new(FailureKind::Transient, "ended without a result")),
-            });
+            answer.failure = Some(self.call.early_end(&output));
         }
         Ok((answer, output.ending))
     }

@@ -4,8 +4,9 @@
 IFS= read -r request
 path=${request#*'"file_path":"'}
 path=${path%%'"'*}
-inside=${path#"$CLAUDE_PROJECT_DIR"/}
+inside=${path#"${CLAUDE_PROJECT_DIR:?}"/}
+[ "$inside" != "$path" ] || exit 0
 case /$inside/ in
-    //* | */../* | */.git/* | */.claude/*) ;;
+    */../* | */.git/* | */.claude/*) ;;
     *) echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}' ;;
 esac

@@ -11,7 +11,8 @@ use attempt::Attempt;
 pub use attempt::ProgramConfig;
 pub use spec::{Probe, ProgramSpec};
 
-use super::call::{Agent, Answer, Call, scratch_folder};
+use super::call::{Agent, Answer, Call};
+use crate::files;
 use crate::record::{Failure, FailureKind};
 
 /// In the order in which they are tried.
@@ -29,7 +30,7 @@ impl Agent for ProgramAgent {
 
     fn call(&self, call: &Call, activity: &dyn Fn(&str)) -> Answer {
         let ProgramSpec { name, login, run, .. } = self.spec;
-        let outcome = scratch_folder().and_then(|scratch| {
+        let outcome = files::temporary_folder().and_then(|scratch| {
             run(&Attempt { config: &self.config, call, scratch: scratch.path(), activity })
         });
         let mut answer = outcome.unwrap_or_else(|error| Failure::from(error).into());

@@ -13,7 +13,7 @@ use super::policy::{Access, AccessPolicy};
 use super::project::UserProject;
 use crate::env::Env;
 use crate::process::job::{Confinement, Job};
-use crate::{Context, Error, OrLog, Result, files};
+use crate::{Error, OrLog, Result, files};
 
 /// Forces one mechanism, so that tests can cover each.
 const FORCED: &str = "LOOP_CONFINEMENT";
@@ -209,7 +209,7 @@ impl Sandbox {
     }
 
     fn choose_mechanism(&self, run: RunProbe) -> Result<Mechanism> {
-        let folder = tempfile::tempdir().context("make a temporary folder")?;
+        let folder = files::temporary_folder()?;
         let mut policy = AccessPolicy::default();
         for (name, access) in [("locked", Access::Read), ("hidden", Access::Hidden)] {
             files::write(&folder.path().join(name).join("file"), "")?;

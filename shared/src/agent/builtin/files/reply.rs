@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::select::{ShownFile, extension};
 use crate::test_results::files::{file_name, is_test_file};
 
+/// Each block is compared with every file that was shown.
+const MOST_GUESSES: usize = 20;
+
 pub struct ParsedReply {
     /// All that is not in a fence.
     pub prose: String,
@@ -147,7 +150,7 @@ fn guess(blocks: &[CodeBlock], shown: &[ShownFile]) -> Option<(String, String)> 
     let is_code = |file: &ShownFile| !["md", "txt", "rst"].contains(&extension(&file.name));
     let code_files = shown.iter().filter(|file| file.is_source() && is_code(file)).count();
     let mut candidates = Vec::new();
-    for block in blocks {
+    for block in &blocks[blocks.len().saturating_sub(MOST_GUESSES)..] {
         let tests = shown.iter().filter(|file| is_test_file(&file.name));
         let like_a_test = tests.map(|test| compare(block, test).0).fold(0.0, f64::max);
         for file in shown.iter().filter(|file| file.is_source() && block.could_be(&file.name)) {
@@ -238,5 +241,19 @@ mod tests {
             files(&format!("docs/use.md\n```md\n{page}```"), &[]),
             [("docs/use.md".into(), page.into())]
         );
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded::config(256))]
+
+        #[test]
+        fn no_reply_empties_a_file_or_writes_a_test_that_it_does_not_name(
+            reply in r"(```|~~~|py|src/calc\.py|File: |# |\*\*|<think>|</think>|assert add|é| |\n|\n){0,40}",
+        ) {
+            for (name, content) in files(&reply, &[]) {
+                assert_ne!(name, "test_calc.py");
+                assert!(name != "src/calc.py" || !content.trim().is_empty());
+            }
+        }
     }
 }

@@ -1,0 +1,8 @@
+//! What the property tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Gives the same cases on every machine.
+pub fn config(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
