@@ -10,7 +10,7 @@ use regex::Regex;
 const LAYERS: [(&str, &str); 4] = [
     (
         "shared",
-        "error text env files ids role cancel template wrap < shell test_results pixels document \
+        "error text env files ids role cancel template wrap seeded < shell test_results pixels document \
          < process browser < brief < settings skills secrets < git program < record < checkout < check < agent",
     ),
     ("implement-loop", "policy < view < store < run < remote < steps < driver < cli commands"),

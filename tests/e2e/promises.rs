@@ -53,6 +53,19 @@ fn kept_promises_are_guards_with_their_own_assets_and_folder_and_are_handed_on()
 }
 
 #[test]
+fn a_kept_statement_is_not_masked_for_quoting_a_local_spec() {
+    let (project, statement) = (Project::new(), "Amounts are exact to the cent, and never rounded");
+    project.write(".gitignore", "spec.md\n").write("deliverable.assets/spec.md", statement);
+    let brief = format!("# One\n### D1: {statement}\n```sh check\nls one\n```\n");
+    project.write("deliverable.md", brief).commit();
+    let first = &project.builder("touch one").result(&QUICK, 0)["stamp"];
+
+    land(&project, "two", &format!("- Keeps: {}", first.as_str().unwrap()), "touch two");
+
+    has(&project.sh("git log -1 --format=%b"), "/D1: Amounts are exact to the cent");
+}
+
+#[test]
 fn a_kept_promise_brings_its_setup_and_its_protected_files_and_must_hold_at_the_start() {
     let project = Project::new();
     let sections = "## Setup\n```sh\ntouch installed\n```\n## Protected\n- wanted";

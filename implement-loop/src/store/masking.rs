@@ -68,7 +68,9 @@ impl Masking {
             }
         }
         if withholds_pictures {
-            quotations.allow(&text::decode_lossy(&bundle.source));
+            for brief in bundle.kept_briefs().map(|it| it.1).chain([&*bundle.source]) {
+                quotations.allow(&text::decode_lossy(brief));
+            }
         }
         Self { secrets, quotations, withholds_pictures }
     }

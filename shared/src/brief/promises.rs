@@ -30,14 +30,18 @@ impl Bundle {
             .extend(earlier.inputs.iter().map(|(path, it)| (kept_asset(stamp, path), it.clone())));
     }
 
-    /// Adds the `wanted` hard checks of the copied briefs as definitions, each with the id `STAMP/D1`,
-    /// and what those checks rest on.
-    pub fn add_promises(&mut self, wanted: impl Fn(&DefinitionId) -> bool) {
+    /// The source of each copied brief, newest first.
+    pub fn kept_briefs(&self) -> impl Iterator<Item = (Stamp, &[u8])> {
         let stamp = |name: &str| {
             Stamp::parse(name.strip_prefix(FOLDER)?.strip_prefix('/')?.strip_suffix(".md")?)
         };
-        let briefs =
-            self.assets.iter().rev().filter_map(|(name, it)| Some((stamp(name)?, read(&it.bytes))));
+        self.assets.iter().rev().filter_map(move |(name, it)| Some((stamp(name)?, &*it.bytes)))
+    }
+
+    /// Adds the `wanted` hard checks of the copied briefs as definitions, each with the id `STAMP/D1`,
+    /// and what those checks rest on.
+    pub fn add_promises(&mut self, wanted: impl Fn(&DefinitionId) -> bool) {
+        let briefs = self.kept_briefs().map(|(stamp, source)| (stamp, read(source)));
         let own = self.brief.clone();
         let mut scripts_run = vec![(own.folder.clone(), own.setup.clone(), own.teardown.clone())];
         for (stamp, earlier) in briefs.collect::<Vec<_>>() {
