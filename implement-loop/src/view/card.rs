@@ -4,7 +4,7 @@ use console::Style;
 use donewhen_shared::record::{
     GateKind, LandingResult, Outcome, Polish, Source, State, Summary, Withheld,
 };
-use donewhen_shared::text;
+use donewhen_shared::{text, wrap};
 
 use super::output::Format;
 use super::screen::LiveStatus;
@@ -28,7 +28,7 @@ pub fn print(format: Format, state: &State, summary: &Summary, live: Option<Live
         table::still(state, &live, width).join("\n"),
         format!("{headline}\n{}", plain(story(state, summary))),
         plain(gaps(summary)),
-        paint(&plain(warning_lines(state)), yellow),
+        paint(&plain(warning_lines(state, format.columns())), yellow),
         plain(next_commands(state, summary)),
     ];
     let visible = blocks.iter().filter(|it| !console::strip_ansi_codes(it).trim().is_empty());
@@ -94,7 +94,8 @@ fn gaps(summary: &Summary) -> Vec<String> {
     lines
 }
 
-fn warning_lines(state: &State) -> Vec<String> {
+/// Off a terminal each stays on one line, so that it can be searched for.
+fn warning_lines(state: &State, columns: Option<usize>) -> Vec<String> {
     let mut warnings = warnings(state, &state.notices);
     let earlier = warnings.len().saturating_sub(MOST_WARNINGS);
     warnings.splice(..earlier, (earlier > 0).then(|| format!("{earlier} more in the report")));
@@ -102,7 +103,8 @@ fn warning_lines(state: &State) -> Vec<String> {
     if let files @ [_, ..] = test_changes(state) {
         warnings.push(format!("tests and runner settings: {}", text::list(files, 6)));
     }
-    warnings.iter().map(|warning| format!("! {}", text::one_line(warning, 2000))).collect()
+    let lines = warnings.iter().map(|warning| text::one_line(warning, 2000));
+    lines.map(|it| columns.map_or(format!("! {it}"), |at| wrap::hanging("! ", &it, at))).collect()
 }
 
 fn next_commands(state: &State, summary: &Summary) -> Vec<String> {

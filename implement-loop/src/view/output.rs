@@ -31,11 +31,16 @@ impl Format {
         if self.json { print_json(value) } else { print(text) }
     }
 
+    /// The width of the terminal that text goes to, if it goes to one.
+    pub fn columns(self) -> Option<usize> {
+        let terminal = if self.json { Term::stderr() } else { Term::stdout() };
+        terminal.size_checked().map(|(_, width)| width.into())
+    }
+
     /// The width of the place that text goes to, and whether it takes colours.
     pub fn terminal(self) -> (usize, bool) {
-        let terminal = if self.json { Term::stderr() } else { Term::stdout() };
         let coloured = if self.json { colors_enabled_stderr() } else { colors_enabled() };
-        (terminal.size_checked().map_or(120, |(_, width)| width.into()), coloured)
+        (self.columns().unwrap_or(120), coloured)
     }
 
     /// Like [`Self::print`], but `--json` moves the text to stderr instead of dropping it.

@@ -13,7 +13,9 @@ mod tests;
 
 use donewhen_shared::brief::Kind;
 use donewhen_shared::ids::{DefinitionId, Stamp};
-use donewhen_shared::record::{DefinitionState, LogEntry, Origin, Outcome, Round, State, Status};
+use donewhen_shared::record::{
+    Cost, DefinitionState, LogEntry, Origin, Outcome, Round, State, Status,
+};
 use donewhen_shared::role::Role;
 use donewhen_shared::text;
 use serde::Serialize;
@@ -35,6 +37,8 @@ pub struct Facts {
     pub seconds: f64,
     pub agent_calls: usize,
     pub cost_usd: Option<f64>,
+    #[serde(skip)]
+    cost: Cost,
     pub checking_seconds: f64,
     pub waiting_seconds: f64,
     pub definitions: Vec<DefinitionFacts>,
@@ -101,6 +105,7 @@ impl Facts {
             seconds: state.elapsed_ms as f64 / 1000.0,
             agent_calls: summary.agent_calls,
             cost_usd: summary.cost_usd,
+            cost: state.cost(),
             checking_seconds: spending::sum(definitions.iter().map(|it| it.checking_seconds)),
             waiting_seconds: spending::sum(waits.iter().map(|it| it.seconds)),
             definitions,
@@ -137,7 +142,7 @@ impl Facts {
             text::count(self.rounds, "round"),
             format_seconds(self.seconds),
             text::count(self.agent_calls, "agent call"),
-            self.cost_usd.map(|it| format!(", for {}", text::dollars(it))).unwrap_or_default(),
+            self.cost_usd.map(|_| format!(", for {}", self.cost)).unwrap_or_default(),
         )
     }
 }

@@ -6,7 +6,6 @@ use super::concern::Concern;
 use super::event::*;
 use crate::ids::{DefinitionId, TreeId};
 use crate::role::Role;
-use crate::text;
 
 #[derive(Debug, Clone, Default)]
 pub struct Round {
@@ -149,8 +148,10 @@ impl Round {
 
     /// Where a builders' round started, and which attempt it kept.
     pub fn describe(&self) -> Option<String> {
-        let attempts = text::count(self.attempts.len(), "attempt");
-        let kept = self.picked.map(|it| format!(" Of {attempts}, it kept number {}.", it + 1));
+        let kept = self.picked.map(|index| match self.attempts.len() {
+            1 => " It kept its first attempt.".into(),
+            all => format!(" Of {all} attempts, it kept number {}.", index + 1),
+        });
         let (number, start, kept) = (self.number, self.describe_start(), kept.unwrap_or_default());
         (self.kind == RoundKind::Build).then(|| format!("Round {number} started {start}.{kept}"))
     }

@@ -118,3 +118,14 @@ fn a_file_from_outside_is_committed_once_the_user_agrees() {
     terminal.at("Committed", &[]);
     assert_eq!(project.sh("git show HEAD:deliverable.assets/mock.txt"), "A mock-up.");
 }
+
+#[test]
+fn a_long_concern_on_the_card_breaks_between_words() {
+    let project = Project::new();
+    let assumption = format!("## Assumptions\n- {}end", "several words ".repeat(6));
+    project.brief_with(&assumption, &["test -f answer"]).builder("touch answer").needs("stty");
+
+    let script = format!("'{}' --no-polish", env!("CARGO_BIN_EXE_implement-loop"));
+
+    has(&Terminal::open(&project, &script).at("words end", &[]), "several words\r\n  several");
+}

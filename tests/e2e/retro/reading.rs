@@ -7,6 +7,15 @@ use super::{GAP, RETRO, field_of_each, finding, project, stuck_run};
 use crate::harness::{has, lacks};
 
 #[test]
+fn a_cost_that_some_call_did_not_report_is_a_lower_bound() {
+    let project = crate::harness::Project::new();
+    project.brief(&["test -f answer"]).builder("touch answer; echo 'COST 0.5' >&2");
+    project.run(&["--no-polish"]).exits(0);
+
+    project.retro(&["--facts"]).says("2 agent calls, for at least $0.50");
+}
+
+#[test]
 fn the_facts_need_no_agent() {
     let mut project = project();
     project.retro(&[]).exits(2).says("this repository has no run");
