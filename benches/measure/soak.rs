@@ -12,11 +12,13 @@ const MISCHIEF: &str = r#"
         [ $((LOOP_ROUND % 5)) != 0 ] || head -c 20000000 /dev/urandom
         [ $((LOOP_ROUND % 4)) != 0 ] || { setsid sleep 600 & sleep 600 & }
         echo "NOTE: a fact from round $LOOP_ROUND""#;
-/// Room for what the state keeps of a round: its verdict, its work and its calls.
-const MOST_KIBIBYTES_A_ROUND: f64 = 12.0;
+/// Room for a round's verdict, work and calls, in the log and in the state with and without secrets.
+const MOST_KIBIBYTES_A_ROUND: f64 = 32.0;
 
 pub fn run(rounds: usize) {
-    let project = repository(100);
+    let mut project = repository(100);
+    // Otherwise glibc keeps freed buffers, in steps of about 10 MB that would pass for a leak.
+    project.set("MALLOC_MMAP_THRESHOLD_", "131072");
     let check = format!("sleep 600 &\nseq 100000\n{}", check_for(rounds));
     project.needs("setsid").brief(&[&check]);
 

@@ -43,5 +43,6 @@ pub struct Parsed {
 
 /// Reads a new brief, and applies the rules to it.
 pub fn parse(bytes: &[u8]) -> Parsed {
-    Parsed { brief: read(bytes), problems: rules::problems(bytes) }
+    let within_limit = if bytes.len() > rules::MAX_BYTES { &[] } else { bytes };
+    Parsed { brief: read(within_limit), problems: rules::problems(bytes) }
 }

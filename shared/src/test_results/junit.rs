@@ -6,6 +6,12 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::locate::{java_file, nextest_file, python_file};
 use super::report::{TestOutcome, TestReport, TestRunner};
+use crate::text;
+
+/// Suites' names are copied for each test, so without these two limits time could grow with the
+/// square of a file's size.
+const MAX_SUITES_NAMED: usize = 20;
+const MAX_SUITE_NAME_BYTES: usize = 500;
 
 /// The error completes a sentence about the file.
 pub(super) fn read(xml: &str) -> Result<(TestRunner, TestReport), String> {
@@ -19,7 +25,7 @@ pub(super) fn read(xml: &str) -> Result<(TestRunner, TestReport), String> {
         match reader.read_event().map_err(malformed)? {
             Event::Start(tag) => match (tag.name().as_ref(), &mut case) {
                 ("testsuites" | "testsuite", _) => {
-                    suites.push(attribute(&tag, "name"));
+                    suites.push(text::clip(&attribute(&tag, "name"), MAX_SUITE_NAME_BYTES));
                     runner = producer(&tag).unwrap_or(runner);
                     has_root = true;
                 }
@@ -49,7 +55,9 @@ pub(super) fn read(xml: &str) -> Result<(TestRunner, TestReport), String> {
                         *outcome = TestOutcome::Failed;
                     }
                 }
-                ("failure" | "error", None) => report.add_error(&suites.join(" ")),
+                ("failure" | "error", None) => {
+                    report.add_error(&suites[..suites.len().min(MAX_SUITES_NAMED)].join(" "))
+                }
                 _ => {}
             },
             Event::End(tag) => match tag.name().as_ref() {
@@ -111,7 +119,8 @@ fn identify(test: &BytesStart, suites: &[String], runner: &mut TestRunner) -> (S
         TestRunner::Nextest => (nextest_file(&class), name),
         TestRunner::Other | TestRunner::Node if class == "test" => {
             *runner = TestRunner::Node;
-            let path = suites.iter().skip(1).take(20).chain([&name]).map(String::as_str);
+            let path =
+                suites.iter().skip(1).take(MAX_SUITES_NAMED).chain([&name]).map(String::as_str);
             (file, Vec::from_iter(path).join(" > "))
         }
         TestRunner::Vitest => (or_implied(class), name),

@@ -182,6 +182,14 @@ fn ordinary_output_is_no_report() {
 }
 
 #[test]
+fn only_the_start_of_long_and_deep_suites_names_is_kept() {
+    let opening = format!("<testsuite name='{}'>", "a".repeat(5000)).repeat(100);
+    let test = "<error/><testcase classname='test' name='t'/>";
+    let results = written("a.xml", &format!("{opening}{test}{}", "</testsuite>".repeat(100)));
+    assert!((1000..30_000).contains(&format!("{:?}", results.unwrap()).len()));
+}
+
+#[test]
 fn a_bad_result_file_is_an_error_that_says_why() {
     let xml = section("node", "junit-passing results/a.xml");
     for (name, text, why) in [
