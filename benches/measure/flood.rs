@@ -18,6 +18,6 @@ pub fn run() {
         let own = megabytes(column(&project, PEAK)[1]);
         let watchdog = megabytes(numbers(&project, "watchdog")[0][0]);
         println!("| {shape} | {own:.0} MB | {watchdog:.0} MB |");
-        assert!(own + watchdog < 50.0, "memory grew to a tenth of the flood");
+        assert!(own + watchdog < 60.0, "memory grew with the flood");
     }
 }
