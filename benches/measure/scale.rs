@@ -7,7 +7,7 @@ pub fn run() {
     println!("| Rounds | Definitions | Files | A round | The last five | Peak memory | Prompt |");
     println!("|---|---|---|---|---|---|---|");
     for (rounds, definitions, files) in
-        [(8, 10, 20_000), (80, 10, 20_000), (8, 100, 20_000), (8, 10, 200_000)]
+        [(8, 10, 20_000), (80, 10, 20_000), (8, 100, 20_000), (8, 10, 200_000), (80, 100, 200_000)]
     {
         let project = repository(files);
         // More than a gap holds, as a failing test suite prints.
