@@ -182,7 +182,7 @@ fn ordinary_output_is_no_report() {
 }
 
 #[test]
-fn only_the_start_of_long_and_deep_suites_names_is_kept() {
+fn the_names_of_long_and_deep_suites_are_shortened() {
     let opening = format!("<testsuite name='{}'>", "a".repeat(5000)).repeat(100);
     let test = "<error/><testcase classname='test' name='t'/>";
     let results = written("a.xml", &format!("{opening}{test}{}", "</testsuite>".repeat(100)));

@@ -4,11 +4,11 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{GAP, RETRO, field_of_each, finding, project, stuck_run};
-use crate::harness::{has, lacks};
+use crate::harness::{Project, has, lacks};
 
 #[test]
 fn a_cost_that_some_call_did_not_report_is_a_lower_bound() {
-    let project = crate::harness::Project::new();
+    let project = Project::new();
     project.brief(&["test -f answer"]).builder("touch answer; echo 'COST 0.5' >&2");
     project.run(&["--no-polish"]).exits(0);
 
