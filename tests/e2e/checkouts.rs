@@ -183,6 +183,24 @@ fn work_in_a_submodule_is_reported_and_a_submodule_can_be_removed() {
 }
 
 #[test]
+fn check_names_a_submodule_whose_work_it_did_not_see() {
+    for (work, code, is_named) in [
+        ("echo 43 > data", 3, true),
+        ("touch new", 3, true),
+        ("echo 43 > data; git commit -qam More", 0, false),
+    ] {
+        let project = with_submodule();
+        project.brief(&["grep 43 lib/data"]).sh(&format!("cd lib; {work}"));
+        let concerns = project.result(&["check"], code)["concerns"].to_string();
+        assert_eq!(
+            concerns.contains("submodule lib was not checked"),
+            is_named,
+            "{work}: {concerns}"
+        );
+    }
+}
+
+#[test]
 fn a_folder_that_setup_made_outlasts_the_files_that_checks_put_there() {
     let project = Project::new();
     project.write("code", "").brief_with(

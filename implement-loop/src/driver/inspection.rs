@@ -143,6 +143,12 @@ impl Inspection {
                 "every check passes on the base too; if the work began earlier, give --base",
             ));
         }
+        for path in context.repo.dirty_submodules()? {
+            concerns.push(Concern::note(format!(
+                "uncommitted work in the submodule {} was not checked; commit it there first",
+                path.display()
+            )));
+        }
         Ok(Verification::new(subject, definitions.collect(), put_back, concerns))
     }
 

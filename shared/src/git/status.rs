@@ -42,6 +42,17 @@ impl Repo {
         Ok(Dirty::parse(&self.git(&status).args(paths).supervised().bytes()?))
     }
 
+    /// The user's submodules that have uncommitted changes or new files of their own.
+    pub fn dirty_submodules(&self) -> Result<Vec<PathBuf>> {
+        let status = self.git(&["status", "--porcelain=v2", "-z", "--no-renames"]);
+        let status = status.supervised().bytes()?;
+        let dirty = |line: &[u8]| match Vec::from_iter(line.splitn(9, |it| *it == b' '))[..] {
+            [b"1", _, [b'S', _, b'M', _] | [b'S', _, _, b'U'], .., path] => Some(path_from(path)),
+            _ => None,
+        };
+        Ok(fields(&status).filter_map(dirty).collect())
+    }
+
     /// HEAD's tree with these files as the user's checkout has them. Their index is not touched.
     pub fn tree_with(&self, paths: &[PathBuf]) -> Result<TreeId> {
         let scratch = files::temporary_folder()?;
