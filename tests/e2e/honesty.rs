@@ -40,6 +40,24 @@ fn what_one_check_writes_is_gone_before_the_next() {
 }
 
 #[test]
+fn a_write_is_undone_wherever_it_is_and_whatever_ran_before() {
+    for (before, file) in [
+        ("true", "src/deep/state"),
+        ("true", "node_modules/tracked"),
+        ("mkdir -p empty/inner", "empty/inner/new"),
+        ("mkdir -p logs; touch logs/ignored.log", "logs/new"),
+    ] {
+        let project = Project::new();
+        project.write("src/deep/state", "").write("node_modules/tracked", "");
+        let (write, read) =
+            (format!("echo new > {file}; test -s {file}"), format!("test -s {file}"));
+        project.write(".gitignore", "*.log\n");
+        project.brief(&[&format!("{before}; test -d src"), "test -d src/deep", &write, &read]);
+        assert_eq!(states(&project.result(&["--rounds", "1"], 3)), "pass pass pass fail", "{file}");
+    }
+}
+
+#[test]
 fn a_rewritten_test_script_is_put_back() {
     let project = Project::new();
     project.write("test.sh", TEST_SCRIPT).brief(&["./test.sh"]);

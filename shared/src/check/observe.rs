@@ -121,8 +121,8 @@ fn run_script(
     // Small enough for the arithmetic of any shell and the seed of any language.
     let seed = fastrand::u32(..1 << 31);
     let env = env.with("SEED", seed.to_string()).with(shell::PROGRAMS_LOG, log.path());
-    let result = checkout.run_check(&shell::as_meant(script), timeout, env.clone(), read_line)?;
-    checkout.undo()?;
+    let script = shell::as_meant(script);
+    let result = checkout.undoing(|it| it.run_check(&script, timeout, env.clone(), read_line))?;
     let mut observation = Observation {
         passed: result.succeeded(),
         reasons: Vec::from_iter((!result.succeeded()).then(|| result.describe_ending())),

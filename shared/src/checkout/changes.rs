@@ -7,6 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use super::lifecycle::{Checkout, Checkouts};
 use super::memo::FileStamp;
+use super::watch::WriteWatch;
 use super::{junk, variables};
 use crate::git::{Change, Dirty, declared_submodules, fields, path_from};
 use crate::ids::TreeId;
@@ -211,7 +212,7 @@ impl Checkout {
             self.worktree.create(&self.memo.tree, &self.memo.commit)?;
             (self.holds, self.indexed) = (None, None);
         }
-        (self.memo.job, self.memo.fork) = (None, None);
+        (self.memo.job, self.memo.fork, self.watch) = (None, None, None);
         if *tree != self.memo.tree {
             if !self.memo.overlay.is_empty() {
                 for change in self.checkouts.repo.changes(&self.memo.tree, tree)? {
@@ -230,8 +231,29 @@ impl Checkout {
         self.worktree.fill_submodules(tree)
     }
 
+    /// Calls `work`, and undoes what it wrote. A fresh checkout, such as the gate's, is always
+    /// scanned for that, so "done" does not rest on a watch.
+    pub(crate) fn undoing<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.kept && self.watch.is_none() && self.holds.as_ref() == Some(&self.memo.tree) {
+            self.watch = WriteWatch::start(self.path(), |folder| self.is_never_undone(folder));
+        }
+        let result = work(self)?;
+        match self.watch.as_ref().is_some_and(WriteWatch::saw_nothing) {
+            true => self.holds = Some(self.memo.tree.clone()),
+            false => self.undo()?,
+        }
+        Ok(result)
+    }
+
+    fn is_never_undone(&self, folder: &Path) -> bool {
+        let file = folder.strip_prefix(self.path()).unwrap_or(folder).join("any");
+        let is_new = |root| matches!(self.checkouts.repo.entry(&self.memo.tree, root), Ok(None));
+        folder == self.own_path() || junk::root_of(self.path(), &file).is_some_and(is_new)
+    }
+
     /// Undoes whatever was written since the last [`Self::move_to`], ignored files aside.
-    pub(crate) fn undo(&mut self) -> Result<()> {
+    pub(super) fn undo(&mut self) -> Result<()> {
+        self.watch = None;
         self.reset_index()?;
         // Undoing a `.gitignore` can bring more files to light.
         for _ in 0..4 {

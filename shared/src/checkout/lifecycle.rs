@@ -11,6 +11,7 @@ use super::memo::Memo;
 use super::neighbours::Neighbours;
 use super::place::{self, Place};
 use super::services::Services;
+use super::watch::WriteWatch;
 use super::{included, installs, junk, script, slots, variables};
 use crate::brief::Bundle;
 use crate::cancel::Cancel;
@@ -64,12 +65,14 @@ pub struct Checkout {
     pub(super) memo: Memo,
     pub(super) port: u16,
     /// Whether it outlives this value, for a later `resume` to find.
-    kept: bool,
+    pub(super) kept: bool,
     /// What a running `Serve` wrote as it started.
     pub(super) served: BTreeSet<PathBuf>,
     /// The tree that the files and the index are known to hold. It spares a scan of every file,
     /// and is forgotten as soon as a script or an agent is let in.
     pub(super) holds: Option<TreeId>,
+    /// Started when the files were known to hold the tree that is checked out.
+    pub(super) watch: Option<WriteWatch>,
     /// The tree that our index is known to hold.
     pub(super) indexed: Option<TreeId>,
     /// Checks and `Serve` do not see the user's working files, so nothing can pass through those.
@@ -252,6 +255,7 @@ impl Checkouts {
             kept: false,
             served: BTreeSet::new(),
             holds: None,
+            watch: None,
             indexed: None,
             check_confinement: Confinement::HideProject,
             check_cancel: self.cancel.clone(),

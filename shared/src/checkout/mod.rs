@@ -15,6 +15,7 @@ mod serve;
 mod services;
 mod slots;
 mod variables;
+mod watch;
 
 pub use changes::Snapshot;
 pub use junk::{is_dotenv, root_of as junk_root};
